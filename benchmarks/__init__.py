@@ -1,0 +1,1 @@
+"""Speed and memory beside the best peers. Run `python -m benchmarks`."""

@@ -1,0 +1,94 @@
+"""Recall the right record from an incomplete or corrupted one.
+
+>>> import assocmem as am
+>>> memory = am.Memory({"flu": {"fever", "cough", "aches"}, "hay fever": {"sneezing"}})
+>>> memory.recall([{"aches"}]).ids[0]
+'flu'
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from assocmem import classic, constraint, noise, theory
+    from assocmem.binary.memory import Memory
+    from assocmem.constraint.memory import ConstraintMemory
+    from assocmem.core.likelihood import Likelihood
+    from assocmem.core.patterns import Patterns
+    from assocmem.core.results import Hits, Recalled, Status
+    from assocmem.core.rules import Adaptive, Hamming, Jaccard, Matcher
+    from assocmem.core.thermometer import Thermometer
+    from assocmem.errors import DamagedStoreError, FileFormatError
+    from assocmem.files.reading import read
+    from assocmem.fitting.evaluation import evaluate
+    from assocmem.fitting.fit import fit
+    from assocmem.simulation.sweep import simulate
+    from assocmem.storage import edit, load
+    from assocmem.tables.repair import repair
+
+__all__ = [
+    "Adaptive",
+    "ConstraintMemory",
+    "DamagedStoreError",
+    "FileFormatError",
+    "Hamming",
+    "Hits",
+    "Jaccard",
+    "Likelihood",
+    "Matcher",
+    "Memory",
+    "Patterns",
+    "Recalled",
+    "Status",
+    "Thermometer",
+    "classic",
+    "constraint",
+    "edit",
+    "evaluate",
+    "fit",
+    "load",
+    "noise",
+    "read",
+    "repair",
+    "simulate",
+    "theory",
+]
+
+# Names load on first use, because Numba and SciPy take about a second to import.
+_HOMES = {
+    "Adaptive": "core.rules",
+    "ConstraintMemory": "constraint.memory",
+    "DamagedStoreError": "errors",
+    "FileFormatError": "errors",
+    "Hamming": "core.rules",
+    "Hits": "core.results",
+    "Jaccard": "core.rules",
+    "Likelihood": "core.likelihood",
+    "Matcher": "core.rules",
+    "Memory": "binary.memory",
+    "Patterns": "core.patterns",
+    "Recalled": "core.results",
+    "Status": "core.results",
+    "Thermometer": "core.thermometer",
+    "edit": "storage",
+    "evaluate": "fitting.evaluation",
+    "fit": "fitting.fit",
+    "load": "storage",
+    "read": "files.reading",
+    "repair": "tables.repair",
+    "simulate": "simulation.sweep",
+}
+_MODULES = ("classic", "constraint", "dask", "noise", "plot", "sklearn", "theory")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"assocmem.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'assocmem' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"assocmem.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

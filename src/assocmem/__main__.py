@@ -1,0 +1,5 @@
+import sys
+
+from assocmem.cli.app import main
+
+sys.exit(main())

@@ -1,0 +1,77 @@
+"""The entry point: picks a command, and turns bad input into one line and exit status 2."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from assocmem.cli.console import NoteHandler, note
+
+# Each command is the function of that name in the module of that name.
+COMMANDS = {
+    "Recall": ("recall", "screen", "fit", "evaluate"),
+    "Keep a memory": ("build", "add", "remove", "info", "export"),
+    "Repair tables": ("learn", "repair"),
+    "Plan and compare": ("capacity", "simulate"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    logger, handler = logging.getLogger("assocmem"), NoteHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        status = _build_app(arguments[0])(arguments, prog_name="assocmem", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except (typer.TyperException, ValueError, OSError, ImportError, MemoryError) as error:
+        note(f"error: {_describe(error)}")
+        return 2
+    finally:
+        logger.removeHandler(handler)
+    return status or 0
+
+
+def _build_app(first_argument: str) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app.callback()(_root)
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    # Loading only the command that was asked for keeps start-up short.
+    for name in [first_argument] if first_argument in panels else panels:
+        app.command(rich_help_panel=panels[name])(getattr(import_module(f"assocmem.cli.{name}"), name))
+    return app
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, typer.TyperException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or "out of memory"
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print("assocmem", version("assocmem"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Recall the right record from an incomplete or corrupted one."""

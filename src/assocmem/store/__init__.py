@@ -1,0 +1,1 @@
+"""The on-disk store. It knows arrays, and no memory class."""
