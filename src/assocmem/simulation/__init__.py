@@ -1,0 +1,1 @@
+"""Measure error rates by seeded trials."""
