@@ -1,0 +1,169 @@
+"""Rows of bits, without names: packed where they are dense, and as lists of ones where they are sparse."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = TypeVar("Array", bound=NDArray[Any])
+Rows = slice | NDArray[np.integer[Any]]
+
+# Below one 1 in this many bits, lists of ones are much smaller than packed bits, and faster to scan.
+SPARSE_RATIO = 128
+_CHUNK_BITS = 2**24
+
+
+def frozen(array: Array) -> Array:
+    """Make `array` read-only. Kernels then need one compiled form, whether it is mapped or in memory."""
+    array.setflags(write=False)
+    return array
+
+
+def starts_of(lengths: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+    """Return where each of consecutive runs begins, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def entries_of(starts: NDArray[np.int64], rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the starts of the chosen runs when laid end to end, and where each of their entries came from."""
+    firsts = starts[:-1][rows]
+    lengths = starts[1:][rows] - firsts
+    new_starts = starts_of(lengths)
+    return new_starts, np.repeat(firsts - new_starts[:-1], lengths) + np.arange(new_starts[-1])
+
+
+def row_chunks(n_rows: int, n_features: int) -> Iterator[slice]:
+    """Split rows into slices that are small enough to unpack."""
+    size = max(1, _CHUNK_BITS // max(1, n_features))
+    return (slice(start, start + size) for start in range(0, max(1, n_rows), size))
+
+
+@dataclass(frozen=True, eq=False)
+class PackedBits:
+    """Feature j of row i is bit j % 64 of `words[i, j // 64]`. Bits past `n_features` are zero."""
+
+    words: NDArray[np.uint64]
+    n_features: int
+
+    def __post_init__(self) -> None:
+        self.words.setflags(write=False)
+
+    @classmethod
+    def from_bytes(cls, rows: NDArray[np.uint8], n_features: int) -> Self:
+        """Copy rows of bytes, lowest bit first, whose bits past `n_features` are zero."""
+        words = np.zeros((len(rows), -(-n_features // 64)), np.uint64)
+        words.view(np.uint8)[:, : rows.shape[1]] = rows
+        return cls(words, n_features)
+
+    @classmethod
+    def from_array(cls, ones: NDArray[Any]) -> Self:
+        """Pack a two-dimensional array that is known to hold only 0 and 1, as bools or integers."""
+        n_rows, n_features = ones.shape
+        if n_features % 8:
+            return cls.from_bytes(np.packbits(ones, axis=1, bitorder="little"), n_features)
+        # Packing the array as one run is several times faster than packing short rows.
+        packed = np.packbits(ones, bitorder="little").reshape(n_rows, n_features // 8)
+        return (
+            cls.from_bytes(packed, n_features) if n_features % 64 else cls(packed.view(np.uint64), n_features)
+        )
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def weights(self, rows: Rows = slice(None)) -> NDArray[np.int64]:
+        return np.bitwise_count(self.words[rows]).sum(axis=1, dtype=np.int64)  # type: ignore[no-any-return]
+
+    def take(self, rows: Rows) -> "PackedBits":
+        return PackedBits(np.ascontiguousarray(self.words[rows]), self.n_features)
+
+    def widen(self, n_features: int) -> "PackedBits":
+        if n_features == self.n_features:
+            return self
+        return PackedBits.from_bytes(self.words.view(np.uint8), n_features)
+
+    def to_array(self) -> NDArray[np.bool]:
+        as_bytes = self.words.view(np.uint8)
+        return np.unpackbits(as_bytes, axis=1, count=self.n_features, bitorder="little").view(np.bool)
+
+    def to_packed(self) -> "PackedBits":
+        return self
+
+    def to_sparse(self) -> "SparseBits":
+        indices = [
+            (np.flatnonzero(self.take(rows).to_array()) % max(1, self.n_features)).astype(np.int32)
+            for rows in row_chunks(len(self), self.n_features)
+        ]
+        return SparseBits(starts_of(self.weights()), np.concatenate(indices), self.n_features)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseBits:
+    """Row i has the features `indices[starts[i] : starts[i + 1]]`, in rising order."""
+
+    starts: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    n_features: int
+
+    def __post_init__(self) -> None:
+        self.starts.setflags(write=False)
+        self.indices.setflags(write=False)
+
+    @classmethod
+    def from_pairs(
+        cls, rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
+    ) -> tuple[Self, NDArray[np.intp]]:
+        """Gather (row, column) pairs, in any order. Also return which pair each one came from, the first."""
+        keys, sources = np.unique(rows.astype(np.int64) << 32 | columns, return_index=True)
+        starts = starts_of(np.bincount(keys >> 32, minlength=shape[0]))
+        return cls(starts, keys.astype(np.int32), shape[1]), sources
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def weights(self, rows: Rows = slice(None)) -> NDArray[np.int64]:
+        return self.starts[1:][rows] - self.starts[:-1][rows]
+
+    def row_of_each_one(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self)), self.weights())
+
+    def take(self, rows: Rows) -> "SparseBits":
+        starts, entries = entries_of(self.starts, rows)
+        return SparseBits(starts, self.indices[entries], self.n_features)
+
+    def widen(self, n_features: int) -> "SparseBits":
+        return SparseBits(self.starts, self.indices, n_features)
+
+    def to_array(self) -> NDArray[np.bool]:
+        ones = np.zeros((len(self), self.n_features), np.bool)
+        ones[self.row_of_each_one(), self.indices] = True
+        return ones
+
+    def to_packed(self) -> PackedBits:
+        chunks = row_chunks(len(self), self.n_features)
+        words = [PackedBits.from_array(self.take(rows).to_array()).words for rows in chunks]
+        return PackedBits(np.concatenate(words), self.n_features)
+
+    def to_sparse(self) -> "SparseBits":
+        return self
+
+
+Bits = PackedBits | SparseBits
+
+
+def concatenate_bits(parts: Sequence[Bits], n_features: int) -> Bits:
+    """Stack rows, widened to `n_features`, in the form that suits their density."""
+    n_ones = sum(int(part.weights().sum()) for part in parts)
+    if n_features <= SPARSE_RATIO or 0 < sum(map(len, parts)) * n_features <= n_ones * SPARSE_RATIO:
+        packed = [part.to_packed().widen(n_features) for part in parts]
+        if len(packed) == 1:
+            return packed[0]
+        return PackedBits(np.concatenate([part.words for part in packed]), n_features)
+    sparse = [part.to_sparse().widen(n_features) for part in parts]
+    if len(sparse) == 1:
+        return sparse[0]
+    starts = starts_of(np.concatenate([part.weights() for part in sparse]))
+    return SparseBits(starts, np.concatenate([part.indices for part in sparse]), n_features)
