@@ -1,0 +1,85 @@
+"""Where a command's rows go: a readable table in a terminal, CSV down a pipe, or the file of `-o`.
+
+with open_report(output, inputs=[store, cues]) as report:       # open it before the long work
+    report.write({"id": ids, "count": counts})                  # any number of batches
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from assocmem.cli.console import note, printable
+
+if TYPE_CHECKING:
+    from assocmem.files.writing import Columns, RowWriter
+
+# More would scroll out of sight, and take Rich seconds to lay out.
+MAX_SHOWN_ROWS = 500
+
+_STATUS_STYLES = {
+    **dict.fromkeys(("found", "clean", "repaired"), "green"),
+    **dict.fromkeys(("tied", "weak", "ambiguous"), "yellow"),
+    **dict.fromkeys(("none", "failed"), "red"),
+}
+
+
+@contextmanager
+def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()) -> Iterator[RowWriter]:
+    """Yield a writer of rows. A file appears, or a terminal's table is drawn, when the block ends well."""
+    from assocmem.files.writing import CsvWriter, atomic_output, row_writer
+
+    if output is not None and str(output) != "-":
+        with atomic_output(output, inputs=inputs) as stream:
+            yield row_writer(stream, output)
+    elif output is None and sys.stdout.isatty():
+        table = _TerminalTable()
+        yield table
+        table.show()
+    else:
+        yield CsvWriter(sys.stdout)
+        sys.stdout.flush()
+
+
+class _TerminalTable:
+    def __init__(self) -> None:
+        self._columns: dict[str, list[Any]] = {}
+        self._n_rows = 0
+
+    def write(self, columns: Columns) -> None:
+        from assocmem.files.writing import plain_values
+
+        room = max(0, MAX_SHOWN_ROWS - self._n_rows)
+        for name, values in columns.items():
+            self._columns.setdefault(name, []).extend(plain_values(values[:room]))
+        self._n_rows += len(next(iter(columns.values())))
+
+    def show(self) -> None:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name, values in self._columns.items():
+            is_number = all(isinstance(value, int | float | None) for value in values)
+            heading = Text(printable(name))
+            table.add_column(heading, justify="right" if is_number else "left", overflow="fold")
+        for row in zip(*self._columns.values(), strict=True):
+            # Text objects, unlike strings, are never searched for markup.
+            table.add_row(
+                *(Text(*_styled(name, value)) for name, value in zip(self._columns, row, strict=True))
+            )
+        Console().print(table)
+        if self._n_rows > MAX_SHOWN_ROWS:
+            note(f"showing {MAX_SHOWN_ROWS} of {self._n_rows:,} rows; -o FILE or a pipe gets them all")
+
+
+def _styled(name: str, value: object) -> tuple[str, str]:
+    from assocmem.files.writing import as_text
+
+    text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else printable(as_text(value))
+    return text, _STATUS_STYLES.get(text, "") if name == "status" else ""

@@ -1,0 +1,175 @@
+"""Numbers and truth values as people spell them, read exactly.
+
+reader = NumberReader(table)                    # one for the whole table: it remembers the decimal mark
+numbers = reader.read(block, columns)           # .units .places .is_blank .is_text, (n_rows, n_columns)
+spell_number(12345, 1, mark=reader.mark, like="1.000,0")    # "1.234,5"
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.files.cells import Offsets, cell_texts
+from assocmem.files.header import NO_SEPARATOR
+from assocmem.files.source import quoted
+from assocmem.files.table import Block, Table
+
+MAX_DIGITS = 18  # any such number fits an int64
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+
+_FLAGS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(("false", "no", "f", "n"), False)
+_ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+?0+)?")
+_SPACERS = " \xa0\u202f\u2009'\u2019"
+_GRAMMARS = {
+    mark: re.compile(
+        rf"""(?P<sign>[-+\u2212]?)
+        (?P<whole>[0-9]* | [1-9][0-9]{{0,2}} (?P<spacer>[{other}{_SPACERS}])
+                           (?:[0-9]{{2,3}}(?P=spacer))* [0-9]{{3}})
+        (?:[{mark}](?P<fraction>[0-9]*))?
+        (?:[eE](?P<exponent>[-+]?[0-9]{{1,3}}))?""",
+        re.VERBOSE,
+    )
+    for mark, other in (".,", ",.")
+}
+# The lengths are bounded, so that a long cell of digits costs no more than a short one.
+_LONGEST_NUMBER = 100
+
+
+def parse_flag(text: str) -> bool | None:
+    """Return the truth value of 0, 1, 1.0, TRUE, no and the like, or None for anything else."""
+    lowered = text.lower()
+    number = _ZERO_OR_ONE.fullmatch(lowered)
+    return number[1] == "1" if number else _FLAGS.get(lowered)
+
+
+@lru_cache(1 << 16)
+def parse_number(text: str, mark: str = ".") -> tuple[int, int] | None:
+    """Return (units, places), which stands for units / 10**places, or None if the text is no number.
+
+    >>> parse_number("-1,234.50"), parse_number("1 234,5", mark=","), parse_number("12 kg")
+    ((-123450, 2), (12345, 1), None)
+    """
+    if text[:1] == "(" and text[-1] == ")":  # an accountant's minus
+        text = "-" + text[1:-1]
+    number = _GRAMMARS[mark].fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    if not number or not (number["whole"] or number["fraction"]):
+        return None
+    fraction = number["fraction"] or ""
+    units = int(number["whole"].replace(number["spacer"] or " ", "") + fraction)
+    places = len(fraction) - int(number["exponent"] or 0)
+    return (units if number["sign"] in "+" else -units) * 10 ** max(0, -places), max(0, places)
+
+
+def spell_number(units: int, places: int, *, mark: str | None = ".", like: str = "") -> str:
+    """Write units / 10**places, grouping its digits as the cell `like` does."""
+    whole, fraction = divmod(abs(units), 10**places)
+    model = _GRAMMARS[mark or "."].fullmatch(like)
+    digits = f"{whole:,}".replace(",", (model and model["spacer"]) or "")
+    return "-" * (units < 0) + digits + (f"{mark or '.'}{fraction:0{places}}" if places else "")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Cells as units / 10**places. Both are 0 where a cell is blank (or NA) or holds something else.
+
+    `is_long` marks the numbers of more than 18 digits. They also count as text.
+    """
+
+    units: NDArray[np.int64]
+    places: NDArray[np.int8]
+    is_blank: NDArray[np.bool_]
+    is_text: NDArray[np.bool_]
+    is_long: NDArray[np.bool_]
+
+
+class NumberReader:
+    """Reads the numbers of one table. `mark` is its decimal mark, or None while no cell has shown it."""
+
+    def __init__(self, table: Table) -> None:
+        self.mark = table.source.options.decimal
+        # A program that writes decimal commas separates its cells with something else.
+        self._leans_to_point = table.separator in (",", NO_SEPARATOR)
+
+    def read(self, block: Block, columns: Sequence[int]) -> Numbers:
+        """Read some columns exactly. A cell such as 1.200 is refused if nothing settles its meaning."""
+        starts, ends = block.spans(columns)
+        numbers = _read_plain(block.data, starts, ends, self.mark)
+        cells = np.nonzero(numbers.is_text)
+        texts = cell_texts(block.data, starts[cells], ends[cells])
+        mark = self._settle_mark(block, texts, cells[0], np.asarray(columns)[cells[1]])
+        distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        readings = np.array([_read_exactly(text, mark) for text in distinct], np.int64).reshape(-1, 5)
+        for array, values in zip(
+            vars(numbers).values(), readings[[distinct[t] for t in texts]].T, strict=True
+        ):
+            array[cells] = values
+        return numbers
+
+    def floats(self, block: Block, columns: Sequence[int]) -> NDArray[np.float64]:
+        """Read some columns as floats, with NaN for blanks and 0.25 for 25%. Text is refused."""
+        numbers = self.read(block, columns)
+        values = np.where(numbers.is_blank, np.nan, numbers.units / 10.0**numbers.places)
+        for row, index in np.argwhere(numbers.is_text).tolist():
+            text = block.text(row, columns[index])
+            bare = text.removesuffix("%").rstrip()
+            number = parse_number(bare, self.mark or ".") or parse_number(bare, self.mark or ",")
+            if number is None or abs(number[0]) >= 10 ** (300 + number[1]):
+                raise block.error(row, columns[index], f"expected a number, got {quoted(text)}")
+            values[row, index] = number[0] / 10 ** (number[1] + 2 * (bare != text))
+        return values
+
+    def _settle_mark(self, block: Block, texts: list[str], rows: Offsets, columns: Offsets) -> str:
+        if self.mark:
+            return self.mark
+        readings = {text: (parse_number(text, "."), parse_number(text, ",")) for text in set(texts)}
+        differing = {text: pair for text, pair in readings.items() if pair[0] != pair[1]}
+        votes = Counter("." if point else "," for point, comma in differing.values() if not (point and comma))
+        if votes:
+            self.mark = "," if votes[","] > votes["."] else "."
+        elif differing and self._leans_to_point:
+            self.mark = "."
+        elif differing:
+            first = next(index for index, text in enumerate(texts) if text in differing)
+            option = block.table.source.options.spell("decimal")
+            cause = f"{quoted(texts[first])} is ambiguous; give the decimal mark with {option}"
+            raise block.error(int(rows[first]), int(columns[first]), cause)
+        return self.mark or "."
+
+
+def _read_exactly(text: str, mark: str) -> tuple[int, int, bool, bool, bool]:
+    """Return one cell's entry for each field of `Numbers`."""
+    if text.lower() in BLANKS:
+        return 0, 0, True, False, False
+    number = parse_number(text, mark)
+    if number is None or abs(number[0]) >= 10**MAX_DIGITS or number[1] > MAX_DIGITS:
+        return 0, 0, False, True, number is not None
+    return *number, False, False, False
+
+
+def _read_plain(data: bytes, starts: Offsets, ends: Offsets, mark: str | None) -> Numbers:
+    """Read cells such as -12 and 3.50 all at once, a character at a time. The others are left as text."""
+    codes = np.frombuffer(data + bytes(MAX_DIGITS + 1), np.uint8)
+    is_negative = (codes[starts] == ord("-")) & (ends > starts)
+    first = starts + is_negative
+    lengths = np.minimum(ends - first, MAX_DIGITS + 1).astype(np.int8)
+    units = np.zeros(starts.shape, np.int64)
+    places, n_marks, n_digits = np.zeros((3, *starts.shape), np.int8)
+    for offset in range(lengths.max(initial=0, where=lengths <= MAX_DIGITS)):
+        characters = codes[offset:].take(first) * (lengths > offset)
+        digits = characters - np.uint8(ord("0"))
+        is_digit = digits < 10
+        units *= is_digit * np.uint8(9) + np.uint8(1)
+        units += digits * is_digit
+        n_digits += is_digit
+        if mark:
+            places += is_digit & (n_marks > 0)
+            n_marks += characters == ord(mark)
+    is_blank = ends == starts
+    is_plain = (n_digits > 0) & (n_marks <= 1) & (n_digits + n_marks == lengths)
+    np.negative(units, out=units, where=is_negative)
+    return Numbers(units, places, is_blank, ~(is_plain | is_blank), np.zeros(starts.shape, np.bool_))

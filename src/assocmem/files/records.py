@@ -1,0 +1,127 @@
+"""Workbooks, Parquet and JSON Lines, turned into CSV text so that one table reader serves them all."""
+
+import csv
+import datetime
+import io
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from assocmem.errors import missing_extra
+from assocmem.files.source import CHUNK_LENGTH, Source, listed, quoted
+
+logger = logging.getLogger("assocmem")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows as comma-separated text. `names` are the columns, in a format that declares them."""
+
+    chunks: Iterator[str]
+    names: list[str] | None = None
+    sheet: str | None = None
+
+
+def workbook_records(source: Source) -> Records:
+    """Read the sheet that the options name, or else the only one that holds a table."""
+    from python_calamine import CalamineWorkbook
+
+    with source.parsing("a workbook"), CalamineWorkbook.from_filelike(source.seekable()) as workbook:
+        names = workbook.sheet_names
+        wanted = [name for name in names if name.casefold() == (source.options.sheet or name).casefold()]
+        if not wanted:
+            raise source.error(
+                f"there is no sheet {quoted(source.options.sheet or '')}, only {listed(names)}"
+            )
+        sheets = [workbook.get_sheet_by_name(name) for name in wanted]
+        # Notes and cover pages fill one column or one row.
+        tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1]
+        tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
+        if len(tables) > 1:
+            found = listed([sheet.name for sheet in tables])
+            raise source.error(f"sheets {found} all hold tables; choose with {source.options.spell('sheet')}")
+        if len(sheets) > 1:
+            logger.info("%s: reading sheet %s", source.name, quoted(tables[0].name))
+        rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
+    return Records(_as_csv(rows), sheet=tables[0].name)
+
+
+def parquet_records(source: Source) -> Records:
+    """Read a Parquet file, a batch at a time."""
+    try:
+        from pyarrow import parquet
+    except ImportError:
+        raise missing_extra("parquet", "Reading Parquet") from None
+
+    def rows() -> Iterator[Sequence[object]]:
+        with source.parsing("Parquet"):
+            for batch in file.iter_batches(max(1, CHUNK_LENGTH // len(names))):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    with source.parsing("Parquet"):
+        file = parquet.ParquetFile(source.seekable())
+        names = ["" if name == "__index_level_0__" else name for name in file.schema_arrow.names]
+    return Records(_as_csv(rows()), names)
+
+
+def json_records(source: Source) -> Records:
+    """Read JSON Lines. The keys of the first records are the columns, and a bare list is a set of features."""
+    records = (
+        _parse_record(source, line, number)
+        for first_line, lines in source.line_chunks()
+        for number, line in enumerate(lines, first_line)
+    )
+    first = list(islice(records, 1000))
+    known = dict.fromkeys(key for record in first for key in record)
+
+    def rows() -> Iterator[Sequence[object]]:
+        for number, record in enumerate(chain(first, records), 1):
+            if late := [key for key in record if key not in known]:
+                raise source.error(f"the key {quoted(late[0])} is in none of the first 1,000 records", number)
+            yield [record.get(key) for key in known]
+
+    if not known:
+        raise source.error("the file holds no records")
+    return Records(_as_csv(rows()), list(known))
+
+
+def _parse_record(source: Source, line: str, number: int) -> dict[str, Any]:
+    try:
+        record = json.loads(line) if line.strip() else {}
+        # JSON can spell half of a surrogate pair, which is no text.
+        if "\\u" in line:
+            json.dumps(record, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise source.error(f"this is not JSON ({getattr(error, 'msg', error)})", number) from None
+    if not isinstance(record, dict | list):
+        raise source.error(f"expected an object or a list, got {quoted(line)}", number)
+    return record if isinstance(record, dict) else {"features": record}
+
+
+def _as_csv(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow([cell if type(cell) in (str, int) else _as_text(cell) for cell in row])
+        if text.tell() > CHUNK_LENGTH:
+            yield text.getvalue()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue()
+
+
+def _as_text(cell: object) -> str:
+    match cell:
+        case None:
+            return ""
+        case float():
+            # A spreadsheet keeps 15 digits; those after them are the residue of binary fractions.
+            return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+        case list() | dict():
+            return json.dumps(cell, ensure_ascii=False, default=str)
+        case datetime.date() | datetime.time():
+            return cell.isoformat()
+    return str(getattr(cell, "value", cell))  # a spreadsheet's error, such as #DIV/0!, has a value

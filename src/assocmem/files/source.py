@@ -1,0 +1,155 @@
+"""An input file or standard input, gzipped or not, as bytes or as lines of text."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from assocmem.errors import FileFormatError
+from assocmem.files.options import Format, ReadOptions
+
+FilePath = str | os.PathLike[str]
+
+# Small enough that the offsets of a chunk's cells stay in the processor's cache.
+CHUNK_LENGTH = 1 << 17
+MAX_LINE_LENGTH = 1 << 26
+
+_ENDINGS: dict[Format, str] = {
+    "csv": ".csv .tsv .tab",
+    "xlsx": ".xlsx .xlsm .xlsb .xls .ods",
+    "parquet": ".parquet .pq",
+    "jsonl": ".jsonl .ndjson",
+    "fps": ".fps",
+    "gmt": ".gmt",
+    "basket": ".dat .basket",
+    "starfish": ".json",
+    "npy": ".npy",
+    "npz": ".npz",
+    "mtx": ".mtx",
+    "alist": ".alist",
+}
+_SIGNATURES: dict[bytes, Format] = {
+    b"#FPS1": "fps",
+    b"%%MatrixMarket": "mtx",
+    b"\x93NUMPY": "npy",
+    b"PAR1\x15": "parquet",
+    b"PK\x03\x04": "xlsx",
+    b'{"': "jsonl",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open input. `name` is what messages call it."""
+
+    name: str
+    stream: io.BufferedReader
+    format: Format
+    options: ReadOptions
+
+    def error(self, cause: str, line: int | None = None, column: str | None = None) -> FileFormatError:
+        """Return the error that names this file, the place in it and the cause."""
+        place = [self.name]
+        if line is not None:
+            place.append(f"{'row' if self.format in ('xlsx', 'parquet') else 'line'} {line}")
+        if column is not None:
+            place.append(f"column {quoted(column)}")
+        return FileFormatError(f"{', '.join(place)}: {cause}")
+
+    def chunks(self) -> Iterator[str]:
+        """Yield the text in pieces of whole lines, with its line ends and byte-order mark as they are."""
+        try:
+            with io.TextIOWrapper(self.stream, encoding=self.options.encoding, newline="") as text:
+                while start := text.read(CHUNK_LENGTH):
+                    rest = text.readline(MAX_LINE_LENGTH + 1)
+                    if len(rest) > MAX_LINE_LENGTH:
+                        raise self.error(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+                    yield start + rest
+        except UnicodeError:
+            raise self.error(
+                f"this is not {self.options.encoding} text; name its encoding with "
+                f"{self.options.spell('encoding')} (Windows programs often write cp1252 or utf-16)"
+            ) from None
+
+    def line_chunks(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the number of a line, and that line with those that follow it, less their ends."""
+        first_line = 1
+        for chunk in self.chunks():
+            text = chunk.removeprefix("\ufeff") if first_line == 1 else chunk
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            lines = text.removesuffix("\n").split("\n")
+            yield first_line, lines
+            first_line += len(lines)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each line that is not blank, after its number."""
+        for first_line, lines in self.line_chunks():
+            yield from ((number, line) for number, line in enumerate(lines, first_line) if line.strip())
+
+    def seekable(self) -> io.BufferedIOBase:
+        """Return the content for a library that jumps about in it, which a pipe does not allow."""
+        return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
+
+    @contextmanager
+    def parsing(self, what: str) -> Iterator[None]:
+        """Turn whatever another library raises on a damaged file into our own error."""
+        try:
+            yield
+        except FileFormatError:
+            raise
+        except Exception as error:
+            reason = str(error).partition("\n")[0][:200] or type(error).__name__
+            raise self.error(f"cannot be read as {what} ({reason})") from error
+
+
+@contextmanager
+def open_source(path: FilePath, options: ReadOptions) -> Iterator[Source]:
+    """Open a file, or standard input for "-". Its format comes from the options, its name or its start."""
+    is_piped = os.fspath(path) == "-"
+    name = "standard input" if is_piped else os.fspath(path)
+    with ExitStack() as stack:
+        stream = stack.enter_context(
+            open(sys.stdin.fileno() if is_piped else path, "rb", closefd=not is_piped)
+        )
+        try:
+            if stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = cast(io.BufferedReader, stack.enter_context(gzip.open(stream)))
+            if not (start := stream.peek(16)):
+                raise FileFormatError(f"{name}: the file is empty")
+            yield Source(name, stream, options.format or _find_format(name, start), options)
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise FileFormatError(f"{name}: the gzip data is damaged or cut short ({error})") from None
+
+
+def ending(path: FilePath) -> str:
+    """Return a file name's ending in lower case, looking past ".gz"."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def quoted(text: str) -> str:
+    """Return a user's text for a message: in quotes, and shortened if it is long."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    """Return the first few names for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 cue" or "2,500 cues"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _find_format(name: str, start: bytes) -> Format:
+    by_name = (format for format, endings in _ENDINGS.items() if ending(name) in endings.split())
+    by_start = (format for signature, format in _SIGNATURES.items() if start.startswith(signature))
+    return next(by_name, None) or next(by_start, None) or "csv"
