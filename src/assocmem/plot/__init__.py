@@ -1,0 +1,12 @@
+"""Plots, drawn with Matplotlib on the axes that the caller gives."""
+
+from importlib.util import find_spec
+
+from assocmem.errors import missing_extra
+
+if find_spec("matplotlib") is None:
+    raise missing_extra("plot", "plotting")
+
+from assocmem.plot.style import save
+
+__all__ = ["save"]
