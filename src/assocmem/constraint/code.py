@@ -1,0 +1,146 @@
+"""Turn any message into a pattern and back, with sparse matrices on both sides."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, sparse
+
+from assocmem.constraint.integers import Integers, as_rows
+from assocmem.constraint.memory import ConstraintMemory
+from assocmem.core.checks import check_count
+
+# Decoding rounds the result of a floating-point transform. These keep its error far below one half.
+_MAX_LEVELS = 2**31
+_LEAST_SINGULAR_VALUE = 0.02
+_MAX_NODES = 4_000_000
+_ATTEMPTS = 3000
+
+
+class SparseCode:
+    """A constraint memory together with a sparse generator G, so that messages can be stored in it.
+
+    A and B are circulant 0/1 matrices with `degree` ones in a column. They commute, so H = [A | B] and
+    G = [B; -A] give H G = 0, and H has no 4-cycles. A message u is stored as G u plus a fixed offset.
+
+    The price is distance: each column of G is the difference of two patterns, which thus differ at only
+    2 `degree` nodes. Errors on `degree` of those nodes can be ambiguous, and on more, silently wrong.
+
+    Parameters
+    ----------
+    n_nodes : int
+        The length of a pattern, an even number. A message has half as many symbols.
+    levels : int
+        Patterns take the values 0 to `levels` - 1.
+
+    Attributes
+    ----------
+    G : scipy.sparse.csr_array, shape (n_nodes, n_symbols)
+    memory : ConstraintMemory
+    n_symbols : int
+    alphabet : int
+        Symbols take the values 0 to `alphabet` - 1, which is (levels - 1) // degree.
+
+    Examples
+    --------
+    >>> code = SparseCode(600, levels=16)
+    >>> code
+    <SparseCode: 300 symbols from 0 to 3 (600 bits) in 600 nodes of 16 levels>
+    >>> message = np.arange(300) % 4
+    >>> bool((code.decode(code.encode(message)) == message).all())
+    True
+    """
+
+    def __init__(
+        self, n_nodes: int, *, levels: int = 16, degree: int = 5, rng: int | np.random.Generator | None = 0
+    ) -> None:
+        degree = check_count("degree", degree, least=2, most=30)
+        self.n_nodes = check_count("n_nodes", n_nodes, least=4 * degree * (degree - 1) + 2, most=_MAX_NODES)
+        self.levels = check_count("levels", levels, least=degree + 1, most=_MAX_LEVELS)
+        if self.n_nodes % 2:
+            raise ValueError(f"n_nodes must be even, got {self.n_nodes:,}")
+        self.n_symbols = self.n_nodes // 2
+        self.alphabet = (self.levels - 1) // degree + 1
+
+        offsets = _choose_offsets(self.n_symbols, degree, np.random.default_rng(rng))
+        A, B = (_circulant(self.n_symbols, block) for block in offsets)
+        H = sparse.hstack([A, B], format="csr")
+        self.G = sparse.vstack([B, -A], format="csr")
+        self._offset = np.repeat([0, degree * (self.alphabet - 1)], self.n_symbols)
+        self.memory = ConstraintMemory(H, H @ self._offset, bounds=(0, self.levels - 1), differences=self.G)
+        a, b = _spectra(self.n_symbols, offsets)
+        self._inverse = np.conj([b, -a]) / (abs(a) ** 2 + abs(b) ** 2)
+
+    @property
+    def bits(self) -> float:
+        """The information in one message."""
+        return self.n_symbols * math.log2(self.alphabet)
+
+    def encode(self, messages: ArrayLike) -> Integers:
+        """Return the patterns, shape (n, n_nodes), of messages of shape (n, n_symbols), or of one message."""
+        rows = as_rows("messages", messages, self.n_symbols, "symbols")
+        for row, column in np.argwhere((rows < 0) | (rows >= self.alphabet))[:1]:
+            raise ValueError(
+                f"messages must hold symbols from 0 to {self.alphabet - 1:,}, "
+                f"got {rows[row, column]:,} at row {row}, column {column}"
+            )
+        patterns = self._patterns(rows)
+        return patterns[0] if np.ndim(messages) == 1 and len(rows) else patterns
+
+    def decode(self, patterns: ArrayLike) -> Integers:
+        """Return the messages of patterns, or of one. A row that `encode` cannot have made is refused."""
+        rows = as_rows("patterns", patterns, self.n_nodes, "nodes")
+        halves = fft.rfft((rows - self._offset).reshape(len(rows), 2, self.n_symbols))
+        nearest = np.rint(fft.irfft((halves * self._inverse).sum(axis=1), self.n_symbols))
+        messages: Integers = np.clip(nearest, 0, self.alphabet - 1).astype(np.int64)
+        for row in np.flatnonzero((self._patterns(messages) != rows).any(axis=1))[:1]:
+            raise ValueError(
+                f"row {row} of patterns is not the pattern of any message; pass it through "
+                "code.memory.recall first, and decode the rows that are clean or repaired"
+            )
+        return messages[0] if np.ndim(patterns) == 1 and len(rows) else messages
+
+    def __repr__(self) -> str:
+        return (
+            f"<SparseCode: {self.n_symbols:,} symbols from 0 to {self.alphabet - 1:,} ({self.bits:,.0f} bits) "
+            f"in {self.n_nodes:,} nodes of {self.levels:,} levels>"
+        )
+
+    def _patterns(self, messages: Integers) -> Integers:
+        return np.ascontiguousarray(messages @ self.G.T) + self._offset
+
+
+def _choose_offsets(size: int, degree: int, generator: np.random.Generator) -> list[list[int]]:
+    """Return the offsets of A and of B, such that no difference repeats and G is well conditioned."""
+    for _ in range(_ATTEMPTS):
+        used: set[int] = set()
+        offsets = [_grow_block(size, degree, used, generator) for _ in range(2)]
+        is_complete = all(len(block) == degree for block in offsets)
+        if is_complete and np.linalg.norm(_spectra(size, offsets), axis=0).min() >= _LEAST_SINGULAR_VALUE:
+            return offsets
+    raise ValueError(
+        f"found no code of {2 * size:,} nodes and degree {degree}; use more nodes or a lower degree"
+    )
+
+
+def _grow_block(size: int, degree: int, used: set[int], generator: np.random.Generator) -> list[int]:
+    """Add random offsets whose differences are not yet `used`, until there are enough or none fits."""
+    block: list[int] = []
+    for offset in generator.choice(size, min(size, 1000), replace=False).tolist():
+        differences = {sign * (offset - other) % size for other in block for sign in (1, -1)}
+        if len(differences) == 2 * len(block) and used.isdisjoint(differences):
+            used |= differences
+            block.append(offset)
+            if len(block) == degree:
+                break
+    return block
+
+
+def _circulant(size: int, offsets: list[int]) -> sparse.csr_array:
+    columns = np.repeat(np.arange(size), len(offsets))
+    rows = (columns + np.tile(offsets, size)) % size
+    return sparse.csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=(size, size))
+
+
+def _spectra(size: int, offsets: list[list[int]]) -> np.ndarray:
+    return fft.rfft([np.bincount(block, minlength=size) for block in offsets])

@@ -1,0 +1,135 @@
+"""The decoders that change one node at a time, by the votes of its constraints."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from assocmem.constraint.integers import Integers
+from assocmem.constraint.structure import Structure
+from assocmem.core.checks import check_count, check_probability
+from assocmem.core.threads import Job
+from assocmem.kernels import voting
+from assocmem.kernels.greedy import greedy
+from assocmem.kernels.tanner import TOP_LEVEL, Queue
+
+_MAX_STEPS = 10_000_000
+
+
+@dataclass
+class Batch:
+    """Cues that one thread decodes. `kernels/tanner.py` describes the arrays.
+
+    For a trace, `moves` is a list that receives arrays whose rows are (step, node, change).
+    """
+
+    cues: Integers
+    values: Integers
+    residuals: Integers
+    rows: Integers
+    moves: list[Integers] | None = None
+
+
+class Decoder(ABC):
+    """A way to search for the pattern behind a cue."""
+
+    @abstractmethod
+    def _decode(self, structure: Structure, batch: Batch) -> Job:
+        """Work on the batch in place, and yield wherever Ctrl-C may stop it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WinnerTakeAll(Decoder):
+    """Move the node with the largest share of votes by one, again and again.
+
+    Each constraint broadcasts sign(b - H x), and a node's vote is the sum of what it hears, each times
+    the sign of its coefficient (Salavati, Kumar and Shokrollahi). Values stay within the bounds.
+
+    Parameters
+    ----------
+    max_steps : int, optional
+        The most moves for one cue. An error of size a takes a moves. The default is 10,000 + 10 n_nodes.
+    """
+
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_steps is not None:
+            check_count("max_steps", self.max_steps, least=1, most=_MAX_STEPS)
+
+    def _decode(self, structure: Structure, batch: Batch) -> Job:
+        degrees = np.maximum(structure.degrees, 1)
+        is_regular = degrees.min() == structure.max_degree
+        top = min(structure.max_degree, TOP_LEVEL) if is_regular else TOP_LEVEL
+        scales = -(-(top << voting.SCALE_BITS) // degrees)
+        max_steps = int(self.max_steps or 10_000 + 10 * structure.n_nodes)
+        queue, votes = _queue(structure, top), np.empty_like(scales)
+        return _run(voting.winner_take_all, structure, batch, queue, scales, votes, max_steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BitFlip(Decoder):
+    """Move by one, all at once, every node that enough of its constraints push the same way.
+
+    The votes are those of `WinnerTakeAll`. The published rule counts violated constraints whatever
+    their sign, and asks for 85% of them; that fails on some pairs of errors, so the default differs.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The least vote that moves a node, as a share of its degree d. If two nodes share at most L
+        constraints, any two errors are corrected when the votes needed, t, obey 2 L < t <= d - L.
+        The default is the t in that range nearest to 3/4 of d, or 3/4 of d if there is none.
+    max_steps : int
+        The most rounds for one cue. An error of size a takes a rounds.
+    """
+
+    threshold: float | None = None
+    max_steps: int = 1000
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            check_probability("threshold", self.threshold)
+        check_count("max_steps", self.max_steps, least=1, most=_MAX_STEPS)
+
+    def _decode(self, structure: Structure, batch: Batch) -> Job:
+        scratch = np.empty((4, structure.n_nodes), np.int64)
+        return _run(voting.bit_flip, structure, batch, self._needed(structure), scratch, int(self.max_steps))
+
+    def _needed(self, structure: Structure) -> Integers:
+        degrees, overlap = structure.degrees, structure.overlap
+        share = 0.75 if self.threshold is None else self.threshold
+        # The small term keeps 0.6 of 5 at 3.
+        needed = np.maximum(np.ceil(share * degrees - 1e-9), 1).astype(np.int64)
+        if self.threshold is not None:
+            return needed
+        return np.where(3 * overlap < degrees, np.clip(needed, 2 * overlap + 1, degrees - overlap), needed)
+
+
+@dataclass(frozen=True)
+class Greedy(Decoder):
+    """Make the one change, of any size, that most lowers the number of violated constraints; repeat.
+
+    It reads residuals and not only their signs, so its time does not depend on the size of the errors.
+    """
+
+    def _decode(self, structure: Structure, batch: Batch) -> Job:
+        queue = _queue(structure, min(structure.max_degree, TOP_LEVEL))
+        return _run(greedy, structure, batch, queue, np.empty(structure.n_nodes, np.int64))
+
+
+def _queue(structure: Structure, top: int) -> Queue:
+    stacks = np.empty((top + 1, structure.n_nodes), np.uint32)
+    return Queue(stacks, np.empty(top + 1, np.int64), np.empty(structure.n_nodes, np.int64))
+
+
+def _run(decode: Callable[..., int], structure: Structure, batch: Batch, *settings: object) -> Job:
+    moves = np.empty((0, 3), np.int64)
+    if batch.moves is not None:
+        # A rehearsal on copies tells how much room the moves need.
+        copies = batch.values.copy(), batch.residuals.copy()
+        moves = np.empty((decode(structure.graph, batch.rows, *copies, moves, *settings), 3), np.int64)
+        batch.moves.append(moves)
+    decode(structure.graph, batch.rows, batch.values, batch.residuals, moves, *settings)
+    yield

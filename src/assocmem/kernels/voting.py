@@ -1,0 +1,167 @@
+"""The two neural decoders. A check broadcasts the sign of its residual, and a node moves by one.
+
+Votes are updated only where a sign changes, so a move costs the same at any size. Each kernel returns
+its number of moves.
+"""
+
+import numpy as np
+
+from assocmem.kernels.jit import inlined, kernel
+from assocmem.kernels.tanner import (
+    Graph,
+    Integers,
+    Queue,
+    clear,
+    edges,
+    is_allowed,
+    offer,
+    record,
+    sign,
+    take,
+)
+
+# `scales` holds levels per vote in fixed point, which spares a division at every edge.
+SCALE_BITS = 32
+
+
+@inlined
+def _level(votes: Integers, scales: Integers, node: int) -> int:
+    return (abs(votes[node]) * scales[node]) >> SCALE_BITS  # type: ignore[no-any-return]
+
+
+@inlined
+def _broadcast(
+    graph: Graph, check: int, change: int, votes: Integers, scales: Integers, queue: Queue
+) -> None:
+    for edge in edges(graph.check_start, check):
+        node = graph.check_nodes[edge]
+        votes[node] += change if graph.check_weights[edge] > 0 else -change
+        offer(queue, node, _level(votes, scales, node))
+
+
+@inlined
+def _first_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
+    """Count the votes afresh, and return the number of violated checks."""
+    clear(votes)
+    n_violated = 0
+    for check in range(len(residual)):
+        if residual[check]:
+            n_violated += 1
+            message = sign(residual[check])
+            for edge in edges(graph.check_start, check):
+                votes[graph.check_nodes[edge]] += message if graph.check_weights[edge] > 0 else -message
+    return n_violated
+
+
+@inlined
+def _step_limit(residual: Integers, max_steps: int) -> int:
+    """Return when to give up. Without cancellation, the moves needed are at most the residuals' sum."""
+    total = 0
+    for value in residual:
+        total += min(abs(value), max_steps)
+    return min(total + 64, max_steps)
+
+
+@kernel
+def winner_take_all(
+    graph: Graph,
+    rows: Integers,
+    values: Integers,
+    residuals: Integers,
+    moves: Integers,
+    queue: Queue,
+    scales: Integers,
+    votes: Integers,
+    max_steps: int,
+) -> int:
+    """Move the node with the largest share of votes, among those that their bounds let move."""
+    n_moves = 0
+    for row in rows:
+        state, residual = values[row], residuals[row]
+        n_violated = _first_votes(graph, residual, votes)
+        clear(queue.sizes)
+        clear(queue.levels_of)
+        for index in range(len(votes)):
+            offer(queue, index, _level(votes, scales, index))
+        step, limit = 0, _step_limit(residual, max_steps)
+        while n_violated and step < limit:
+            node, listed = take(queue)
+            if listed == 0:
+                break
+            change = sign(votes[node])
+            if not is_allowed(graph, node, state[node] + change):
+                continue
+            level = _level(votes, scales, node)
+            offer(queue, node, level)
+            if level < listed:
+                continue
+            state[node] += change
+            n_moves = record(moves, n_moves, step, node, change)
+            step += 1
+            for edge in edges(graph.node_start, node):
+                check = graph.node_checks[edge]
+                before = sign(residual[check])
+                residual[check] -= change * graph.node_weights[edge]
+                after = sign(residual[check])
+                if after != before:
+                    n_violated += abs(after) - abs(before)
+                    _broadcast(graph, check, after - before, votes, scales, queue)
+    return n_moves
+
+
+@kernel
+def bit_flip(
+    graph: Graph,
+    rows: Integers,
+    values: Integers,
+    residuals: Integers,
+    moves: Integers,
+    needed: Integers,
+    scratch: Integers,
+    max_steps: int,
+) -> int:
+    """Move at once every node that has its `needed` votes. `scratch` is 4 x nodes."""
+    n_nodes = len(needed)
+    votes, active, is_active, changes = scratch[0], scratch[1], scratch[2], scratch[3]
+    n_moves = 0
+    for row in rows:
+        state, residual = values[row], residuals[row]
+        _first_votes(graph, residual, votes)
+        n_active = 0
+        for index in range(n_nodes):
+            is_active[index] = abs(votes[index]) >= needed[index]
+            if is_active[index]:
+                active[n_active] = index
+                n_active += 1
+        for step in range(_step_limit(residual, max_steps)):
+            n_moving = 0
+            for place in range(n_active):
+                mover = active[place]
+                change = sign(votes[mover])
+                if abs(votes[mover]) >= needed[mover] and is_allowed(graph, mover, state[mover] + change):
+                    active[n_moving], changes[n_moving] = mover, change
+                    n_moving += 1
+                else:
+                    is_active[mover] = False
+            n_active = n_moving
+            if n_moving == 0:
+                break
+            for place in range(n_moving):
+                mover, change = active[place], changes[place]
+                state[mover] += change
+                n_moves = record(moves, n_moves, step, mover, change)
+                for edge in edges(graph.node_start, mover):
+                    check = graph.node_checks[edge]
+                    before = sign(residual[check])
+                    residual[check] -= change * graph.node_weights[edge]
+                    shift = sign(residual[check]) - before
+                    if shift == 0:
+                        continue
+                    for other in edges(graph.check_start, check):
+                        node = graph.check_nodes[other]
+                        votes[node] += shift if graph.check_weights[other] > 0 else -shift
+                        if abs(votes[node]) >= needed[node] and not is_active[node]:
+                            is_active[node] = True
+                            active[n_active] = np.int64(node)
+                            n_active += 1
+    return n_moves
