@@ -29,7 +29,7 @@ def starts_of(lengths: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
 
 
 def entries_of(starts: NDArray[np.int64], rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the starts of the chosen runs when laid end to end, and where each of their entries came from."""
+    """Return the starts of the chosen runs laid end to end, and where each of their entries came from."""
     firsts = starts[:-1][rows]
     lengths = starts[1:][rows] - firsts
     new_starts = starts_of(lengths)
@@ -73,6 +73,10 @@ class PackedBits:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    @property
+    def n_bytes(self) -> int:
+        return self.words.nbytes
 
     def weights(self, rows: Rows = slice(None)) -> NDArray[np.int64]:
         return np.bitwise_count(self.words[rows]).sum(axis=1, dtype=np.int64)  # type: ignore[no-any-return]
@@ -123,6 +127,10 @@ class SparseBits:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def n_bytes(self) -> int:
+        return self.starts.nbytes + self.indices.nbytes
 
     def weights(self, rows: Rows = slice(None)) -> NDArray[np.int64]:
         return self.starts[1:][rows] - self.starts[:-1][rows]

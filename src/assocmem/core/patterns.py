@@ -174,10 +174,7 @@ class Patterns:
         """Select by position, as NumPy does: one row as a bool array, or several with their ids."""
         if isinstance(rows, int | np.integer):
             return self.bits.take(np.array([rows])).to_array().ravel()
-        if isinstance(rows, slice):
-            rows = np.arange(*rows.indices(len(self)))
-        else:
-            rows = np.arange(len(self))[rows]
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
         frequencies = self.frequencies
         if frequencies is not None:
             frequencies = frequencies[entries_of(starts_of(self.weights), rows)[1]]

@@ -42,6 +42,13 @@ class Rule(ABC):
     @abstractmethod
     def cost(self) -> Cost: ...
 
+    @property
+    def advice(self) -> str:
+        """What to try for a cue that gets no answer."""
+        if self.cost.max_extra == self.cost.max_missing == math.inf:
+            return ""
+        return "This rule excludes every pattern; the default rule, Adaptive, allows for any noise"
+
     def chance_cost(self, n_patterns: int) -> float:
         """Return the cost above which the best of `n_patterns` could be chance."""
         return math.inf

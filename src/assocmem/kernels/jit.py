@@ -13,13 +13,16 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Without wrappers a function compiles sooner, and without the runtime it counts no references.
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and cache the machine code on disk."""
     # Numba names a cache entry after the function and checks only its own file for changes. With the
     # digest in the name, a change to an imported kernel or intrinsic also compiles anew.
     function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
     try:
         compiled.enable_caching()
     except RuntimeError:
@@ -27,10 +30,25 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def subroutine(function: Function) -> Function:
+    """Compile `function` for kernels to call. It cannot allocate, and Python cannot call it."""
+    return cast(Function, _with_wide_integers(numba.njit(**_INTERNAL)(function)))
+
+
 def inlined(function: Function) -> Function:
-    """Compile `function` as a part of the kernels that call it. Python cannot call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+    """Compile a subroutine that becomes a part of each caller."""
+    return cast(Function, _with_wide_integers(numba.njit(forceinline=True, **_INTERNAL)(function)))
+
+
+def _with_wide_integers(compiled: Any) -> Any:
+    """Pass signed integers as int64. Numba would compile anew for each width, and for each constant."""
+    resolve = compiled.get_call_template
+
+    def widen(kind: Any) -> Any:
+        return numba.int64 if isinstance(kind, numba.types.Integer) and kind.signed else kind
+
+    compiled.get_call_template = lambda kinds, keywords: resolve(tuple(map(widen, kinds)), keywords)
+    return compiled
 
 
 @cache

@@ -1,0 +1,169 @@
+"""All that a binary memory holds at one moment. A change makes new contents, so readers need no lock."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.binary.segment import Block, Segment
+from assocmem.core.alignment import align
+from assocmem.core.bits import Bits, concatenate_bits
+from assocmem.core.features import Vocabulary
+from assocmem.core.ids import IdArray, IdColumn, first_repeat
+from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS
+from assocmem.core.patterns import Patterns
+
+# Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
+MAX_MERGED_ROWS = 2**20
+MAX_MERGED_BYTES = 2**27
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """Segments in order of insertion. A row counts through all of them, removed rows included."""
+
+    segments: tuple[Segment, ...]
+    vocabulary: Vocabulary
+    next_id: int = 0
+    """The first default id: above every number that has been an id, so that none is ever used twice."""
+
+    @cached_property
+    def first_rows(self) -> tuple[int, ...]:
+        """The first row of each segment, and then the number of rows."""
+        return tuple(accumulate((segment.n_rows for segment in self.segments), initial=0))
+
+    @cached_property
+    def n_patterns(self) -> int:
+        return sum(segment.n_patterns for segment in self.segments)
+
+    def kept_rows(self) -> Rows:
+        """Return the rows of the stored patterns, in order of insertion."""
+        parts = [
+            segment.kept_rows() + first
+            for segment, first in zip(self.segments, self.first_rows, strict=False)
+        ]
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
+    def ids_at(self, rows: Rows) -> IdArray:
+        return self._gather(rows, lambda block, local: block.ids.take(local))
+
+    def weights_at(self, rows: Rows) -> Rows:
+        def weights(block: Block, local: Rows) -> Rows:
+            return block.bits.weights()[local] if len(local) > len(block.bits) else block.bits.weights(local)
+
+        return self._gather(rows, weights)
+
+    def bits_at(self, rows: Rows) -> Bits:
+        n_features = len(self.vocabulary)
+        if not len(rows):
+            return Patterns.from_array(np.zeros((0, n_features), np.bool)).bits
+        if len(self.segments) == 1:
+            return self.segments[0].block.bits.take(rows).widen(n_features)
+        parts, places = self._split(rows)
+        return concatenate_bits([block.bits.take(local) for block, local in parts], n_features).take(places)
+
+    def to_patterns(self) -> Patterns:
+        """Return the stored patterns, in order of insertion."""
+        if not self.segments:
+            return Patterns(self.bits_at(self.kept_rows()), features=self.vocabulary)
+        block = Segment.from_segments(self.segments, len(self.vocabulary)).block
+        ids = block.ids.take(slice(None))
+        return Patterns(block.bits, ids=ids, features=self.vocabulary, frequencies=block.frequencies)
+
+    def with_added(self, patterns: Patterns) -> "Contents":
+        """Append patterns. Features that are new extend the vocabulary."""
+        is_blank = not self.segments and not len(self.vocabulary)
+        vocabulary = patterns.vocabulary if is_blank else self.vocabulary
+        if not len(patterns) and not is_blank:
+            return self
+        aligned = align(patterns, vocabulary, "the new patterns")
+        vocabulary = vocabulary.extended(aligned.new_names)
+        if not len(patterns):
+            return replace(self, vocabulary=vocabulary)
+        if len(vocabulary) > MAX_FEATURES or self.first_rows[-1] + len(patterns) > MAX_PATTERNS:
+            raise ValueError(f"a memory holds at most {MAX_PATTERNS:,} patterns of {MAX_FEATURES:,} features")
+        ids = self._new_ids(patterns)
+        block = Block(concatenate_bits([aligned.bits], len(vocabulary)), IdColumn(ids), aligned.frequencies)
+        segments = _tidy((*self.segments, Segment(block)), len(vocabulary))
+        return Contents(segments, vocabulary, max(self.next_id, _largest_number(ids) + 1))
+
+    def with_removed(self, ids: IdArray) -> "Contents":
+        """Remove patterns, all or none."""
+        segments, unseen = [], dict.fromkeys(ids.tolist())
+        for segment in self.segments:
+            rows = segment.rows_with(ids)
+            for found in segment.block.ids.take(rows).tolist():
+                del unseen[found]
+            segments.append(segment.without(rows) if len(rows) else segment)
+        if unseen:
+            raise ValueError(f"id {next(iter(unseen))!r} is not in this memory; nothing was removed")
+        return replace(self, segments=_tidy(segments, len(self.vocabulary)))
+
+    def _new_ids(self, patterns: Patterns) -> IdArray:
+        if not patterns.has_ids:
+            end = self.next_id + len(patterns)
+            return np.arange(self.next_id, end, dtype=np.int64 if end < 2**63 else object)
+        ids = patterns.ids
+        if (row := first_repeat(ids)) is not None:
+            raise ValueError(f"id {ids.item(row)!r} is given to more than one pattern")
+        for segment in self.segments:
+            if len(rows := segment.rows_with(ids)):
+                raise ValueError(f"id {segment.block.ids.take(rows[:1]).item()!r} is already in this memory")
+        return ids
+
+    def _gather(self, rows: Rows, read: Callable[[Block, Rows], NDArray[Any]]) -> NDArray[Any]:
+        if len(self.segments) == 1:
+            return read(self.segments[0].block, rows)
+        if not len(rows):
+            return rows
+        parts, places = self._split(rows)
+        return np.concatenate([read(block, local) for block, local in parts])[places]
+
+    def _split(self, rows: Rows) -> tuple[list[tuple[Block, Rows]], Rows]:
+        """Return the rows segment by segment, and where each of `rows` stands in that order."""
+        owners = np.searchsorted(self.first_rows, rows, side="right") - 1
+        parts, places, n_placed = [], np.empty(len(rows), np.int64), 0
+        for owner in np.flatnonzero(np.bincount(owners)):
+            chosen = np.flatnonzero(owners == owner)
+            parts.append((self.segments[owner].block, rows[chosen] - self.first_rows[owner]))
+            places[chosen] = np.arange(n_placed, n_placed + len(chosen))
+            n_placed += len(chosen)
+        return parts, places
+
+
+def _tidy(segments: Sequence[Segment], n_features: int) -> tuple[Segment, ...]:
+    """Rewrite segments that are mostly removed, and merge until each is over twice the size of the next.
+
+    That leaves a logarithmic number of segments, and copies each pattern a logarithmic number of times.
+    """
+    groups: list[list[Segment]] = []
+    for segment in segments:
+        if segment.n_patterns:
+            groups.append([segment])
+        while len(groups) > 1 and _should_merge(groups[-2], groups[-1]):
+            groups[-2:] = [groups[-2] + groups[-1]]
+    return tuple(
+        group[0]
+        if len(group) == 1 and 2 * group[0].n_patterns > group[0].n_rows
+        else Segment.from_segments(group, n_features)
+        for group in groups
+    )
+
+
+def _should_merge(older: list[Segment], newer: list[Segment]) -> bool:
+    n_older, n_newer = (sum(segment.n_patterns for segment in group) for group in (older, newer))
+    if n_older > 2 * n_newer or n_older + n_newer > MAX_MERGED_ROWS:
+        return False
+    return sum(segment.block.bits.n_bytes for segment in older + newer) <= MAX_MERGED_BYTES
+
+
+def _largest_number(ids: IdArray) -> int:
+    if ids.dtype == np.int64:
+        return int(ids.max())
+    return max((value for value in ids if isinstance(value, int)), default=-1)

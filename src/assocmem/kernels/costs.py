@@ -1,0 +1,78 @@
+"""The cost of a pattern under each rule, and the least overlap that can still beat a given cost."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.jit import inlined, subroutine
+
+# The members of `core.rules.Formula`, and the fields of `core.rules.Cost`, as floats.
+_LINEAR, _JACCARD = 0, 1
+CostTerms = tuple[float, ...]
+
+_TABLE_SIZE = 4200
+_LOG_GAMMA_HALF = np.array([math.lgamma(count + 0.5) for count in range(_TABLE_SIZE)])
+_LOG_FACTORIAL = np.array([math.lgamma(count + 1) for count in range(_TABLE_SIZE)])
+_EXACT_COPY = -1e18
+# Adaptive costs are rounded to this grid, so that scores that are equal in theory tie.
+_GRID = 2.0**30
+
+
+@subroutine
+def log_beta(left: int, right: int) -> float:
+    """Return ln B(left + 1/2, right + 1/2), with the same rounding for either order."""
+    low, high = min(left, right), max(left, right)
+    if low + high < _TABLE_SIZE:
+        return _LOG_GAMMA_HALF[low] + _LOG_GAMMA_HALF[high] - _LOG_FACTORIAL[low + high]  # type: ignore[no-any-return]
+    # Stirling's series for the difference of the two large terms, which would otherwise cancel.
+    small, large = low + 0.5, high + 0.5
+    first = _LOG_GAMMA_HALF[low] if low < _TABLE_SIZE else math.lgamma(small)
+    leading = small - (large - 0.5) * math.log1p(small / large) - small * math.log(large + small)
+    return first + leading + small / (12 * large * (large + small))
+
+
+@subroutine
+def cost_of(terms: CostTerms, plan: Any, matched: int, weight: int) -> float:
+    """Return a pattern's cost for the cue of `plan`: infinite where the rule excludes it."""
+    formula, per_extra, per_missing, max_extra, max_missing = terms
+    missing, extra = weight - matched, plan.weight - matched
+    if extra > max_extra or missing > max_missing:
+        return math.inf
+    if formula == _LINEAR:
+        return per_extra * extra + per_missing * missing  # type: ignore[no-any-return]
+    if formula == _JACCARD:
+        return -matched / (weight + extra) if weight + extra else -1.0
+    if missing + extra == 0:
+        return _EXACT_COPY
+    if matched * plan.n_features <= weight * plan.weight:
+        return math.inf
+    score = log_beta(missing, matched) + log_beta(extra, plan.n_features - weight - extra)
+    return np.rint((plan.chance_score - score) * _GRID) / _GRID  # type: ignore[no-any-return]
+
+
+@inlined
+def chance_score(cue_weight: int, n_features: int) -> float:
+    """Return the adaptive score of an unrelated cue. Measured from it, a cost is minus a log Bayes factor."""
+    return log_beta(cue_weight, n_features - cue_weight) + math.log(math.pi)
+
+
+@subroutine
+def least_overlap(terms: CostTerms, plan: Any, weights: NDArray[np.int32], limit: float, most: int) -> int:
+    """Return the least overlap at which one of `weights` costs at most `limit`, or else `most + 1`."""
+    least = most + 1
+    for weight in weights:
+        enough = min(least - 1, weight)
+        if enough < 0 or cost_of(terms, plan, enough, weight) > limit:
+            continue
+        # Neighbouring weights need nearly the same overlap, so try the next one down before halving.
+        too_few, trial = -1, enough - 1
+        while trial > too_few:
+            if cost_of(terms, plan, trial, weight) <= limit:
+                enough = trial
+            else:
+                too_few = trial
+            trial = (enough + too_few) // 2
+        least = enough
+    return least

@@ -1,0 +1,65 @@
+"""The arrays that the scan reads and writes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A tile holds one cache line of each column.
+TILE_WORDS = 8
+TILE_SIZE = 64 * TILE_WORDS
+
+Records = NDArray[Any]
+
+
+class Index(NamedTuple):
+    """The patterns of a segment, by feature. A pattern's position is its place in order of weight, then row.
+
+    Features take slots from the rarest to the commonest. The first `len(list_starts) - 1` slots are posting
+    lists, and the others are bit columns.
+    """
+
+    rows: NDArray[np.int32]
+    """The row at each position."""
+    weights: NDArray[np.int32]
+    """The weight at each position."""
+    classes: NDArray[np.int32]
+    """The distinct weights, rising."""
+    tile_classes: NDArray[np.int32]
+    """Of shape (n_tiles, 2): the first and the last of `classes` in each tile."""
+    features: NDArray[np.int32]
+    """The features that have a slot, rising."""
+    slots: NDArray[np.int32]
+    """The slot of each of `features`."""
+    list_starts: NDArray[np.int64]
+    postings: NDArray[np.int32]
+    """List by list, the rising positions of the patterns that have the feature."""
+    tiles: NDArray[np.uint64]
+    """Of shape (n_tiles, (n_columns + 1) * TILE_WORDS). A bit is 1 where the pattern lacks the feature, so
+    adding a cue's columns counts its extra features. The last column is all zero, and pads a cue's blocks."""
+
+
+# What the scan knows of one cue. Its lists and columns are ranges of one shared array of slots.
+PLAN = np.dtype(
+    [
+        ("weight", np.int64),
+        ("n_features", np.int64),
+        ("chance_score", np.float64),
+        ("first_list", np.int64),
+        ("first_column", np.int64),
+        ("n_columns", np.int64),
+        ("end", np.int64),
+        ("allowance", np.int64),
+    ]
+)
+
+# One of a cue's best patterns so far. A cue has k of them, and one more that holds only the runner-up's cost.
+ENTRY = np.dtype([("cost", np.float64), ("row", np.int64), ("matched", np.int64)])
+NO_ROW = 2**62
+# Above the cost of every pattern that qualifies, and below the infinite cost of one that does not.
+ANY_COST = 1e300
+
+# A hit of a screen is one number, so that a plain sort orders hits by cue, distance and row.
+ROW_BITS = 32
+DISTANCE_BITS = 23
+MAX_CUES = 256

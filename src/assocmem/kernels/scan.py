@@ -1,0 +1,345 @@
+"""Scan one index for a group of cues, and keep each cue's best patterns or all that qualify.
+
+A scan is a sequence of steps, so that it can pause:
+
+1. For each cue, the patterns in its posting lists.
+2. For each tile, the probe: the patterns that have all of a cue's 16 rarest columns. A cue that mostly lost
+   features finds its pattern here, for a small part of the work, and that makes step 3 short.
+3. For each tile, all other patterns.
+
+Each pattern is offered in exactly one step. A cue's `allowance` is the most of its columns that a pattern of
+the current tile may lack and still be among the best. Counting stops when the whole vector is over it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.costs import CostTerms, cost_of, least_overlap
+from assocmem.kernels.heaps import offer
+from assocmem.kernels.jit import inlined, kernel, subroutine
+from assocmem.kernels.layout import DISTANCE_BITS, PLAN, ROW_BITS, TILE_SIZE, TILE_WORDS, Index, Records
+from assocmem.kernels.plans import count_ones, find, make_plans
+from assocmem.kernels.vectors import (
+    BLOCK,
+    VECTOR_WORDS,
+    add_bits,
+    add_block,
+    any_of_block,
+    either,
+    either_or_not,
+    fill,
+    is_full,
+    load,
+    lowest_bit,
+    prefetch,
+    prefetch_block,
+    store,
+)
+
+# The work of one call, in columns of one tile: about 30 ms. Handling one pattern counts as `_PATTERN_WORK`.
+_MAX_WORK = 12_000_000
+_PATTERN_WORK = 20
+# Posting lists are counted over this many tiles at a time, so that the counters stay in the cache.
+_WINDOW_TILES = 64
+# With fewer cues than this, most of a tile goes unread, and each cue fetches only its own columns ahead.
+_FEW_CUES = 4
+_MAX_PLANES = 24
+_ONE = np.uint64(1)
+_PROBED, _UNPROBED, _ALL = range(3)
+_N_HITS, _WORK = range(2)
+
+
+class _Scan(NamedTuple):
+    index: Index
+    removed: NDArray[np.bool]
+    first_row: int
+    terms: CostTerms
+    plans: Records
+    slots: NDArray[np.int32]
+    heaps: Records
+    hits: NDArray[np.int64]
+    totals: NDArray[np.int64]
+
+
+@subroutine
+def _keep(scan: _Scan, cue: int, position: int, matched: int) -> bool:
+    """Offer a pattern. Return False if it loses, as any later one with the same counts then will."""
+    scan.totals[_WORK] += _PATTERN_WORK
+    plan, heap, weight = scan.plans[cue], scan.heaps[cue], scan.index.weights[position]
+    cost = cost_of(scan.terms, plan, matched, weight)
+    if cost > heap[0].cost:
+        return False
+    row = scan.index.rows[position]
+    if len(scan.removed) and scan.removed[row]:
+        return True
+    if not len(scan.hits):
+        return offer(heap, cost, scan.first_row + row, matched)
+    # Hits that do not fit are counted, and the caller comes back with more room.
+    if scan.totals[_N_HITS] < len(scan.hits):
+        distance = weight + plan.weight - 2 * matched
+        scan.hits[scan.totals[_N_HITS]] = (cue << DISTANCE_BITS | distance) << ROW_BITS | scan.first_row + row
+    scan.totals[_N_HITS] += 1
+    return True
+
+
+@inlined
+def _least_useful(scan: _Scan, cue: int, first_tile: int, last_tile: int, most: int) -> int:
+    """Return the least overlap that a pattern of these tiles needs, or `most + 1` if that is more."""
+    index = scan.index
+    weights = index.classes[index.tile_classes[first_tile, 0] : index.tile_classes[last_tile, 1] + 1]
+    return least_overlap(scan.terms, scan.plans[cue], weights, scan.heaps[cue, 0].cost, most)
+
+
+@inlined
+def _set_allowance(scan: _Scan, cue: int, tile: int) -> None:
+    plan = scan.plans[cue]
+    plan.allowance = plan.n_columns - _least_useful(scan, cue, tile, tile, plan.n_columns)
+
+
+@inlined
+def _scan_lists(
+    scan: _Scan, cue: int, tiles: tuple[int, int], counts: NDArray[np.int32], cursors: NDArray[np.int64]
+) -> None:
+    """Offer the patterns in a cue's posting lists: first those in several, which often rule out the rest."""
+    index, plan, postings = scan.index, scan.plans[cue], scan.index.postings
+    lists = scan.slots[plan.first_list : plan.first_column]
+    for sweep in range(int(len(lists) < 2), 2 if len(lists) else 0):
+        most = plan.n_columns + (1 if sweep else len(lists))
+        if sweep and _least_useful(scan, cue, tiles[0], tiles[1] - 1, most) > most:
+            return
+        for number in range(len(lists)):
+            first, end = index.list_starts[lists[number]], index.list_starts[lists[number] + 1]
+            cursors[number] = find(postings, first, end, tiles[0] * TILE_SIZE)
+            scan.totals[_WORK] += 3 * (end - first)
+
+        for first_tile in range(tiles[0], tiles[1], _WINDOW_TILES):
+            end_tile = min(first_tile + _WINDOW_TILES, tiles[1])
+            start, stop, n_seen = first_tile * TILE_SIZE, end_tile * TILE_SIZE, 0
+            seen = counts[len(counts) // 2 :]
+            for number in range(len(lists)):
+                at, end = cursors[number], index.list_starts[lists[number] + 1]
+                while at < end and postings[at] < stop:
+                    place = np.uint64(postings[at] - start)
+                    seen[n_seen] = place
+                    n_seen += counts[place] == 0
+                    counts[place] += 1
+                    at += 1
+                cursors[number] = at
+
+            needed = -1
+            for place in seen[:n_seen]:
+                matched, counts[place] = counts[place] + plan.n_columns, 0
+                if (matched == plan.n_columns + 1) != sweep or matched < needed:
+                    continue
+                if needed < 0:
+                    needed = _least_useful(scan, cue, first_tile, end_tile - 1, most)
+                tile, lane = first_tile + place // TILE_SIZE, place % TILE_SIZE
+                for at in range(plan.first_column, plan.first_column + plan.n_columns):
+                    if matched < needed:
+                        break
+                    word = index.tiles[tile, scan.slots[at] + (lane >> 6)]
+                    matched -= np.int64(word >> np.uint64(lane & 63) & _ONE)
+                if matched >= needed:
+                    _keep(scan, cue, start + place, matched)
+
+
+@inlined
+def _is_listed(scan: _Scan, plan: Any, position: int) -> bool:
+    starts, postings = scan.index.list_starts, scan.index.postings
+    for number in range(plan.first_list, plan.first_column):
+        end = starts[scan.slots[number] + 1]
+        at = find(postings, starts[scan.slots[number]], end, position)
+        if at < end and postings[at] == position:
+            return True
+    return False
+
+
+@subroutine
+def _harvest(
+    scan: _Scan, cue: int, tile: int, first_word: int, planes: NDArray[np.uint64], n_planes: int
+) -> None:
+    """Offer the patterns of one vector that stayed within the allowance, those that lack the least first.
+
+    Plane 0 marks the patterns that went over. The next `n_planes` hold the counters, lowest bit first.
+    """
+    plan, weights = scan.plans[cue], scan.index.weights
+    bias = (1 << n_planes) - 1 - plan.allowance
+    for word in range(VECTOR_WORDS):
+        first = tile * TILE_SIZE + (first_word + word) * 64
+        n_lanes = min(64, len(weights) - first)
+        if n_lanes <= 0:
+            return
+        waiting = ~planes[word] & ~np.uint64(0) >> np.uint64(64 - n_lanes)
+        while waiting:
+            lanes, count = waiting, 0
+            for plane in range(n_planes, 0, -1):
+                lower = lanes & ~planes[plane * VECTOR_WORDS + word]
+                count += count + (lower == 0)
+                lanes = lower if lower else lanes
+            if count - bias > plan.allowance:
+                break
+            waiting ^= lanes
+            limit, is_one_weight = scan.heaps[cue, 0].cost, weights[first] == weights[first + n_lanes - 1]
+            while lanes:
+                position = first + lowest_bit(lanes)
+                lanes &= lanes - _ONE
+                if _is_listed(scan, plan, position):
+                    continue
+                if not _keep(scan, cue, position, plan.n_columns - count + bias) and is_one_weight:
+                    break
+            if scan.heaps[cue, 0].cost < limit:
+                _set_allowance(scan, cue, tile)
+
+
+@inlined
+def _count_lacks(
+    words: NDArray[np.uint64],
+    at: int,
+    slots: NDArray[np.int32],
+    plan: Any,
+    planes: NDArray[np.uint64],
+    ahead: int,
+) -> tuple[Any, int]:
+    """Count the cue's columns that each pattern lacks. Return those over the allowance, and the planes used.
+
+    The counters start so high that one more than the allowance overflows them.
+    """
+    n_planes = 4
+    while plan.allowance >> n_planes:
+        n_planes += 1
+    bias = ~plan.allowance
+    ones, twos, fours, eights, over = fill(bias), fill(bias >> 1), fill(bias >> 2), fill(bias >> 3), fill(0)
+    for plane in range(4, n_planes):
+        store(planes, (plane + 1) * VECTOR_WORDS, fill(bias >> plane))
+    for first in range(plan.first_column, plan.end, BLOCK):
+        if ahead:
+            prefetch_block(words, at + ahead, slots, first)
+        ones, twos, fours, eights, carry = add_block(words, at, slots, first, ones, twos, fours, eights)
+        for plane in range(4, n_planes):
+            total, carry = add_bits(load(planes, (plane + 1) * VECTOR_WORDS), carry)
+            store(planes, (plane + 1) * VECTOR_WORDS, total)
+        over = either(over, carry)
+        if is_full(over):
+            return over, n_planes
+    store(planes, VECTOR_WORDS, ones)
+    store(planes, 2 * VECTOR_WORDS, twos)
+    store(planes, 3 * VECTOR_WORDS, fours)
+    store(planes, 4 * VECTOR_WORDS, eights)
+    return over, n_planes
+
+
+@inlined
+def _scan_tile(scan: _Scan, cue: int, tile: int, which: int, planes: NDArray[np.uint64], ahead: int) -> None:
+    plan, slots, words = scan.plans[cue], scan.slots, scan.index.tiles[tile]
+    for at in range(0, TILE_WORDS, VECTOR_WORDS):
+        if plan.allowance > 0:
+            over, n_planes = _count_lacks(words, at, slots, plan, planes, 0 if at else ahead)
+        else:
+            over, n_planes = fill(plan.allowance < 0), 0
+            for first in range(plan.first_column, plan.end, BLOCK):
+                over = either(over, any_of_block(words, at, slots, first))
+                if is_full(over):
+                    break
+        if is_full(over):
+            continue
+        if which != _ALL:
+            unprobed = any_of_block(words, at, slots, plan.first_column)
+            over = either(over, unprobed) if which == _PROBED else either_or_not(over, unprobed)
+        store(planes, 0, over)
+        _harvest(scan, cue, tile, at, planes, n_planes)
+
+
+@inlined
+def _scan_tiles(
+    scan: _Scan,
+    first_tile: int,
+    end_tile: int,
+    which: int,
+    planes: NDArray[np.uint64],
+    active: NDArray[np.int64],
+) -> int:
+    """Scan tiles until the work of one call is spent, and return the next one. A tile serves every cue."""
+    plans, slots, classes = scan.plans, scan.slots, scan.index.tile_classes
+    stride = scan.index.tiles.shape[1]
+    n_active = share = 0
+    for tile in range(first_tile, end_tile):
+        if tile == first_tile or classes[tile, 1] != classes[tile - 1, 0]:
+            n_active = 0
+            for cue in range(len(plans)):
+                _set_allowance(scan, cue, tile)
+                active[n_active] = cue
+                n_active += plans[cue].allowance >= (which == _UNPROBED)
+            share = 0 if n_active < _FEW_CUES else min(BLOCK, stride // TILE_WORDS // n_active + 1)
+
+        words, ahead, work = scan.index.tiles[tile], 0 if share else stride, 0
+        for number in range(n_active):
+            cue = active[number]
+            plan = plans[cue]
+            for line in range(number * share, (number + 1) * share):
+                prefetch(words, stride + min(line * TILE_WORDS, stride))
+            if which == _PROBED or plan.allowance <= 0:
+                if ahead:
+                    prefetch_block(words, 2 * ahead, slots, plan.first_column)
+                work += BLOCK
+                lacking = any_of_block(words, 0, slots, plan.first_column)
+                for at in range(VECTOR_WORDS, TILE_WORDS, VECTOR_WORDS):
+                    lacking = add_bits(lacking, any_of_block(words, at, slots, plan.first_column))[1]
+                if is_full(lacking):
+                    continue
+            work += plan.n_columns
+            _scan_tile(scan, cue, tile, which, planes, ahead)
+        scan.totals[_WORK] += work
+        if scan.totals[_WORK] > _MAX_WORK:
+            return tile + 1
+    return end_tile
+
+
+@kernel
+def scan_index(
+    arrays: Any,
+    removed: NDArray[np.bool],
+    cues: Any,
+    terms: CostTerms,
+    extent: tuple[int, ...],
+    steps: tuple[int, int],
+    heaps: Records,
+    hits: NDArray[np.int64],
+) -> tuple[int, int]:
+    """Take some of `range(*steps)`. Return the next step and the number of hits.
+
+    `arrays` are those of an Index, and `removed` is empty or has a flag for each row. `extent` is the
+    memory's number of features, its row of this index's first pattern, the first and the end tile, and
+    whether to probe. If `hits` is empty the heaps are updated; otherwise they only hold the limit of cost.
+    """
+    index = Index(*arrays)
+    n_features, first_row, first_tile, end_tile, has_probe = extent
+    words, starts, _ = cues
+    n_cues, n_tiles = len(heaps), end_tile - first_tile
+    n_slots = count_ones(words) + (starts[n_cues] - starts[0] if len(starts) else 0) + BLOCK * n_cues
+    plans, slots = np.empty(n_cues, PLAN), np.empty(n_slots, np.int32)
+    make_plans(index, cues, n_features, plans, slots, np.empty(index.tiles.shape[1] // 512 + 1, np.uint64))
+    totals = np.empty(2, np.int64)
+    totals[_N_HITS] = totals[_WORK] = 0
+    scan = _Scan(index, removed, first_row, terms, plans, slots, heaps, hits, totals)
+
+    step, end_step = steps
+    if len(index.postings) and step < n_cues:
+        counts = np.empty(2 * (min(n_tiles, _WINDOW_TILES) * TILE_SIZE + 1), np.int32)
+        for at in range(len(counts) // 2):
+            counts[at] = 0
+        cursors = np.empty(n_slots, np.int64)
+        while step < n_cues:
+            _scan_lists(scan, step, (first_tile, end_tile), counts, cursors)
+            step += 1
+            if totals[_WORK] > _MAX_WORK:
+                return step, totals[_N_HITS]
+
+    planes, active = np.empty(_MAX_PLANES * VECTOR_WORDS, np.uint64), np.empty(n_cues, np.int64)
+    step = max(step, n_cues if has_probe else n_cues + n_tiles)
+    while step < end_step and totals[_WORK] <= _MAX_WORK:
+        sweep, n_done = divmod(step - n_cues, n_tiles)
+        tile = first_tile + n_done
+        step += _scan_tiles(scan, tile, end_tile, sweep if has_probe else _ALL, planes, active) - tile
+    return step, totals[_N_HITS]

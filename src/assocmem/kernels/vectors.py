@@ -1,0 +1,163 @@
+"""Explicit vectors of bits for Numba. LLVM lowers the same source to AVX-512, AVX2, SSE or NEON.
+
+Auto-vectorised loops would stop at 256 bits on Intel, and would not keep counters in registers.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# One register wide. With two registers a vector, AVX2 has too few for the counters.
+VECTOR_WORDS = 8 if "+avx512f" in _FEATURES else 4
+# Columns are combined this many at a time, which fills four planes of counter bits.
+BLOCK = 16
+
+_WORD = ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+vector = _VectorType(f"Vector{VECTOR_WORDS}")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn `emit(builder, *operands)` into a function for kernels. An array arrives as its data pointer."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            operands = []
+            for number, kind in enumerate(signature.args[0]):
+                value = builder.extract_value(packed[0], number)
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value).data
+                elif isinstance(kind, types.Integer | types.Boolean):
+                    value = context.cast(builder, value, kind, types.int64)
+                operands.append(value)
+            emitted = emit(builder, *operands)
+            if isinstance(emitted, tuple):
+                return context.make_tuple(builder, result, emitted)
+            return context.get_dummy_value() if emitted is None else emitted
+
+        def resolve(typing_context: Any, *operands: Any) -> Any:
+            return result(types.StarArgTuple.from_types(operands)), generate
+
+        resolve.__name__ = emit.__name__
+        return intrinsic(resolve)  # type: ignore[no-any-return]
+
+    return define
+
+
+def _load(builder: Any, words: Any, at: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
+
+
+def _column_addresses(builder: Any, words: Any, at: Any, offsets: Any, first: Any) -> Any:
+    """Yield the address `words + at + offset` for each of a block of offsets, as late as possible."""
+    base, block = builder.gep(words, [at]), builder.gep(offsets, [first])
+    for number in range(BLOCK):
+        offset = builder.load(builder.gep(block, [_WORD(number)]))
+        yield builder.gep(base, [builder.zext(offset, _WORD)])
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
+    builder.call(function, [builder.bitcast(address, byte_pointer), option(0), option(2), option(1)])
+
+
+@operation(vector)
+def load(builder: Any, words: Any, at: Any) -> Any:
+    return _load(builder, words, at)
+
+
+@operation(types.none)
+def store(builder: Any, words: Any, at: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
+
+
+@operation(vector)
+def fill(builder: Any, number: Any) -> Any:
+    """Set every bit to the lowest bit of `number`."""
+    word = builder.neg(builder.and_(number, _WORD(1)))
+    first = builder.insert_element(_VECTOR(None), word, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_WORDS)(None))
+
+
+@operation(vector)
+def either(builder: Any, left: Any, right: Any) -> Any:
+    return builder.or_(left, right)
+
+
+@operation(vector)
+def either_or_not(builder: Any, left: Any, right: Any) -> Any:
+    return builder.or_(left, builder.not_(right))
+
+
+@operation(types.UniTuple(vector, 2))
+def add_bits(builder: Any, left: Any, right: Any) -> Any:
+    """Return the sum and the carry of each pair of bits."""
+    return builder.xor(left, right), builder.and_(left, right)
+
+
+@operation(types.boolean)
+def is_full(builder: Any, value: Any) -> Any:
+    whole = ir.IntType(64 * VECTOR_WORDS)
+    return builder.icmp_unsigned("==", builder.bitcast(builder.not_(value), whole), whole(0))
+
+
+@operation(vector)
+def any_of_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) -> Any:
+    """OR the columns at `at + offsets[first : first + BLOCK]`."""
+    halves = [_VECTOR(None), _VECTOR(None)]
+    for number, address in enumerate(_column_addresses(builder, words, at, offsets, first)):
+        halves[number % 2] = builder.or_(halves[number % 2], _load(builder, address, _WORD(0)))
+    return builder.or_(*halves)
+
+
+@operation(types.UniTuple(vector, 5))
+def add_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, *counters: Any) -> Any:
+    """Add the same columns to counters held as four planes of bits. Return the planes and the carry.
+
+    This is Harley and Seal's tree of carry-save adders: one full adder a column, and no population count.
+    """
+    planes = list(counters)
+    addresses = _column_addresses(builder, words, at, offsets, first)
+
+    def carry_into(plane: int) -> Any:
+        if plane == 0:
+            return _load(builder, next(addresses), _WORD(0))
+        left, right, held = carry_into(plane - 1), carry_into(plane - 1), planes[plane - 1]
+        differ = builder.xor(left, right)
+        planes[plane - 1] = builder.xor(held, differ)
+        return builder.or_(builder.and_(left, right), builder.and_(held, differ))
+
+    carry = carry_into(len(planes))
+    return (*planes, carry)
+
+
+@operation(types.none)
+def prefetch(builder: Any, words: Any, at: Any) -> None:
+    """Start to fetch a cache line. The address need not be valid."""
+    _prefetch(builder, builder.gep(words, [at]))
+
+
+@operation(types.none)
+def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) -> None:
+    for address in _column_addresses(builder, words, at, offsets, first):
+        _prefetch(builder, address)
+
+
+@operation(types.int64)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    """Return the place of the lowest 1 of a word that is not zero."""
+    return builder.cttz(word, ir.IntType(1)(1))

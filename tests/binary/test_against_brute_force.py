@@ -1,0 +1,91 @@
+from unittest import mock
+
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import assocmem as am
+from assocmem.binary import scanning
+
+RULES = [
+    am.Adaptive(),
+    am.Hamming(),
+    am.Jaccard(),
+    am.Matcher(),
+    am.Matcher(tolerance=2),
+    am.Matcher(tolerance=None),
+    am.Matcher(tolerance=1, rank="missing"),
+    am.Likelihood(omission=0.3, commission=0.01),
+    am.Likelihood(omission=0.2, commission=0.2),
+    am.Likelihood(omission=0.4, commission=0),
+    am.Likelihood(omission=0, commission=0.1),
+]
+
+
+@st.composite
+def cases(draw):
+    """A memory that grew and shrank, the patterns that it should hold with their ids, and damaged cues."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n_features = draw(st.sampled_from([1, 2, 7, 20, 63, 64, 65, 166, 513, 1021, 4099]))
+    n_patterns = draw(st.sampled_from([1, 3, 64, 65, 300, 513, 1400]))
+    density = draw(st.sampled_from([0.002, 0.05, 0.5, 0.95, "zipf"]))
+    if density == "zipf":
+        density = 0.6 / np.arange(1, n_features + 1)
+    patterns = rng.random((n_patterns, n_features)) < density
+    if draw(st.booleans()):
+        patterns = patterns[rng.integers(0, n_patterns // 3 + 1, n_patterns)]
+
+    n_cues = draw(st.sampled_from([1, 3, 9]))
+    cues = patterns[rng.integers(0, n_patterns, n_cues)]
+    cues &= rng.random(cues.shape) >= rng.choice([0, 0.3, 0.9, 1], (n_cues, 1), p=[0.2, 0.5, 0.2, 0.1])
+    cues |= rng.random(cues.shape) < rng.choice(
+        [0, 1 / n_features, 0.1, 1], (n_cues, 1), p=[0.5, 0.3, 0.15, 0.05]
+    )
+
+    first, *others = np.split(patterns, [n_patterns * 3 // 4, n_patterns * 15 // 16] * draw(st.booleans()))
+    memory = am.Memory(first)
+    for more in others:
+        memory.add(more)
+    is_removed = rng.random(n_patterns) < draw(st.sampled_from([0, 0, 0.2, 0.7]))
+    memory.remove(np.flatnonzero(is_removed))
+    return memory, patterns[~is_removed], np.flatnonzero(~is_removed), cues
+
+
+def with_ids(answers, ids):
+    return [(ids[row], *rest) for row, *rest in answers]
+
+
+@pytest.fixture(autouse=True)
+def threads_for_any_size():
+    with mock.patch.object(scanning, "_PAIRS_FOR_THREADS", 1):
+        yield
+
+
+@settings(max_examples=300)
+@given(cases(), st.sampled_from(RULES + RULES[:1] * 3), st.sampled_from([1, 2, 10, 2000]), st.integers(1, 3))
+def test_search_and_recall(case, rule, k, n_threads):
+    memory, patterns, ids, cues = case
+    hits = memory.search(cues, k, rule=rule, n_threads=n_threads)
+    best = memory.recall(am.Patterns.from_array(cues).to_sparse(), rule=rule, n_threads=n_threads)
+    for cue, found, recalled, completed in zip(
+        cues, hits, oracle.as_tuples(best), best.patterns.to_array(), strict=True
+    ):
+        expected = oracle.search(patterns, cue, rule, k)
+        assert oracle.as_tuples(found) == with_ids(expected, ids)
+        assert recalled == (with_ids(expected, ids) or [(None, "none", 0, 0, cue.sum())])[0]
+        assert np.array_equal(completed, patterns[expected[0][0]] if expected else np.zeros_like(cue))
+
+
+@settings(max_examples=80)
+@given(cases(), st.sampled_from([0, 1, 3, 17, 260, 5000]), st.integers(1, 3))
+def test_screens(case, radius, n_threads):
+    memory, patterns, ids, cues = case
+    for hits, qualifies in [
+        (memory.supersets(cues, n_threads=n_threads), lambda missing, extra: extra == 0),
+        (memory.subsets(cues, n_threads=n_threads), lambda missing, extra: missing == 0),
+        (memory.within(cues, radius, n_threads=n_threads), lambda missing, extra: missing + extra <= radius),
+    ]:
+        for cue, found in zip(cues, hits, strict=True):
+            assert oracle.as_tuples(found) == with_ids(oracle.screen(patterns, cue, qualifies), ids)
