@@ -10,7 +10,7 @@ A dataclass of options is one parameter of a command, and `with_option_groups` s
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -19,6 +19,17 @@ import typer
 from assocmem.files.options import Format, Layout, ReadOptions
 
 Store = Annotated[Path, typer.Argument(metavar="STORE", help="A file of patterns, or a saved memory.")]
+Cues = Annotated[
+    Path | None,
+    typer.Argument(metavar="[CUES]", help="A file of cues, or - for standard input.", show_default=False),
+]
+Typed = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cue", metavar="TEXT", help='One cue: feature names as "a,b", or a bit string. Repeatable.'
+    ),
+]
+Explain = Annotated[bool, typer.Option("--explain", help="Name the matched, missing and extra features.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write to this .csv, .tsv or .jsonl file."),
@@ -92,7 +103,7 @@ class TableFlags:
 
     def options(self) -> ReadOptions:
         """Return the options for the command's main file."""
-        values = {name: value for name, value in vars(self).items() if not name.startswith("cue_")}
+        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("cue_")}
         return ReadOptions(**_options(values), spell=_flag)
 
 
@@ -129,6 +140,11 @@ class PairFlags(FileFlags):
     cue_header_line: Annotated[int | None, _reading_cues("header-line", "N")] = None
     cue_format: Annotated[Format | None, _reading_cues("format", "NAME")] = None
     cue_layout: Annotated[Layout | None, _reading_cues("layout", "NAME")] = None
+
+    @cached_property
+    def store_columns(self) -> set[str]:
+        """The named columns that the store turned out to have, and that the cue file may therefore lack."""
+        return set()
 
     def cue_options(self) -> ReadOptions:
         """Return the options for the cue file."""

@@ -35,13 +35,18 @@ def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()
     if output is not None and str(output) != "-":
         with atomic_output(output, inputs=inputs) as stream:
             yield row_writer(stream, output)
-    elif output is None and sys.stdout.isatty():
+    elif is_shown(output):
         table = _TerminalTable()
         yield table
         table.show()
     else:
         yield CsvWriter(sys.stdout)
         sys.stdout.flush()
+
+
+def is_shown(output: Path | None) -> bool:
+    """Say whether the report goes to a person at a terminal."""
+    return output is None and sys.stdout.isatty()
 
 
 class _TerminalTable:

@@ -13,6 +13,7 @@ ID_NAMES = ("cue", "cue id", "id", "name", "pattern", "pattern id", "target")
 FEATURE_NAMES = ("feature", "features", "present", "items", "item", "members", "terms", "term")
 BITS_NAMES = ("bits", "word", "barcode", "codeword", "bitstring", "bit string", "fingerprint")
 FREQUENCY_NAMES = ("frequency", "freq")
+PRESENCE_NAMES = ("present", "presence", "value")
 LABEL_NAME = "label"
 _USUAL_NAMES = {*ID_NAMES, *FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES, LABEL_NAME}
 
@@ -72,6 +73,8 @@ def _outranks(named: int, first: int, rows: Sequence[Cells], filled: Sequence[se
     """Say whether a row with a usual column name is the header, given the first that spans the table."""
     if named <= first:
         return named == first or (len(filled[named]) > 1 and not _has_usual_name(rows[first]))
+    if sum(_has_usual_name([cell]) for cell in rows[named]) > 1 and not _has_usual_name(rows[first]):
+        return _is_all_text(rows[named])
     is_set_apart = not filled[named - 1] or rows[named - 1][0].startswith("#")
     return is_set_apart and len(filled[named]) >= len(filled[first]) and _is_all_text(rows[named])
 
@@ -91,6 +94,8 @@ def _is_data(row: Cells, below: Sequence[Cells]) -> bool:
         [str(number) for number in range(last - 3, last)] for last in range(len(cells) - 1, len(cells) + 2)
     )
     others = [other for other in below if other != row]
+    if len(row) == 1 and not _BITS.fullmatch(row[0]):  # a list of names on each line
+        return " " in row[0] or any(row[0] in other[0].split() for other in others)
     if is_counting or (not row[0] and any(other[0] for other in others)):
         return False
     n_like_data = sum(

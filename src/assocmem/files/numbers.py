@@ -22,7 +22,13 @@ from assocmem.files.table import Block, Table
 MAX_DIGITS = 18  # any such number fits an int64
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
-_FLAGS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(("false", "no", "f", "n"), False)
+# What `read_flags` gives besides 0 and 1.
+BLANK, NOT_A_FLAG = 2, 3
+
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "t", "y", "present", "\u2713", "\u2714"), True),
+    **dict.fromkeys(("false", "no", "f", "n", "absent"), False),
+}
 _ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+?0+)?")
 _SPACERS = " \xa0\u202f\u2009'\u2019"
 _GRAMMARS = {
@@ -45,6 +51,30 @@ def parse_flag(text: str) -> bool | None:
     lowered = text.lower()
     number = _ZERO_OR_ONE.fullmatch(lowered)
     return number[1] == "1" if number else _FLAGS.get(lowered)
+
+
+def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
+    """Return 0, 1, BLANK or NOT_A_FLAG for each cell of some columns."""
+    starts, ends = block.spans(columns)
+    lengths = ends - starts
+    padded = block.data + bytes(8)
+    flags = np.frombuffer(padded, np.uint8).take(starts) - np.uint8(ord("0"))
+    is_word = (flags > 1) | (lengths != 1)
+    if is_word.any():
+        starts, lengths = starts[is_word], lengths[is_word]
+        # Up to seven bytes and their count make one number, so that each spelling is looked up only once.
+        octets = np.ndarray(len(block.data) + 1, "<i8", padded, strides=1)[starts]
+        keys = np.where(lengths < 8, (octets & (1 << 8 * (lengths & 7)) - 1) << 3 | lengths, -1 - starts)
+        _, firsts, spellings = np.unique(keys, return_index=True, return_inverse=True)
+        texts = cell_texts(block.data, starts[firsts], starts[firsts] + lengths[firsts])
+        flags[is_word] = np.fromiter(map(_flag_code, texts), np.uint8)[spellings]
+    return flags
+
+
+@lru_cache(1 << 8)
+def _flag_code(text: str) -> int:
+    flag = parse_flag(text)
+    return flag if flag is not None else BLANK if text.lower() in BLANKS else NOT_A_FLAG
 
 
 @lru_cache(1 << 16)
@@ -114,7 +144,7 @@ class NumberReader:
         """Read some columns as floats, with NaN for blanks and 0.25 for 25%. Text is refused."""
         numbers = self.read(block, columns)
         values = np.where(numbers.is_blank, np.nan, numbers.units / 10.0**numbers.places)
-        for row, index in np.argwhere(numbers.is_text).tolist():
+        for row, index in np.argwhere(numbers.is_text | (abs(numbers.units) > 2**53)).tolist():
             text = block.text(row, columns[index])
             bare = text.removesuffix("%").rstrip()
             number = parse_number(bare, self.mark or ".") or parse_number(bare, self.mark or ",")

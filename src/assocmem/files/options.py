@@ -67,6 +67,11 @@ class ReadOptions:
         except LookupError:
             raise ValueError(f"{self.spell('encoding')} names no text encoding: {self.encoding!r}") from None
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that these options speak of."""
+        return [name for name in (self.id_column, self.features_column, *self.ignore) if name is not None]
+
 
 def _is_separator(text: str) -> bool:
     return len(text) == 1 and text.isascii() and text not in '"\r\n'

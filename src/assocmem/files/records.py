@@ -13,7 +13,7 @@ from typing import Any
 from assocmem.errors import missing_extra
 from assocmem.files.source import CHUNK_LENGTH, Source, listed, quoted
 
-logger = logging.getLogger("assocmem")
+logger = logging.getLogger("assocmem.files")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def workbook_records(source: Source) -> Records:
         tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
         if len(tables) > 1:
             found = listed([sheet.name for sheet in tables])
-            raise source.error(f"sheets {found} all hold tables; choose with {source.options.spell('sheet')}")
+            raise source.error(f"choose among the sheets {found} with {source.options.spell('sheet')}")
         if len(sheets) > 1:
             logger.info("%s: reading sheet %s", source.name, quoted(tables[0].name))
         rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)

@@ -28,7 +28,7 @@ from assocmem.files.header import find_header, find_separator, plain_name
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, counted, open_source, quoted
 
-logger = logging.getLogger("assocmem")
+logger = logging.getLogger("assocmem.files")
 
 _CONVERTERS = {
     "xlsx": records.workbook_records,
@@ -55,9 +55,12 @@ class Block:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def texts(self, column: int) -> list[str]:
+    def __getitem__(self, rows: slice) -> "Block":
+        return Block(self.table, self.data, self.starts[rows], self.ends[rows], self.lines[rows])
+
+    def texts(self, column: int, rows: slice | Offsets = slice(None)) -> list[str]:
         """Return one column's cells, without quotes or surrounding spaces."""
-        return cell_texts(self.data, self.starts[:, column], self.ends[:, column])
+        return cell_texts(self.data, self.starts[rows, column], self.ends[rows, column])
 
     def text(self, row: int, column: int) -> str:
         """Return one cell, without quotes or surrounding spaces."""

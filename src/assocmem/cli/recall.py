@@ -1,0 +1,144 @@
+"""`assocmem recall`: the best stored pattern for each cue."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
+from assocmem.cli.console import note
+from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
+from assocmem.cli.output import is_shown, open_report
+from assocmem.cli.sources import open_inputs
+from assocmem.core.rules import RULES, Matcher, Rule
+
+if TYPE_CHECKING:
+    from assocmem.core.patterns import Patterns
+    from assocmem.core.results import Answers
+
+
+def _rule_option(help: str, metavar: str, **more: Any) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="The rule", **more)
+
+
+@dataclass(frozen=True)
+class RuleFlags:
+    """Which rule to use. An option that belongs to one rule also chooses it."""
+
+    rule: Annotated[
+        Literal["adaptive", "matcher", "hamming", "jaccard", "likelihood"] | None,
+        _rule_option(
+            "adaptive, matcher, hamming, jaccard or likelihood.",
+            "NAME",
+            show_default="adaptive",
+            case_sensitive=False,
+        ),
+    ] = None
+    tolerance: Annotated[
+        str | None,
+        _rule_option("For the matcher: the extra features allowed, or `any`.", "N", show_default="0"),
+    ] = None
+    omission: Annotated[
+        float | None, _rule_option("For likelihood: how often a cue lacks a feature of its pattern.", "RATE")
+    ] = None
+    commission: Annotated[
+        float | None,
+        _rule_option("For likelihood: how often a cue has a feature that its pattern lacks.", "RATE"),
+    ] = None
+
+    def build(self) -> Rule:
+        """Return the rule, or refuse options that contradict each other."""
+        owners = {"tolerance": "matcher", "omission": "likelihood", "commission": "likelihood"}
+        given = {option: owner for option, owner in owners.items() if getattr(self, option) is not None}
+        name = self.rule or next(iter(given.values()), "adaptive")
+        for option, owner in given.items():
+            if owner != name:
+                raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
+        if name == "likelihood":
+            from assocmem.core.likelihood import Likelihood
+
+            if self.omission is None or self.commission is None:
+                raise ValueError(
+                    "likelihood needs --omission and --commission; the default rule needs neither"
+                )
+            return Likelihood(omission=self.omission, commission=self.commission)
+        if self.tolerance is None:
+            return RULES[name]
+        if self.tolerance != "any" and not self.tolerance.isdecimal():
+            raise ValueError(f'--tolerance must be a count or "any", got "{self.tolerance}"')
+        return Matcher(None if self.tolerance == "any" else int(self.tolerance))
+
+
+@with_option_groups
+def recall(
+    store: Store,
+    cues: Cues = None,
+    *,
+    cue: Typed = None,
+    top: Annotated[int, typer.Option("--top", "-k", min=1, metavar="K", help="Answers for each cue.")] = 1,
+    explain: Explain = False,
+    output: Output = None,
+    threads: Threads = None,
+    choice: RuleFlags,
+    reader: PairFlags,
+) -> None:
+    """Find the stored pattern that each cue most likely came from.
+
+    Each answer is `found`, `tied` (another is as good), `weak` (it could be chance) or `none`. Its features
+    are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
+    """
+    rule, tally = choice.build(), Tally()
+    with open_report(output, inputs=[store, cues]) as report:
+        memory, batches = open_inputs(store, cues, cue, reader)
+
+        def ask(patterns: "Patterns") -> "Answers":
+            if top == 1:
+                return memory.recall(patterns, rule=rule, n_threads=threads)
+            return memory.search(patterns, top, rule=rule, n_threads=threads)
+
+        for answers, labels in answer_in_steps(batches, ask):
+            tally.add(answers, labels)
+            report.write(
+                answer_columns(_with_none_rows(answers), labels, explain=explain, brief=is_shown(output))
+            )
+    _summarise(tally, rule, top)
+
+
+def _with_none_rows(answers: "Answers") -> "Answers":
+    """Give a row to each cue for which a search found nothing, as `Memory.recall` does."""
+    import numpy as np
+
+    from assocmem.core.bits import starts_of
+    from assocmem.core.results import NONE
+
+    if answers.starts is None:
+        return answers
+    counts = np.diff(answers.starts)
+    gaps = answers.starts[:-1][counts == 0]
+    return replace(
+        answers,
+        starts=starts_of(np.maximum(counts, 1)),
+        rows=np.insert(answers.rows, gaps, 0),
+        matched=np.insert(answers.matched, gaps, 0),
+        status_codes=np.insert(answers.status_codes, gaps, NONE),
+        confidences=None if answers.confidences is None else np.insert(answers.confidences, gaps, 0),
+    )
+
+
+def _summarise(tally: Tally, rule: Rule, top: int) -> None:
+    from assocmem.core.results import Status
+    from assocmem.files.source import counted
+
+    counts = ", ".join(f"{tally.statuses[status]:,} {status}" for status in Status if tally.statuses[status])
+    note(f"{counted(tally.n_cues, 'cue')}: {counts or 'nothing to recall'}")
+    if tally.n_labelled:
+        among = f"; among the top {top}: {tally.share(tally.n_right_anywhere)}" * (top > 1)
+        note(f"right by the labels: {tally.share(tally.n_right_first)}{among}")
+    if isinstance(rule, Matcher) and tally.statuses["none"]:
+        allowed = (
+            f"more than {counted(rule.tolerance, 'extra feature')}" if rule.tolerance else "an extra feature"
+        )
+        note(
+            f"the matcher gives no answer that leaves {allowed}; "
+            "the default rule, --rule adaptive, allows for wrong features in a cue"
+        )

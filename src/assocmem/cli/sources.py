@@ -1,0 +1,112 @@
+"""Open the store and the cues that a command names.
+
+memory = open_memory(store, reader, cues=cues)
+for batch in cue_batches(cues, memory, reader, keep=["paper"]):
+    batch.patterns, batch.labels, batch.columns["paper"]
+"""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assocmem.cli.options import PairFlags
+
+if TYPE_CHECKING:
+    from assocmem.binary.memory import Memory
+    from assocmem.files.reading import Batch
+
+_READ_AHEAD = 1 << 14
+
+
+def open_inputs(
+    store: Path, cues: Path | None, typed: Sequence[str] | None, reader: PairFlags
+) -> tuple[Memory, Iterator[Batch]]:
+    """Return the memory, and the cues of a file or of `--cue`."""
+    if (cues is None) == (not typed):
+        raise ValueError('give either a file of cues or --cue "feature,feature"')
+    with notes_held():
+        memory = open_memory(store, reader, cues=cues)
+        batches = cue_batches(cues, memory, reader) if cues else _typed_batches(typed or (), memory)
+        return memory, chain([next(batches)], batches)
+
+
+def open_memory(path: Path, reader: PairFlags, *, cues: Path | None = None) -> Memory:
+    """Return the memory of a file of patterns. `cues` is the other file that the options may be meant for."""
+    from assocmem.files.content import Request
+    from assocmem.files.reading import open_patterns
+
+    if str(path) == str(cues) == "-":
+        raise ValueError("standard input can hold the store or the cues, but not both")
+    options = reader.options()
+    with open_patterns(path, options, Request(excused=options.named_columns if cues else ())) as file:
+        patterns = file.whole().patterns
+        reader.store_columns.update(file.content.found_columns)
+        if not len(patterns):
+            raise file.source.error("the file holds no patterns")
+
+    from assocmem.binary.memory import Memory  # after reading, so that a bad file need not wait for Numba
+
+    return Memory(patterns)
+
+
+def cue_batches(
+    path: Path, memory: Memory, reader: PairFlags, *, keep: Sequence[str] = (), n_rows: int = _READ_AHEAD
+) -> Iterator[Batch]:
+    """Yield at least one batch of cues, spelled as the memory spells them. `keep` names further columns."""
+    from assocmem.core.patterns import Patterns
+    from assocmem.files.content import Request
+    from assocmem.files.cues import CueMatcher
+    from assocmem.files.reading import Batch, open_patterns
+
+    vocabulary = memory.contents.vocabulary
+    request = Request(store=vocabulary, keep=keep, excused=reader.store_columns)
+    with open_patterns(path, reader.cue_options(), request, is_streamed=n_rows < sys.maxsize) as file:
+        matcher, n_cues = CueMatcher(vocabulary, file.source.name), 0
+        for batch in file.batches(n_rows) if n_rows < sys.maxsize else [file.whole()]:
+            cues = matcher.match(batch.patterns)
+            if not cues.has_ids:
+                cues = Patterns(cues.bits, ids=range(n_cues, n_cues + len(cues)), features=cues.vocabulary)
+            n_cues += len(cues)
+            yield Batch(cues, batch.columns)
+    matcher.report()
+
+
+def read_cues(path: Path, memory: Memory, reader: PairFlags, *, keep: Sequence[str] = ()) -> Batch:
+    """Return all the cues of a file as one batch."""
+    [batch] = cue_batches(path, memory, reader, keep=keep, n_rows=sys.maxsize)
+    return batch
+
+
+def _typed_batches(texts: Sequence[str], memory: Memory) -> Iterator[Batch]:
+    from assocmem.files.cues import CueMatcher, typed_cues
+    from assocmem.files.reading import Batch
+
+    matcher = CueMatcher(memory.contents.vocabulary, "--cue")
+    cues = matcher.match(typed_cues(texts, memory.contents.vocabulary))
+    matcher.report()
+    yield Batch(cues, {})
+
+
+@contextmanager
+def notes_held() -> Iterator[None]:
+    """Keep back the readers' notes until the block ends well, so that an error stands alone."""
+    logger = logging.getLogger("assocmem.files")
+    held: list[logging.LogRecord] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        held.append(record)
+        return False
+
+    logger.addFilter(hold)
+    try:
+        yield
+    finally:
+        logger.removeFilter(hold)
+    for record in held:
+        logger.handle(record)

@@ -1,0 +1,85 @@
+"""What the reader of each format is asked for, and what it hands back."""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import Bits, SparseBits
+from assocmem.core.features import Vocabulary
+from assocmem.core.ids import Id
+from assocmem.core.limits import MAX_FEATURES
+from assocmem.files.cells import Offsets
+from assocmem.files.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the caller knows and wants, besides the user's options.
+
+    Attributes
+    ----------
+    store : Vocabulary or None
+        For a cue file, the features of the memory. They help to recognise the layout.
+    keep : sequence of str
+        Columns to hand back as text. They are never features.
+    excused : container of str
+        Columns that the options name for the sake of another file, and that this one may lack.
+    """
+
+    store: Vocabulary | None = None
+    keep: Sequence[str] = ()
+    excused: Container[str] = ()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some consecutive patterns, with the line on which each begins and the text of the kept columns."""
+
+    bits: Bits
+    ids: Sequence[Id] | None = None
+    lines: Offsets | None = None
+    frequencies: NDArray[np.float64] | None = None
+    columns: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file's patterns. `vocabulary` gives the features of the pieces that have been taken so far."""
+
+    description: str
+    pieces: Iterator[Piece]
+    vocabulary: Callable[[], Vocabulary]
+    may_repeat_ids: bool = False
+    repeat_advice: str = ""
+    found_columns: Sequence[str] = ()
+    """Those of the columns named in the options that the file has."""
+
+
+class Numbering(dict[str, int]):
+    """Numbers names in the order in which they first come."""
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self)
+        return len(self) - 1
+
+    def numbers(self, names: Iterable[str]) -> NDArray[np.int32]:
+        return np.fromiter(map(self.__getitem__, names), np.int32)
+
+    def bits(self, sets: Sequence[Sequence[str]]) -> SparseBits:
+        """Return a row for each set of feature names."""
+        columns = self.numbers(chain.from_iterable(sets))
+        rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64))
+        return SparseBits.from_pairs(rows, columns, (len(sets), len(self)))[0]
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(tuple(self), has_column_order=False)
+
+
+def unnamed(source: Source, n_features: int, line: int | None = None) -> Vocabulary:
+    """Return the features of a file that gives only their number."""
+    if not 1 <= n_features <= MAX_FEATURES:
+        raise source.error(f"patterns must have 1 to {MAX_FEATURES:,} features, got {n_features:,}", line)
+    return Vocabulary(range(n_features))

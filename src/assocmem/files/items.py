@@ -1,0 +1,118 @@
+"""Split a cell or a line into feature names."""
+
+import ast
+import json
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from assocmem.core.features import Feature, Vocabulary
+from assocmem.files.numbers import BLANKS
+from assocmem.files.source import Source, quoted
+
+# Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
+MARKS = "\t\n;|,"
+_BRACKETS = ("[]", "{}")
+
+
+class Speller:
+    """Finds the store's feature for a name that may be in another letter case or Unicode form."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def column_of(self, name: Feature) -> int | None:
+        """Return the feature of that name, or else the only one that is spelled alike."""
+        column = self._vocabulary.column_of(name)
+        if column is not None or not self._vocabulary.is_named:
+            return column
+        return self._folded_columns.get(_folded(name))
+
+    def knows(self, name: Feature) -> bool:
+        return self.column_of(name) is not None
+
+    @cached_property
+    def _folded_columns(self) -> dict[str, int | None]:
+        columns: dict[str, int | None] = {}
+        for column, name in enumerate(map(_folded, self._vocabulary.names)):
+            columns[name] = None if name in columns else column
+        return columns
+
+
+def _folded(name: Feature) -> str:
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+class ItemSplitter:
+    """Splits the lists of one file, by the separator that its first lists show."""
+
+    def __init__(self, source: Source, store: Vocabulary | None) -> None:
+        self._source = source
+        self._separator = source.options.item_separator or None
+        self._knows = Speller(store).knows if store else None
+
+    def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
+        """Return the names in each text. Lists as JSON or Python write them are understood too."""
+        literals = [_as_literal(text) if text[:1] + text[-1:] in _BRACKETS else None for text in texts]
+        if self._separator is None:
+            plain = {
+                text: line for text, line, names in zip(texts, lines, literals, strict=True) if names is None
+            }
+            self._separator = self._recognise(plain)
+        return [
+            self._split(text) if names is None else names for text, names in zip(texts, literals, strict=True)
+        ]
+
+    def _split(self, text: str) -> list[str]:
+        if self._knows and self._knows(text):
+            return [text]
+        # The store's own features may be called "none" or "NA"; a cue that says so, and is unknown, is empty.
+        if self._knows and text.lower() in BLANKS:
+            return []
+        return split_items(text, self._separator or " ")
+
+    def _recognise(self, lines: dict[str, int]) -> str | None:
+        joined = "".join(lines)
+        marks = [mark for mark in MARKS + " " if mark in joined]
+        if self._knows and marks:
+            return best_separator([text for text in lines if not self._knows(text)][:200], marks, self._knows)
+        if len(marks) > 1 and marks[-1] == " ":
+            marked = [text for text in lines if marks[0] in text]
+            if 10 * len(marked) < sum(" " in text for text in lines):
+                option = self._source.options.spell("item_separator")
+                cause = (
+                    f"is {quoted(marked[0])} split at {quoted(marks[0])} or at spaces? Say so with {option}"
+                )
+                raise self._source.error(cause, lines[marked[0]])
+        return marks[0] if marks else None
+
+
+def best_separator(texts: Sequence[str], marks: Sequence[str], knows: Callable[[str], bool]) -> str | None:
+    """Return the mark that cuts the most text into known names, or None if no text has any of them."""
+
+    def known_length(mark: str) -> int:
+        return sum(len(name) for text in texts for name in split_items(text, mark) if knows(name))
+
+    return max(
+        (mark for mark in marks if any(mark in text for text in texts)), key=known_length, default=None
+    )
+
+
+def split_items(text: str, separator: str) -> list[str]:
+    """Return the names in a text. A space stands for any run of white space."""
+    if separator == " ":
+        return text.split()
+    return [name for name in map(str.strip, text.split(separator)) if name]
+
+
+def _as_literal(text: str) -> list[str] | None:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            names = parse(text)
+            if isinstance(names, list | set) and all(type(name) in (str, int) for name in names):
+                texts = [str(name) for name in names]
+                "".join(texts).encode()  # an escape can spell half of a surrogate pair, which is no text
+                return sorted(texts) if isinstance(names, set) else texts
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None

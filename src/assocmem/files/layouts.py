@@ -1,0 +1,248 @@
+"""Recognise what each column of a table is for, from its name and its first rows."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from assocmem.errors import FileFormatError
+from assocmem.files.content import Request
+from assocmem.files.header import (
+    BITS_NAMES,
+    FEATURE_NAMES,
+    FREQUENCY_NAMES,
+    ID_NAMES,
+    LABEL_NAME,
+    PRESENCE_NAMES,
+    plain_name,
+)
+from assocmem.files.items import MARKS, Speller
+from assocmem.files.numbers import BLANKS, parse_flag, parse_number, read_flags
+from assocmem.files.options import Layout
+from assocmem.files.source import listed, quoted
+from assocmem.files.table import Table
+
+_SAMPLE_ROWS = 1000
+_BIT_STRING = re.compile(r"[01]{2,}|\[?[01](?:[ ,]+[01])++\]?")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The columns of a table, by role. Only the wide layout has more than one column of `features`."""
+
+    layout: Layout
+    id: int | None
+    features: list[int]
+    frequency: int | None
+    presence: int | None
+    kept: dict[str, int]
+    unused: list[int]
+
+
+class _Kind(Enum):
+    BLANK = auto()
+    FLAGS = auto()
+    BIT_STRINGS = auto()
+    NUMBERS = auto()
+    TEXT = auto()
+
+
+def recognise(table: Table, request: Request) -> Plan:
+    """Give each column its role, or raise an error that names the option that would."""
+    return _Recogniser(table, request).plan()
+
+
+class _Recogniser:
+    def __init__(self, table: Table, request: Request) -> None:
+        self._table, self._request, self._options = table, request, table.source.options
+        self._names = [plain_name(name) for name in table.columns]
+        self._free = dict.fromkeys(range(len(table.columns)))
+        self._speller = Speller(request.store) if request.store and table.has_header else None
+
+    def plan(self) -> Plan:
+        for name in self._options.ignore:
+            self._take(self._named(name, "ignore"))
+        kept = {name: column for name in self._request.keep if (column := self._named(name)) is not None}
+        if (label := self._table.find(LABEL_NAME)) in self._free and label is not None:
+            kept[LABEL_NAME] = label
+        for column in kept.values():
+            self._take(column)
+        features = self._take(self._named(self._options.features_column, "features_column"))
+        id_column = self._take(self._named(self._options.id_column, "id_column"))
+        if id_column is None:
+            id_column = self._take(self._find_id(has_features=features is not None))
+        if id_column is None and label is not None and not self._request.store and self._are_distinct(label):
+            id_column = label
+        if features is None and self._options.layout != "wide":
+            features = self._take(self._find_features())
+        if features is None:
+            return self._wide_plan(id_column, kept)
+        return self._narrow_plan(id_column, features, kept)
+
+    def _wide_plan(self, id_column: int | None, kept: dict[str, int]) -> Plan:
+        unused = [column for column in self._free if self._is_remark(column)]
+        features = sorted(self._free.keys() - unused)
+        if not features:
+            raise self._error(f"no column holds features; there are only {listed(self._table.columns)}")
+        return Plan("wide", id_column, features, None, None, kept, unused)
+
+    def _narrow_plan(self, id_column: int | None, features: int, kept: dict[str, int]) -> Plan:
+        layout = self._options.layout or self._find_layout(id_column, features)
+        frequency = presence = None
+        if layout == "long":
+            if id_column is None:
+                raise self._error(
+                    f"the long layout needs ids; name their column with {self._spell('id_column')}"
+                )
+            frequency = self._take(next(iter(self._usual(FREQUENCY_NAMES)), None))
+            presence = self._take(next(iter(self._usual(PRESENCE_NAMES)), None))
+        return Plan(layout, id_column, [features], frequency, presence, kept, list(self._free))
+
+    def _find_id(self, *, has_features: bool) -> int | None:
+        free = [column for column in self._free if not self._is_stored_feature(column)]
+        if self._names[:2] == ["name", "id"] and 0 in free:  # MERlin's controls have a name but no id
+            return 0
+        for column in self._usual(ID_NAMES):
+            is_bits = self._kind(column) is _Kind.BIT_STRINGS and self._names[column] == "pattern"
+            is_feature = self._kind(column) is _Kind.FLAGS and self._names[column] not in ("id", "cue")
+            if not is_bits and not is_feature and (column in free or self._names[column] in ("id", "cue")):
+                return column
+        if len(self._free) < 2 - has_features:
+            return None
+        if free and self._table.has_header and not self._names[free[0]]:  # pandas and R write row names so
+            return free[0]
+        others = [column for column in free if self._kind(column) not in (_Kind.FLAGS, _Kind.BLANK)]
+        if 2 * len(others) <= len(self._free) and len(self._free) > 2:
+            # Beside columns of flags, any other may hold the ids, but numbers only if they come first.
+            return next((c for c in others if c == free[0] or self._kind(c) is _Kind.TEXT), None)
+        roles = self._usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
+        return next((c for c in others if c not in roles or self._are_all_flags_but(c)), None)
+
+    def _find_features(self) -> int | None:
+        """Return the one column of names or bit strings, or None for the wide layout."""
+        free = list(self._free)
+        flags = [column for column in free if self._kind(column) is _Kind.FLAGS]
+        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not _Kind.FLAGS or len(free) == 1]
+        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) in (_Kind.BIT_STRINGS, _Kind.BLANK)]
+        usual = [column for column in usual if not self._is_stored_feature(column)]
+        if len(usual) == 1 and (len(flags) < 3 or self._options.layout):
+            return usual[0]
+        texts = [column for column in free if self._kind(column) in (_Kind.TEXT, _Kind.BIT_STRINGS)]
+        is_long = len(texts) == 1 and len(free) <= 3 and self._usual((*FREQUENCY_NAMES, *PRESENCE_NAMES))
+        if not usual and not self._options.layout:
+            is_mostly_numbers = len(free) > 1 and 2 * len(texts) < len(free)
+            has_flags_only = len(flags) == len(free)
+            if any(map(self._is_stored_feature, free)) or (
+                (is_mostly_numbers or has_flags_only) and not is_long
+            ):
+                return None
+        candidates = usual or [column for column in free if column not in self._usual(FREQUENCY_NAMES)]
+        if len(candidates) > 1 and not usual:
+            candidates = [c for c in texts if self._kind(c) is _Kind.BIT_STRINGS] or texts or candidates
+        if len(candidates) == 1 and not usual and (not flags or self._options.layout or is_long):
+            return candidates[0]
+        names = listed([self._table.columns[column] for column in free] or self._table.columns)
+        raise self._error(
+            f"which of {names} holds the features? Name it with {self._spell('features_column')}, "
+            f"or choose wide with {self._spell('layout')} if each is a feature"
+        )
+
+    def _find_layout(self, id_column: int | None, features: int) -> Layout:
+        cells = [cell for cell in self._cells(features) if cell]
+        name = self._names[features]
+        n_repeats = 0 if id_column is None else len(self._cells(id_column)) - len(set(self._cells(id_column)))
+        is_bits = self._kind(features) is _Kind.BIT_STRINGS and (name not in FEATURE_NAMES or not n_repeats)
+        if is_bits or (name in BITS_NAMES and not cells):
+            return "bits"
+        if id_column is None:
+            return "list"
+        is_marked = 2 * sum(cell[0] == "[" or bool(set(cell) & set(MARKS)) for cell in cells) > len(cells)
+        n_spaced = sum(" " in cell and not (self._speller and self._speller.knows(cell)) for cell in cells)
+        if self._usual(FREQUENCY_NAMES):
+            return "long"
+        if name in ("feature", "item", "term"):
+            if not n_repeats and not is_marked and 2 * n_spaced > len(cells) > 1:
+                raise self._error(
+                    f"is {quoted(max(cells, key=len))} one feature or several? "
+                    f"Choose long or list with {self._spell('layout')}"
+                )
+            return "list" if is_marked and not n_repeats else "long"
+        if name in FEATURE_NAMES:
+            is_single = not any(set(cell) & {*MARKS, " ", "["} for cell in cells)
+            return "long" if n_repeats and is_single and not self._request.store else "list"
+        return "long" if 4 * n_repeats >= max(1, len(cells)) and not is_marked else "list"
+
+    def _is_remark(self, column: int) -> bool:
+        """Say whether a column of a wide table is surely no feature. A stray value must stay an error."""
+        if self._is_stored_feature(column) or self._kind(column) in (_Kind.FLAGS, _Kind.BLANK):
+            return False
+        if self._speller and self._request.store and self._request.store.is_named:
+            return True
+        cells = self._cells(column)
+        return (
+            self._kind(column) is _Kind.TEXT and len(cells) > 1 and all(parse_flag(c) is None for c in cells)
+        )
+
+    def _kind(self, column: int) -> _Kind:
+        if column not in self._kinds:
+            self._kinds[column] = _kind_of(
+                [cell for cell in self._cells(column) if cell.lower() not in BLANKS]
+            )
+        return self._kinds[column]
+
+    @cached_property
+    def _kinds(self) -> dict[int, _Kind]:
+        """The kinds that are known. Columns of nothing but flags, the common case, are found in bulk."""
+        flags = read_flags(self._table.sample, range(len(self._names)))
+        are_flags = (flags < 2).all(axis=0) & (len(flags) > 0)
+        return {column: _Kind.FLAGS for column, is_flags in enumerate(are_flags.tolist()) if is_flags}
+
+    def _cells(self, column: int) -> list[str]:
+        return self._table.sample.texts(column, slice(_SAMPLE_ROWS))
+
+    def _are_distinct(self, column: int) -> bool:
+        return len(set(self._cells(column))) == len(self._cells(column))
+
+    def _are_all_flags_but(self, column: int) -> bool:
+        return all(self._kind(other) is _Kind.FLAGS for other in self._free if other != column)
+
+    def _is_stored_feature(self, column: int) -> bool:
+        return self._speller is not None and self._speller.knows(self._table.columns[column])
+
+    def _usual(self, names: tuple[str, ...]) -> list[int]:
+        """Return the free columns that have one of these names, the preferred name first."""
+        found = (column for column in self._free if self._names[column] in names)
+        return sorted(found, key=lambda column: names.index(self._names[column]))
+
+    def _named(self, name: str | None, option: str | None = None) -> int | None:
+        if name is None:
+            return None
+        column = self._table.find(name)
+        if column is None and (option is None or name not in self._request.excused):
+            wanted = quoted(name) + (f" for {self._spell(option)}" if option else "")
+            raise self._error(f"there is no column {wanted}, only {listed(self._table.columns, 8)}")
+        return column
+
+    def _take(self, column: int | None) -> int | None:
+        if column is not None:
+            self._free.pop(column, None)
+        return column
+
+    def _spell(self, option: str) -> str:
+        return self._options.spell(option)
+
+    def _error(self, cause: str) -> FileFormatError:
+        return self._table.source.error(cause)
+
+
+def _kind_of(cells: list[str]) -> _Kind:
+    """Return what most of the cells are, so that one wrong value does not change a column's role."""
+    if not cells:
+        return _Kind.BLANK
+    is_counting = len(set(cells)) == len(cells) > 2
+    if 2 * sum(parse_flag(cell) is not None for cell in cells) >= len(cells) and not is_counting:
+        return _Kind.FLAGS
+    if 2 * sum(_BIT_STRING.fullmatch(cell) is not None for cell in cells) >= len(cells):
+        return _Kind.BIT_STRINGS
+    is_number = (bool(parse_number(cell) or parse_number(cell, ",")) for cell in cells)
+    return _Kind.NUMBERS if 2 * sum(is_number) > len(cells) else _Kind.TEXT
