@@ -1,0 +1,70 @@
+"""Kosko's bidirectional associative memory."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.classic.base import MAX_STEPS, PairMemory, zero_weights
+from assocmem.classic.dynamics import Run, Signs, follow, iterate, signs_of
+from assocmem.classic.results import Settled
+from assocmem.core.bits import PackedBits
+from assocmem.core.inputs import PatternsLike
+
+
+class BAM(PairMemory):
+    """Two layers of +1 and -1, joined by `W = sum x y'`, that update each other in turn (Kosko, 1988).
+
+    A step sets `y = sign(W'x)` and then `x = sign(W y)`. A unit whose field is zero stays as it is; one that
+    never had a field makes the answer `tied`.
+
+    Parameters
+    ----------
+    n_features : int
+    n_outputs : int or None
+        The width of the targets. With None, each pattern is its own target.
+
+    Examples
+    --------
+    >>> net = BAM(6, 4)
+    >>> net.add(["101010", "111000"], ["1100", "1010"])
+    >>> net.recall("101011").patterns
+    array([[1, 1, 0, 0]], dtype=int8)
+    >>> net.recall_backward("1010").patterns
+    array([[1, 1, 1, 0, 0, 0]], dtype=int8)
+    """
+
+    def __init__(self, n_features: int, n_outputs: int | None = None) -> None:
+        super().__init__(n_features, n_outputs)
+        self._weights = zero_weights(self.n_features, self._layers[-1].n_units, np.float64)
+
+    @property
+    def n_storage_bits(self) -> int:
+        return self._weights.size * len(self).bit_length()
+
+    def recall_backward(
+        self, cues: PatternsLike, *, max_steps: int = MAX_STEPS, n_threads: int | None = None
+    ) -> Settled:
+        """Take cues of targets, and recall the patterns."""
+        return self._answer(
+            partial(_resonate, self._weights.T), self._layers[::-1], cues, max_steps, n_threads
+        )
+
+    def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
+        self._weights += signs_of(patterns).T.astype(np.float64) @ signs_of(targets)
+
+    def _settle(self, cues: PackedBits, max_steps: int) -> Run:
+        return _resonate(self._weights, cues, max_steps)
+
+
+def _resonate(weights: NDArray[np.float64], cues: PackedBits, max_steps: int) -> Run:
+    n_near, n_far = weights.shape
+
+    def step(both: Signs) -> Signs:
+        near, far = both[:, :n_near], both[:, n_near:]
+        far = follow(near @ weights, far)
+        return np.hstack([follow(far @ weights.T, near), far])
+
+    run = iterate(step, np.hstack([signs_of(cues), np.zeros((len(cues), n_far), np.int8)]), max_steps)
+    far = run.states[:, n_near:]
+    return run._replace(states=far).tied_where(np.any(far == 0, axis=1))

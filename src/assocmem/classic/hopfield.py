@@ -1,0 +1,120 @@
+"""Hopfield's network, with Hebbian or projection learning."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.classic.base import MAX_STEPS, ClassicMemory, zero_weights
+from assocmem.classic.dynamics import Run, signs_of
+from assocmem.core.bits import PackedBits
+from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.kernels.hopfield import descend
+
+# float32 holds every whole number up to this, so Hebbian fields are exact, and a zero is a true tie.
+_FLOAT32_WHOLES = 2**24
+# Far above the rounding of a projection's fields, and far below the least Hebbian field.
+_TOLERANCE = 1e-9
+
+
+class Hopfield(ClassicMemory):
+    """Units of +1 or -1 with symmetric weights, each of which takes the sign of its field `W s`.
+
+    A unit whose field is zero stays as it is. No unit has a weight to itself.
+
+    Parameters
+    ----------
+    n_features : int
+    learning : {"hebbian", "projection"}
+        With the patterns as the rows of X, "hebbian" sets `W = X'X / n` and holds about 0.138 n random
+        patterns (Hopfield, 1982). "projection" sets `W = pinv(X) X`, which makes every stored pattern a
+        fixed point, correlated or not (Personnaz, Guyon and Dreyfus, 1985).
+    update : {"asynchronous", "synchronous"}
+        A step updates the units one after another, first to last, and never raises the energy; or all at
+        once, which may end in a cycle of two states.
+
+    Examples
+    --------
+    >>> net = Hopfield(8)
+    >>> net.add(["11110000", "11001100"])
+    >>> net.energy(net.trajectory("11110001"))
+    array([-1.5, -3. ])
+    """
+
+    _setting_names = ("n_features", "learning", "update")
+
+    def __init__(
+        self,
+        n_features: int,
+        *,
+        learning: Literal["hebbian", "projection"] = "hebbian",
+        update: Literal["asynchronous", "synchronous"] = "asynchronous",
+    ) -> None:
+        super().__init__(n_features)
+        if learning not in ("hebbian", "projection"):
+            raise ValueError(f'learning must be "hebbian" or "projection", got {learning!r}')
+        if update not in ("asynchronous", "synchronous"):
+            raise ValueError(f'update must be "asynchronous" or "synchronous", got {update!r}')
+        self.learning, self.update = learning, update
+        # Hebbian weights are kept times n, as whole numbers.
+        dtype = np.float32 if learning == "hebbian" else np.float64
+        self._weights = zero_weights(self.n_features, self.n_features, dtype)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """A copy of W, of shape (n_features, n_features)."""
+        return self._weights.astype(np.float64) / self._scale
+
+    @property
+    def n_storage_bits(self) -> int:
+        # A sum of M terms of +1 or -1 takes M + 1 values.
+        bits_per_weight = len(self).bit_length() if self.learning == "hebbian" else 64
+        return self.n_features * (self.n_features - 1) // 2 * bits_per_weight
+
+    def energy(self, states: PatternsLike) -> NDArray[np.float64]:
+        """Return `-s'Ws / 2` for each 0/1 state."""
+        signs = signs_of(self._layers[0].bits_of(as_patterns(states), "states"))
+        energies: NDArray[np.float64] = np.sum(self._fields(signs) * signs, axis=1, dtype=np.float64)
+        return energies / (-2 * self._scale)
+
+    def trajectory(self, cue: PatternsLike, *, max_steps: int = MAX_STEPS) -> NDArray[np.int8]:
+        """Return one cue and the state after each step that changed it: shape (n_steps + 1, n_features)."""
+        given = as_patterns(cue)
+        if len(given) != 1:
+            raise ValueError(f"a trajectory starts from one cue, got {len(given):,}")
+        states = [self._layers[0].bits_of(given, "cues").to_array().view(np.int8)]
+        for _ in range(self.recall(given, max_steps=max_steps).n_steps[0]):
+            states.append(self.recall(states[-1], max_steps=1).patterns)
+        return np.concatenate(states)
+
+    @property
+    def _scale(self) -> int:
+        return self.n_features if self.learning == "hebbian" else 1
+
+    def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
+        if self.learning == "projection":
+            rows = signs_of(self._layers[0].stored).astype(np.float64)
+            _, singular_values, directions = np.linalg.svd(rows, full_matrices=False)
+            basis = directions[singular_values > singular_values[0] * 1e-10]
+            self._weights = basis.T @ basis
+        else:
+            if len(self) * self.n_features > _FLOAT32_WHOLES:
+                self._weights = self._weights.astype(np.float64, copy=False)
+            rows = signs_of(patterns).astype(self._weights.dtype)
+            self._weights += rows.T @ rows
+        np.fill_diagonal(self._weights, 0)
+
+    def _fields(self, signs: NDArray[np.int8]) -> NDArray[Any]:
+        states = signs.astype(self._weights.dtype)
+        if self.learning == "projection" or 2 * len(self) >= self.n_features:
+            return states @ self._weights
+        # Going through the patterns takes 2 M n products a state, where W takes n².
+        rows = signs_of(self._layers[0].stored).astype(states.dtype)
+        return (states @ rows.T) @ rows - len(self) * states
+
+    def _settle(self, cues: PackedBits, max_steps: int) -> Run:
+        run = Run.in_one_step(signs_of(cues))
+        half_fields = self._fields(run.states) / 2
+        is_synchronous = self.update == "synchronous"
+        descend(self._weights, _TOLERANCE, is_synchronous, max_steps, half_fields, *run)
+        return run
