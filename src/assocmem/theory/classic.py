@@ -1,0 +1,60 @@
+"""Closed forms for the classic memories."""
+
+import math
+
+import numpy as np
+
+from assocmem.core.checks import check_count
+from assocmem.theory.limits import MAX_FEATURES
+from assocmem.theory.logspace import log_binomial, log_sum
+
+
+def hopfield_critical_load() -> float:
+    """Return the patterns per unit above which a Hebbian Hopfield network retrieves nothing.
+
+    This is the replica-symmetric value of Amit, Gutfreund and Sompolinsky: the largest load alpha at
+    which erf(y) = y (sqrt(2 alpha) + 2 exp(-y^2) / sqrt(pi)) has a positive root.
+
+    >>> round(hopfield_critical_load(), 4)
+    0.1379
+    """
+    # The peak is flat, so this grid finds its height to eight digits.
+    roots = np.linspace(1, 2, 10_001).tolist()
+    return float(max(math.erf(y) / y - 2 * math.exp(-y * y) / math.sqrt(math.pi) for y in roots) ** 2 / 2)
+
+
+def sdm_activation_probability(*, n_features: int, radius: int) -> float:
+    """Return the share of a sparse distributed memory's locations within `radius` of an address."""
+    n = check_count("n_features", n_features, least=1, most=MAX_FEATURES)
+    return min(1.0, math.exp(log_sum(log_binomial(n, 0.5)[: check_count("radius", radius, most=n) + 1])))
+
+
+def clique_edge_density(*, cluster_size: int, n_patterns: int) -> float:
+    """Return the expected share of a clique network's possible edges in use: 1 - (1 - 1/l^2)^M."""
+    return _ever(1 / check_count("cluster_size", cluster_size, least=1) ** 2, n_patterns)
+
+
+def clique_one_step_error(*, n_clusters: int, cluster_size: int, n_patterns: int, n_erased: int) -> float:
+    """Return the chance that one step leaves a false unit in an erased cluster of a clique network.
+
+    It is 1 - (1 - D^(c - e))^((l - 1) e) at edge density D, an approximation that takes edges as independent.
+    """
+    n_clusters = check_count("n_clusters", n_clusters, least=2)
+    n_erased = check_count("n_erased", n_erased, most=n_clusters)
+    density = clique_edge_density(cluster_size=cluster_size, n_patterns=n_patterns)
+    return _ever(density ** (n_clusters - n_erased), (cluster_size - 1) * n_erased)
+
+
+def willshaw_density(*, n_features: int, weight: int, n_patterns: int) -> float:
+    """Return the expected share of ones in a Willshaw matrix of pattern pairs: 1 - (1 - k^2/n^2)^M.
+
+    >>> round(willshaw_density(n_features=1024, weight=10, n_patterns=7268), 3)
+    0.5
+    """
+    n = check_count("n_features", n_features, least=1)
+    return _ever((check_count("weight", weight, most=n) / n) ** 2, n_patterns)
+
+
+def _ever(chance: float, n_patterns: int) -> float:
+    n_tries = check_count("n_patterns", n_patterns)
+    return float(n_tries > 0) if chance == 1 else -math.expm1(n_tries * math.log1p(-chance))

@@ -1,0 +1,128 @@
+"""From the chance that one rival beats the target, to the error among any number of patterns.
+
+Given the cue, the M - 1 rivals are independent. If each beats the target with probability L and ties with
+probability T, and ties are broken at random, recall succeeds with probability
+
+    ((1 - L)^M - (1 - L - T)^M) / (M T)
+"""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from assocmem.theory.logspace import Floats, log, log_running_sum
+from assocmem.theory.search import last_within
+
+# Costs that differ by less than this are equal but for rounding.
+TIE = 1e-9
+
+# The error is known to about 9 digits, so a capacity has no more significant bits than this.
+_SIGNIFICANT_BITS = 32
+
+# With 1e-10 rivals expected to do as well, the error is (M - 1)(L + T/2). With 40 expected to win, it is 1.
+_LOG_SAFE, _LOG_HOPELESS = math.log(1e-10), math.log(40)
+
+
+class Standings(NamedTuple):
+    """Where the target stands against one rival, in each of several cases."""
+
+    probability: Floats
+    log_beaten: Floats
+    log_beaten_or_tied: Floats
+
+
+def rank(
+    target_costs: Floats,
+    probability: Floats,
+    rival_costs: Floats,
+    log_rival: Floats,
+    log_ahead: float = -math.inf,
+) -> Standings:
+    """Place each cost of the target among the costs of a rival. An infinite cost is no candidate.
+
+    `log_ahead` is the log chance of a rival that is not listed, because it always wins.
+    """
+    costs, places = np.unique(target_costs, return_inverse=True)
+    order = np.argsort(rival_costs)
+    rival_costs, log_below = rival_costs[order], log_running_sum(log_rival[order], start=log_ahead)
+    is_lost = costs == np.inf
+    return Standings(
+        np.bincount(places, probability).astype(np.float64),
+        np.where(is_lost, np.inf, log_below[np.searchsorted(rival_costs, costs - TIE, side="left")]),
+        log_below[np.searchsorted(rival_costs, costs + TIE, side="right")],
+    )
+
+
+class Contests:
+    """All that the error depends on, but the number of patterns.
+
+    Attributes
+    ----------
+    lost : float
+        The chance that the rule rejects the target, whatever else is stored.
+    skipped : float
+        The chance of the cases left out. The true error exceeds `error` by at most this.
+    """
+
+    def __init__(self, parts: Iterable[Standings], skipped: float) -> None:
+        probability, log_beaten, log_reached = map(np.concatenate, zip(*parts, strict=True))
+        is_lost = log_beaten == np.inf
+        self.lost, self.skipped = float(probability[is_lost].sum()), skipped
+        order = np.flatnonzero(~is_lost)[np.argsort(log_reached[~is_lost])]
+        self._probability, self._log_reached = probability[order], log_reached[order]
+        self._log_beaten = np.minimum(log_beaten[order], -1e-16)
+        # The cases run from safe to hopeless. For any M, both ends have simple sums, which these tables hold.
+        half_tied = np.log1p(np.exp(self._log_beaten - self._log_reached)) + self._log_reached - math.log(2)
+        self._log_risk_before = log_running_sum(log(self._probability) + half_tied)
+        self._least_beaten_from = np.minimum.accumulate(self._log_beaten[::-1])[::-1].copy()
+        self._chance_from = np.append(self._probability[::-1].cumsum()[::-1], 0)
+
+    def error(self, n_patterns: int) -> float:
+        """Return the chance that recall does not give the target."""
+        if n_patterns == 1:
+            return min(1.0, self.lost)
+        log_rivals = math.log(n_patterns - 1)
+        start = np.searchsorted(self._log_reached, _LOG_SAFE - log_rivals)
+        stop = np.searchsorted(self._least_beaten_from, _LOG_HOPELESS - log_rivals)
+        errors = _error_given(self._log_beaten[start:stop], self._log_reached[start:stop], n_patterns)
+        ends = math.exp(self._log_risk_before[start] + log_rivals) + self._chance_from[stop]
+        return min(1.0, float(self.lost + ends + (self._probability[start:stop] * errors).sum()))
+
+    def capacity(self, max_error: float) -> int:
+        """Return the most patterns whose error is surely within `max_error`."""
+        error = cache(lambda n_patterns: self.error(n_patterns) + self.skipped)
+        if error(1) > max_error:
+            return 0
+        most = 64 + math.ceil(-self._log_reached[0] / math.log(2))
+        power = last_within(lambda power: error(1 << power), max_error, 0, most)
+        shift = max(0, power - _SIGNIFICANT_BITS)
+        least = 1 << power - shift
+        return last_within(lambda leading: error(leading << shift), max_error, least, 2 * least) << shift
+
+
+def _error_given(log_beaten: Floats, log_reached: Floats, n_patterns: int) -> Floats:
+    """Return the chance of being beaten or, failing that, of losing a tie. No step cancels digits."""
+    beaten = -np.expm1(-_times(n_patterns - 1, _log_hazard(log_beaten)))
+    # t = T / (1 - L) is the chance of a tie with a rival that does not win.
+    log_t = log_reached + log(np.expm1(np.minimum(log_beaten - log_reached, 0)) / np.expm1(log_beaten))
+    n_tied = _times(n_patterns, log_t)
+    # A tie is lost with chance 1 - (1 - (1 - t)^M) / (M t), which needs its series where M t is small.
+    few, loses_tie = np.minimum(n_tied, 1e-3), np.zeros_like(n_tied)
+    for term in range(4, 0, -1):
+        loses_tie = few * (max(0, n_patterns - term) / n_patterns / (term + 1)) * (1 - loses_tie)
+    many = n_tied > 1e-3
+    loses_tie[many] = 1 + np.expm1(-_times(n_patterns, _log_hazard(log_t[many]))) / n_tied[many]
+    return beaten + (1 - beaten) * loses_tie
+
+
+def _times(count: int, logs: Floats) -> Floats:
+    return np.exp(np.minimum(math.log(count) + logs, 700))
+
+
+def _log_hazard(log_chance: Floats) -> Floats:
+    """Return ln(-ln(1 - p)) from ln p. Below e^-37, the two are the same float."""
+    with np.errstate(divide="ignore"):
+        return np.where(log_chance < -37, log_chance, np.log(-np.log1p(-np.exp(log_chance.clip(-37, 0)))))

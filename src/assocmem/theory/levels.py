@@ -1,0 +1,55 @@
+"""Thermometer codes of uniform values, under decay.
+
+The bits of one value depend on each other, so the binomial formulas do not apply. The values are
+independent, and what matters of a cue is how many of them stand at each level.
+"""
+
+import math
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from assocmem.core.rules import Cost
+from assocmem.noise import Decay
+from assocmem.theory.contests import Contests, Standings, rank
+from assocmem.theory.costs import CueCosts
+from assocmem.theory.limits import CALL_WORK, check_work
+from assocmem.theory.logspace import Floats, log
+from assocmem.theory.outcomes import Effort, Outcomes, add_up
+
+
+def level_contests(rule: Cost, noise: Decay, n_features: int, effort: Effort) -> Contests:
+    """Return the contests among patterns whose values are uniform on 0..noise.n_bits."""
+    n_values, n_levels = n_features // noise.n_bits, noise.n_bits + 1
+    step_work = (60 + 6 * n_levels) * CALL_WORK + n_features**2 * n_levels // 200
+    check_work(
+        math.comb(n_values + noise.n_bits, min(n_values, noise.n_bits, 30)) * n_values * step_work,
+        effort.limit,
+    )
+    uniform = np.full(n_levels, 1 / n_levels)
+    targets = [_against(level, uniform * _chances_of_falling_to(level, noise)) for level in range(n_levels)]
+    rivals = [_against(level, uniform) for level in range(n_levels)]
+
+    def standings(cue: tuple[int, ...]) -> Standings:
+        target, rival = (add_up([side[level] for level in cue], floor=0) for side in (targets, rivals))
+        n_orders = math.factorial(n_values) / math.prod(
+            math.factorial(cue.count(level)) for level in set(cue)
+        )
+        costs = CueCosts(rule, n_features, sum(cue))
+        target_costs, rival_costs = costs(target.extra, target.missing), costs(rival.extra, rival.missing)
+        return rank(target_costs, target.probability * n_orders, rival_costs, log(rival.probability))
+
+    possible = [level for level in range(n_levels) if len(targets[level])]
+    return Contests(map(standings, combinations_with_replacement(possible, n_values)), skipped=0)
+
+
+def _chances_of_falling_to(level: int, noise: Decay) -> Floats:
+    falls = np.arange(noise.n_bits + 1) - level
+    return np.where(falls >= 0, noise.rate ** np.abs(falls) * (1 - noise.rate if level else 1), 0)
+
+
+def _against(level: int, probability: Floats) -> Outcomes:
+    """Return one stored value's outcomes against a cue at `level`, given the chance of each stored level."""
+    gaps = np.arange(len(probability)) - level
+    cases = Outcomes(np.full_like(gaps, level), np.maximum(-gaps, 0), np.maximum(gaps, 0), probability)
+    return cases[probability > 0]

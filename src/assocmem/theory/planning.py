@@ -1,0 +1,141 @@
+"""Solve for the features that a memory needs, or for the noise that it bears."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from assocmem.core.checks import check_probability
+from assocmem.core.likelihood import Likelihood
+from assocmem.core.rules import Rule
+from assocmem.noise import Flip, Omit
+from assocmem.theory.exact import check_max_error, check_n_patterns
+from assocmem.theory.limits import MAX_FEATURES
+from assocmem.theory.model import Model
+from assocmem.theory.search import last_within
+
+_RATE_STEPS = 1000
+
+
+def least_features(
+    rule: Rule,
+    noise: Omit | Flip,
+    *,
+    n_patterns: int,
+    max_error: float = 0.01,
+    density: float | None = None,
+    weight: int | None = None,
+) -> int | None:
+    """Return the fewest features that keep the error within `max_error`, or None if no width does.
+
+    Counts are whole, so the error can wobble as the width grows. The answer is within the limit, and one
+    feature fewer is not. Widths up to a million are tried.
+
+    >>> import assocmem as am
+    >>> least_features(am.Matcher(), Flip(omission=0.5), n_patterns=10**6)
+    107
+    """
+    if not isinstance(noise, Omit | Flip):
+        raise TypeError(f"noise must be an Omit or a Flip, got {noise!r}")
+    settings = [noise.count] if isinstance(noise, Omit) else [noise.omission, noise.commission]
+    if noise.group_sizes is not None or any(map(np.ndim, settings)):
+        raise ValueError("noise that is given per feature or per group fixes the number of features")
+
+    def model_at(n_features: int) -> Model:
+        return Model(rule, noise, n_features, density, weight)
+
+    error_at = _error_function(model_at, n_patterns, max_error)
+    narrow = max(1, weight or 0, noise.groups(1)[0][1] if isinstance(noise, Omit) else 0)
+    if error_at(narrow) <= max_error:
+        return narrow
+    rejected_at, widths = _error_function(model_at, 1, max_error), [narrow]
+    has_filter = rule.cost.max_extra < np.inf or (rule.cost.max_missing < np.inf and weight is None)
+    while widths[-1] < MAX_FEATURES:
+        wide = min(MAX_FEATURES, widths[-1] * 3 // 2 + 1)
+        if error_at(wide) <= max_error:
+            return last_within(error_at, max_error, wide, widths[-1])
+        if has_filter and rejected_at(wide) > max_error:
+            # A filter rejects the target more often the wider it is, so any answer lies in a dip behind us.
+            narrow = widths[max(0, len(widths) - 3)]
+            wide = _lowest_between(error_at, narrow, wide)
+            return last_within(error_at, max_error, wide, narrow) if error_at(wide) <= max_error else None
+        widths.append(wide)
+    return None
+
+
+def most_omissions(
+    rule: Rule,
+    *,
+    n_features: int,
+    n_patterns: int,
+    max_error: float = 0.01,
+    density: float | None = None,
+    weight: int | None = None,
+) -> int | None:
+    """Return the largest count for `Omit` within `max_error`, or None if even clean cues fail too often.
+
+    >>> import assocmem as am
+    >>> most_omissions(am.Matcher(), n_features=1000, n_patterns=2**80)
+    400
+    """
+
+    def model_at(count: int) -> Model:
+        return Model(rule, Omit(count), n_features, density, weight)
+
+    return _most_noise(_error_function(model_at, n_patterns, max_error), max_error, weight or n_features)
+
+
+def highest_omission_rate(
+    rule: Rule,
+    *,
+    n_features: int,
+    n_patterns: int,
+    max_error: float = 0.01,
+    commission: float = 0,
+    density: float | None = None,
+    weight: int | None = None,
+) -> float | None:
+    """Return the highest omission rate for `Flip` within `max_error`, rounded down to 0.001.
+
+    It is None if recall fails too often with no omission at all. A `Likelihood` rule is given the true
+    rates at each step, in place of its own.
+    """
+    if check_probability("commission", commission) == 1:
+        raise ValueError("commission must be below 1, or a cue says nothing of its pattern")
+
+    def model_at(step: int) -> Model:
+        omission = step / _RATE_STEPS
+        tuned = Likelihood(omission, commission) if isinstance(rule, Likelihood) else rule
+        return Model(tuned, Flip(omission=omission, commission=commission), n_features, density, weight)
+
+    most = max(step for step in range(_RATE_STEPS) if step / _RATE_STEPS + commission < 1)
+    steps = _most_noise(_error_function(model_at, n_patterns, max_error), max_error, most)
+    return None if steps is None else steps / _RATE_STEPS
+
+
+def _error_function(
+    model_at: Callable[[int], Model], n_patterns: int, max_error: float
+) -> Callable[[int], float]:
+    """Return an upper bound on the error, just precise enough to compare with `max_error`."""
+    count, most_skipped = check_n_patterns(n_patterns), check_max_error(max_error) * 1e-5
+
+    @cache
+    def error_at(value: int) -> float:
+        contests = model_at(value).contests(most_skipped)
+        return contests.error(count) + contests.skipped
+
+    return error_at
+
+
+def _most_noise(error_at: Callable[[int], float], max_error: float, most: int) -> int | None:
+    if error_at(0) > max_error:
+        return None
+    return most if error_at(most) <= max_error else last_within(error_at, max_error, 0, most)
+
+
+def _lowest_between(error_at: Callable[[int], float], low: int, high: int) -> int:
+    """Ternary search. Narrow memories all fail alike, so a tie leads to the wider side."""
+    while high - low > 2:
+        left, right = low + (high - low) // 3, high - (high - low) // 3
+        low, high = (low, right) if error_at(left) < error_at(right) - 1e-9 else (left, high)
+    return min(range(low, high + 1), key=error_at)

@@ -1,0 +1,114 @@
+"""The likelihood rule with its own rates in each group of features.
+
+Such a rule depends on the counts in every group, so the work grows exponentially with their number.
+"""
+
+import math
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from assocmem.noise import Flip, Omit
+from assocmem.theory.contests import Contests, Standings, rank
+from assocmem.theory.limits import CALL_WORK, TooLargeError, check_work
+from assocmem.theory.logspace import Floats, Integers, log, log_binomial
+from assocmem.theory.outcomes import Effort, Ensemble, find_outcomes
+
+_MAX_GROUPS = 24
+
+
+class _Cells(NamedTuple):
+    """What a pattern can be in some of the features. All three add up over groups."""
+
+    cost: Floats
+    log_probability: Floats
+    weight: Floats
+
+
+class _Group(NamedTuple):
+    size: int
+    noise: Omit | Flip
+    per_extra: float
+    per_missing: float
+
+    def cells(self, cue_weight: int, extra: Integers, missing: Integers, log_probability: Floats) -> _Cells:
+        # A count of 0 costs nothing even at an infinite price.
+        cost = np.where(extra, self.per_extra, 0) * extra + np.where(missing, self.per_missing, 0) * missing
+        return _Cells(cost, log_probability, (cue_weight - extra + missing).astype(np.float64))
+
+    def rival_shape(self, cue_weight: int) -> tuple[int, int]:
+        n_extra = cue_weight if self.per_extra < math.inf else 0
+        return n_extra + 1, (self.size - cue_weight if self.per_missing < math.inf else 0) + 1
+
+    def rivals(self, cue_weight: int, density: float) -> _Cells:
+        extra, missing = np.indices(self.rival_shape(cue_weight)).reshape(2, -1)
+        log_extra, log_missing = (
+            log_binomial(cue_weight, 1 - density),
+            log_binomial(self.size - cue_weight, density),
+        )
+        return self.cells(cue_weight, extra, missing, log_extra[extra] + log_missing[missing])
+
+
+def weighted_contests(
+    per_extra: Floats, per_missing: Floats, noise: Omit | Flip, ensemble: Ensemble, effort: Effort
+) -> Contests:
+    """Return the contests of a rule that charges each extra and each missing feature its own price."""
+    groups = _find_groups(per_extra, per_missing, noise)
+    # Groups have independent features. A constant weight enters afterwards, as a condition on the total.
+    scale = math.exp(-ensemble.log_chance_of_weight)
+    each = Effort(effort.floor / scale, effort.limit / 10)
+    outcomes = [find_outcomes(group.noise, Ensemble(group.size, ensemble.density), each) for group in groups]
+    cues = [dict(cases.by_cue_weight()) for cases in outcomes]
+    n_rivals = [sum(math.prod(g.rival_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)]
+    overhead = math.prod(map(len, cues)) * (30 + 6 * len(groups)) * CALL_WORK
+    check_work(math.prod(n_rivals) + 4 * math.prod(map(len, outcomes)) + overhead, effort.limit)
+
+    sides = [
+        [
+            (
+                group.cells(w, cases.extra, cases.missing, log(cases.probability)),
+                group.rivals(w, ensemble.density),
+            )
+            for w, cases in cue.items()
+        ]
+        for group, cue in zip(groups, cues, strict=True)
+    ]
+
+    def standings(choice: tuple[tuple[_Cells, _Cells], ...]) -> Standings:
+        target, rival = (_combine(side, ensemble.weight) for side in zip(*choice, strict=True))
+        probability = np.exp(target.log_probability) * scale
+        return rank(target.cost, probability, rival.cost, rival.log_probability + math.log(scale))
+
+    return Contests(map(standings, product(*sides)), scale * sum(cases.skipped for cases in outcomes))
+
+
+def _combine(groups: tuple[_Cells, ...], weight: int | None) -> _Cells:
+    total = _Cells(*(reduce(np.add.outer, columns).ravel() for columns in zip(*groups, strict=True)))
+    return total if weight is None else _Cells(*(column[total.weight == weight] for column in total))
+
+
+def _find_groups(per_extra: Floats, per_missing: Floats, noise: Omit | Flip) -> list[_Group]:
+    n_features = len(per_extra)
+    if isinstance(noise, Flip):
+        settings = [*noise.rates(n_features)]
+    else:
+        sizes, counts = np.transpose(noise.groups(n_features))
+        settings = [np.repeat(np.arange(len(sizes)), sizes), np.repeat(counts, sizes)]
+    table = np.column_stack([*settings, per_extra, per_missing])
+    kinds, n_of_kind = np.unique(table, axis=0, return_counts=True)
+    if len(kinds) > _MAX_GROUPS:
+        raise TooLargeError(f"{len(kinds):,} groups of rates are too many to compute exactly")
+    if isinstance(noise, Omit) and len(kinds) > len(noise.groups(n_features)):
+        raise TooLargeError(
+            "there is no exact method for a rule whose rates vary within one count of omissions"
+        )
+    return [
+        _Group(
+            size,
+            Flip(omission=first, commission=second) if isinstance(noise, Flip) else Omit(int(second)),
+            *prices,
+        )
+        for size, (first, second, *prices) in zip(n_of_kind.tolist(), kinds.tolist(), strict=True)
+    ]
