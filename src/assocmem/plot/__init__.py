@@ -8,5 +8,6 @@ if find_spec("matplotlib") is None:
     raise missing_extra("plot", "plotting")
 
 from assocmem.plot.style import save
+from assocmem.plot.sweeps import error_rates
 
-__all__ = ["save"]
+__all__ = ["error_rates", "save"]

@@ -1,0 +1,154 @@
+"""`assocmem simulate`: measure error rates by seeded trials."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from assocmem.cli.console import note, progress_bar
+from assocmem.cli.options import Output, Threads, with_option_groups
+from assocmem.cli.output import open_report
+
+if TYPE_CHECKING:
+    from assocmem.simulation.counts import Counts
+
+_PATTERNS, _NOISE, _GRAPH, _RUN = "Patterns", "Noise", "The constraint memory", "Trials"
+
+
+def _option(panel: str, name: str, metavar: str, help: str, **settings: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **settings)
+
+
+@dataclass(frozen=True)
+class TaskFlags:
+    """The patterns, the noise, and what counts as right."""
+
+    features: Annotated[str | None, _option(_PATTERNS, "--features", "LIST", "Features of a pattern.")] = None
+    patterns: Annotated[str | None, _option(_PATTERNS, "--patterns", "LIST", "Patterns stored.")] = None
+    density: Annotated[
+        float | None, _option(_PATTERNS, "--density", "P", "The chance of a 1.", show_default="0.5")
+    ] = None
+    weight: Annotated[int | None, _option(_PATTERNS, "--weight", "N", "Exactly this many ones.")] = None
+    clusters: Annotated[
+        int | None, _option(_PATTERNS, "--clusters", "N", "One 1 in each of N equal clusters.", min=1)
+    ] = None
+    omit: Annotated[str | None, _option(_NOISE, "--omit", "LIST", "Drop exactly this many ones.")] = None
+    omission: Annotated[str | None, _option(_NOISE, "--omission", "LIST", "The chance that a 1 is lost.")] = (
+        None
+    )
+    commission: Annotated[
+        str | None, _option(_NOISE, "--commission", "LIST", "The chance that a 0 becomes 1.")
+    ] = None
+    flip: Annotated[str | None, _option(_NOISE, "--flip", "LIST", "The chance that any bit flips.")] = None
+    perturb: Annotated[str | None, _option(_GRAPH, "--perturb", "LIST", "Change this many nodes.")] = None
+    amplitude: Annotated[int, _option(_GRAPH, "--amplitude", "N", "The largest change.", min=1)] = 5
+    constraints: Annotated[
+        int | None,
+        _option(_GRAPH, "--constraints", "N", "Constraints of the graph.", show_default="half the features"),
+    ] = None
+    degree: Annotated[int, _option(_GRAPH, "--degree", "N", "Constraints of each node.")] = 5
+    graph: Annotated[
+        Path | None,
+        _option(_GRAPH, "--graph", "FILE", "A saved constraint memory, in place of a random graph."),
+    ] = None
+    max_wrong: Annotated[
+        int, _option(_RUN, "--max-wrong", "N", "Count an answer with up to N wrong features as right.", min=0)
+    ] = 0
+
+
+@with_option_groups
+def simulate(
+    memories: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="MEMORY...", help="Names, each with any settings: `sdm:n_addresses=2000,radius=110`."
+        ),
+    ] = None,
+    *,
+    task: TaskFlags,
+    trials: Annotated[
+        int, _option(_RUN, "--trials", "N", "For each point, in batches of 100.", min=1)
+    ] = 1000,
+    max_errors: Annotated[
+        int | None, _option(_RUN, "--max-errors", "N", "Stop a point once it has this many errors.", min=1)
+    ] = None,
+    seed: Annotated[int, _option(_RUN, "--seed", "N", "Runs with different seeds add up.", min=0)] = 0,
+    resume: Annotated[
+        Path | None,
+        _option(_RUN, "--resume", "FILE", "Keep the counts in this CSV as they come, and go on from it."),
+    ] = None,
+    merge: Annotated[
+        list[Path] | None, _option(_RUN, "--merge", "FILE", "Add the counts of this CSV. Repeatable.")
+    ] = None,
+    exact: Annotated[bool, typer.Option(help="Work out the exact error rates of the rules.")] = True,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw to this .png, .svg or .pdf file.")
+    ] = None,
+    output: Output = None,
+    threads: Threads = None,
+) -> None:
+    """Measure and compare the error rates of memories, on random patterns.
+
+    A MEMORY is a rule (adaptive, matcher, hamming, jaccard, likelihood), a classic memory (hopfield,
+    dense-hopfield, bam, sdm, willshaw, clique, hamming-network), or a decoder of the constraint memory
+    (constraint for the default, bit-flip, winner-take-all, greedy, belief-propagation).
+
+    A LIST is values such as `10,50,1e3`, or a range: `100:200:20` steps by 20, and `2^4:2^16:x4` by a factor
+    of 4. Every combination is run.
+
+    Example: `assocmem simulate matcher hamming --features 64 --patterns 10,100 --omit 20 --plot rates.png`
+    """
+    from assocmem.cli.sweeps import sweeps_of
+    from assocmem.simulation import sweep
+    from assocmem.simulation.counts import BATCH_SIZE, Counts
+
+    if not memories and (not merge or resume or task != TaskFlags()):
+        raise ValueError("name a memory to simulate, such as matcher or hopfield; --help lists them")
+    if plot is not None:
+        from assocmem.plot import error_rates, save
+        from assocmem.plot.style import image_format
+
+        image_format(plot)
+    sweeps, counts = sweeps_of(memories, task) if memories else [], Counts.read(*merge or [])
+    if resume is not None:
+        Counts().write(resume)
+    with open_report(output, inputs=[resume, task.graph, *(merge or [])]) as report:
+        n_points = len(sweep.experiments_of(sweeps))
+        with progress_bar("Trials", n_points * -(-trials // BATCH_SIZE) * BATCH_SIZE) as progress:
+            counts += sweep.simulate(
+                sweeps,
+                trials,
+                max_errors=max_errors,
+                rng=seed,
+                resume=resume,
+                n_threads=threads,
+                progress=progress,
+            )
+        counts = counts.with_exact() if exact else counts
+        if resume is not None:
+            counts.write(resume)
+        report.write(_for_terminal(counts) if output is None and sys.stdout.isatty() else counts.to_columns())
+    if plot is not None:
+        save(error_rates(counts, exact=exact), plot)
+
+
+def _for_terminal(counts: "Counts") -> dict[str, list[Any]]:
+    """Leave out the columns that are empty, and say once what all rows share."""
+    from assocmem.simulation.counts import Setup
+
+    columns = {name: values for name, values in counts.to_columns().items() if set(values) != {None}}
+    shared = [name for name in (*Setup._fields[1:], "trials") if len(set(columns.get(name, []))) == 1]
+    note(", ".join(f"{name}: {columns[name][0]}" for name in shared if columns[name][0]))
+    short_names = {
+        "error_rate": "rate",
+        "storage_bits": "bits",
+        "n_patterns": "stored",
+        "n_features": "features",
+    }
+    return {
+        short_names.get(name, name): [float(f"{v:.2g}") if isinstance(v, float) else v for v in values]
+        for name, values in columns.items()
+        if name not in (*shared, "runs")
+    }

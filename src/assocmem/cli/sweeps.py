@@ -1,0 +1,96 @@
+"""Turn the options of `assocmem simulate` into sweeps."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import TYPE_CHECKING
+
+import assocmem
+from assocmem.cli.spelling import DECODERS, build, name_of, parse_counts, parse_rates
+from assocmem.constraint.graphs import expander
+from assocmem.constraint.memory import ConstraintMemory
+from assocmem.core.checks import check_count
+from assocmem.noise import BinaryNoise, Flip, Omit, Perturb
+from assocmem.simulation.experiments import MAX_POINTS, Sweep
+
+if TYPE_CHECKING:
+    from assocmem.cli.simulate import TaskFlags
+
+
+def sweeps_of(memories: list[str], flags: "TaskFlags") -> list[Sweep]:
+    """Return a sweep for each memory, width and noise, since a memory may be built to suit them."""
+
+    is_decoder = [name_of(memory) in DECODERS for memory in memories]
+    if any(is_decoder) != all(is_decoder):
+        raise ValueError("binary and constraint memories take different noise; simulate them apart")
+    sweeps, n_points = [], 0
+    for sweep in (_constraint_sweeps if any(is_decoder) else _binary_sweeps)(flags, memories):
+        n_points = check_count("the number of points", n_points + len(sweep), most=MAX_POINTS)
+        sweeps.append(sweep)
+    return sweeps
+
+
+def _binary_sweeps(flags: "TaskFlags", memories: list[str]) -> Iterator[Sweep]:
+
+    _refuse(flags, "a constraint memory", "perturb", "constraints", "graph")
+    widths, sizes = _counts(flags, "features"), _counts(flags, "patterns")
+    for memory, width, noise in product(memories, widths, _binary_noises(flags)):
+        yield Sweep(
+            build(memory, n_features=width, noise=noise, n_clusters=flags.clusters),
+            noise,
+            n_features=width,
+            n_patterns=sizes,
+            density=flags.density,
+            weight=flags.weight,
+            n_clusters=flags.clusters,
+            max_wrong=flags.max_wrong,
+        )
+
+
+def _binary_noises(flags: "TaskFlags") -> list[BinaryNoise]:
+
+    if sum(text is not None for text in (flags.omit, flags.flip, flags.omission or flags.commission)) != 1:
+        raise ValueError("give one kind of noise: --omit, --flip, or --omission and --commission")
+    if flags.omit is not None:
+        return [Omit(count) for count in _counts(flags, "omit")]
+    if flags.flip is not None:
+        return [Flip(omission=rate, commission=rate) for rate in parse_rates("--flip", flags.flip)]
+    omissions = parse_rates("--omission", flags.omission or "0")
+    commissions = parse_rates("--commission", flags.commission or "0")
+    check_count("the number of points", len(omissions) * len(commissions), most=MAX_POINTS)
+    return [Flip(omission=lost, commission=gained) for lost, gained in product(omissions, commissions)]
+
+
+def _constraint_sweeps(flags: "TaskFlags", decoders: list[str]) -> Iterator[Sweep]:
+
+    binary = "patterns", "density", "weight", "clusters", "omit", "omission", "commission", "flip"
+    _refuse(flags, "a binary memory", *binary)
+    noises = [Perturb(count, flags.amplitude) for count in _counts(flags, "perturb")]
+    for memory in _constraint_memories(flags):
+        pairs = [(memory, build(decoder, n_features=memory.n_nodes)) for decoder in decoders]
+        yield Sweep(pairs, noises, max_wrong=flags.max_wrong)
+
+
+def _constraint_memories(flags: "TaskFlags") -> Iterator[ConstraintMemory]:
+
+    if flags.graph is None:
+        for width in _counts(flags, "features"):
+            n_constraints = width // 2 if flags.constraints is None else flags.constraints
+            yield ConstraintMemory(expander(width, n_constraints, degree=flags.degree, rng=0))
+        return
+    _refuse(flags, "a random graph, not for --graph", "features", "constraints")
+    if not isinstance(memory := assocmem.load(flags.graph), ConstraintMemory):
+        raise ValueError(f"{flags.graph}: expected a saved constraint memory, got {memory!r}")
+    yield memory
+
+
+def _counts(flags: "TaskFlags", name: str) -> list[int]:
+
+    if (text := getattr(flags, name)) is None:
+        raise ValueError(f"these memories need --{name}")
+    return parse_counts(f"--{name}", text)
+
+
+def _refuse(flags: "TaskFlags", owner: str, *names: str) -> None:
+    for name in names:
+        if getattr(flags, name) is not None:
+            raise ValueError(f"--{name} is for {owner}")

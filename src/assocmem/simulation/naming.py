@@ -1,0 +1,44 @@
+"""Short, stable text for a memory or a noise. Counts merge when their texts are equal."""
+
+import hashlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+_MOST_SHOWN_VALUES = 8
+
+
+def describe_call(kind: type, arguments: Mapping[str, Any], *, show_numbers: bool = False) -> str:
+    """Return the call that builds an object, less its defaults. `show_numbers` keeps the numeric ones."""
+    parameters = inspect.signature(kind).parameters
+    shown = [
+        f"{name}={_show(value)}"
+        for name, value in arguments.items()
+        if _show(value) != _show(parameters[name].default) or (show_numbers and isinstance(value, Real))
+    ]
+    return f"{kind.__name__}({', '.join(shown)})" if shown else kind.__name__
+
+
+def describe(item: Any, *, show_numbers: bool = False) -> str:
+    """Describe a rule, a decoder or a noise by its fields."""
+    if not is_dataclass(item):
+        return repr(item)
+    arguments = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+    return describe_call(type(item), arguments, show_numbers=show_numbers)
+
+
+def digest(*values: Any) -> str:
+    """Return ten hex digits that stand for arrays or text that are too long to show."""
+    plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    return hashlib.sha256(repr(plain).encode()).hexdigest()[:10]
+
+
+def _show(value: Any) -> str:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, Mapping | list | tuple) and len(value) > _MOST_SHOWN_VALUES:
+        return f"#{digest(value)}"
+    return describe(value) if is_dataclass(value) else repr(value)

@@ -1,0 +1,99 @@
+import csv
+import io
+import sys
+
+import pytest
+
+import assocmem as am
+from assocmem.cli.spelling import BINARY, DECODERS
+
+SMALL = ["--features", 32, "--patterns", "50,200", "--omit", 8, "--trials", 200]
+
+
+def rows_of(outcome):
+    assert outcome.status == 0, outcome.err
+    return list(csv.DictReader(io.StringIO(outcome.out)))
+
+
+def test_the_command_gives_the_counts_of_the_library(cli, tmp_path):
+    rows = rows_of(
+        cli("simulate", "matcher", "Hopfield:learning=projection", *SMALL, "--plot", tmp_path / "p.png")
+    )
+    memories = [am.Matcher(), am.classic.Hopfield(32, learning="projection")]
+    counts = am.simulate(am.Sweep(memories, am.noise.Omit(8), n_patterns=[50, 200]), 200)
+    assert [(row["memory"], int(row["errors"])) for row in rows] == [
+        (p.setup.memory, p.n_errors) for p in counts
+    ]
+    exact = am.theory.error_probability(am.Matcher(), am.noise.Omit(8), n_features=32, n_patterns=50)
+    assert (float(rows[0]["exact"]), rows[2]["exact"]) == (pytest.approx(exact), "")
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_binary_memory_runs(cli):
+    names = [f"{name}:n_addresses=100" if name == "sdm" else name for name in BINARY]
+    task = ["--features", 64, "--clusters", 4, "--patterns", 100, "--omission", "10%", "--trials", 1]
+    rows = rows_of(cli("simulate", *names, *task))
+    assert len({row["memory"] for row in rows}) == len(BINARY)
+    assert "Likelihood(omission=0.1, commission=0.0)" in [row["memory"] for row in rows]
+
+
+def test_every_decoder_runs(cli):
+    rows = rows_of(cli("simulate", *DECODERS, "--features", 200, "--perturb", 1, "--trials", 1))
+    assert [row["errors"] for row in rows] == ["0"] * len(DECODERS)
+
+
+def test_a_saved_constraint_memory(cli, tmp_path):
+    am.ConstraintMemory(am.constraint.expander(200, 100, rng=0)).save(path := tmp_path / "graph.amem")
+    task = ["simulate", "greedy", "--perturb", 25, "--trials", 100]
+    assert rows_of(cli(*task, "--graph", path)) == rows_of(cli(*task, "--features", 200))
+
+
+def test_resume_and_merge(cli, tmp_path):
+    kept, other = tmp_path / "kept.csv", tmp_path / "other.csv"
+    cli("simulate", "hamming", *SMALL, "--resume", kept)
+    longer = rows_of(cli("simulate", "hamming", *SMALL, "--trials", 300, "--resume", kept))
+    assert longer == rows_of(cli("simulate", "hamming", *SMALL, "--trials", 300))
+    cli("simulate", "hamming", *SMALL, "--seed", 1, "-o", other)
+    merged = rows_of(cli("simulate", "--merge", kept, "--merge", other, "--merge", kept))
+    assert [(row["trials"], row["exact"]) for row in merged] == [("500", row["exact"]) for row in longer]
+    assert "would change the input" in cli("simulate", "--merge", kept, "-o", kept).err
+
+
+def test_a_terminal_gets_a_narrow_table(cli, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    outcome = cli("simulate", "matcher", "hamming", *SMALL)
+    assert "noise: Omit(count=8)" in outcome.err
+    assert outcome.out.split()[:7] == ["memory", "stored", "errors", "rate", "low", "high", "exact"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "name a memory"),
+        ("hopfeld", 'no memory "hopfeld"'),
+        ("matcher --patterns 5 --omit 1", "need --features"),
+        ("matcher --features 8 --patterns 5", "give one kind of noise"),
+        ("matcher --features 8 --patterns 5 --omit 1 --flip 0.1", "give one kind of noise"),
+        ("matcher --features 8 --patterns 15,000 --omit 1", "a comma separates values"),
+        ("matcher --features 8 --patterns 2.5 --omit 1", "whole numbers"),
+        ("matcher --features 8 --patterns nan --omit 1", "expected values such as"),
+        ("matcher --features 8 --patterns 1:9:0 --omit 1", "a range must rise"),
+        ("matcher --features 8 --patterns 1:1e9:1 --omit 1", "at most 10,000 steps"),
+        ("matcher --features 8 --patterns 2^55 --omit 1", "too many to simulate"),
+        ("matcher --features 8 --patterns 5 --flip 10", "rates from 0 to 1"),
+        ("matcher --features 8 --patterns 5 --omit 1 --plot x.doc", "name of an image"),
+        ("matcher --features 8 --patterns 5 --omit 1 --resume x.jsonl", "must end in .csv"),
+        ("matcher --features 8 --patterns 5 --perturb 1", "--perturb is for a constraint memory"),
+        ("matcher:tol=1 --features 8 --patterns 5 --omit 1", "it has tolerance, rank"),
+        ("sdm:radius=wide --features 8 --patterns 5 --omit 1", "radius must be a whole number"),
+        ("clique --features 8 --patterns 5 --omit 1", "clique needs --clusters"),
+        ("likelihood --features 8 --patterns 5 --omit 1", "likelihood needs rates"),
+        ("greedy matcher", "simulate them apart"),
+        ("greedy --features 200 --omit 1", "--omit is for a binary memory"),
+    ],
+)
+def test_impossible_parameters_give_one_line(cli, arguments, message):
+    outcome = cli("simulate", *arguments.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert message in outcome.err
