@@ -37,7 +37,8 @@ def count_patterns(structure: Structure) -> Capacity:
     if structure.lower is None or structure.upper is None:
         raise ValueError("a memory has a capacity only within bounds: pass bounds=(lowest, highest)")
     H = structure.H.astype(np.float64)
-    levels = (structure.upper - structure.lower + 1).astype(np.float64)
+    lower, upper = structure.graph.lower, structure.graph.upper
+    levels = (upper - lower + 1).astype(np.float64)
     all_bits = np.log2(levels).sum()
     bound = all_bits - np.log2(np.maximum(abs(H) @ levels, 1)).sum()
 
@@ -47,7 +48,7 @@ def count_patterns(structure: Structure) -> Capacity:
     factors[is_used] = np.gcd.reduceat(np.abs(structure.H.data), H.indptr[:-1][is_used])
     if (structure.b % factors).any():
         return Capacity(float(bound), -math.inf)
-    offset = (structure.b - H @ ((structure.lower + structure.upper) / 2)) / factors
+    offset = (structure.b - H @ ((lower + upper) / 2)) / factors
     spread = sparse.diags_array(1 / factors) @ H @ sparse.diags_array(np.sqrt((levels**2 - 1) / 12))
     return Capacity(float(bound), float(all_bits + _log_density(spread.tocsr(), offset) / math.log(2)))
 

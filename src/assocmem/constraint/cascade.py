@@ -30,23 +30,24 @@ class Cascade:
         self.cues.flags.writeable = False
         self.values = np.empty_like(cues)
         self.verdicts = np.full(len(cues), FAILED)
-        self.n_changed = np.zeros(len(cues), np.int64)
+        self.sizes = np.zeros(len(cues), np.int64)
 
     def recall(self, n_threads: int | None) -> Decoded:
         n_threads, n_cues = count_threads(n_threads), len(self.cues)
         size = max(1, min(_EDGES_PER_BATCH // self.structure.H.nnz, -(-n_cues // n_threads)))
         run_jobs([self._decode(slice(start, start + size)) for start in range(0, n_cues, size)], n_threads)
-        return Decoded(self.values, STATUSES[self.verdicts], self.n_changed)
+        return Decoded(self.values, STATUSES[self.verdicts], self.sizes * (self.verdicts == REPAIRED))
 
     def trace(self) -> Trace:
         recorder = _Recorder(self.structure, self.cues[0])
         n_violated = np.count_nonzero(recorder.residual)
-        run_jobs([self._decode(slice(1), recorder)], 1)
+        run_jobs([self._decode(slice(0, 1), recorder)], 1)
         status = STATUSES[self.verdicts[0]]
         return Trace(self.cues[0].copy(), self.values[0], status, int(n_violated), tuple(recorder.steps))
 
     def _decode(self, part: slice, recorder: "_Recorder | None" = None) -> Job:
         cues, values, verdicts = self.cues[part], self.values[part], self.verdicts[part]
+        self.structure.check_magnitudes(cues, first_row=part.start)
         residuals = np.empty((len(cues), self.structure.n_checks), np.int64)
         for decoder, may_search in self.stages:
             rows = np.flatnonzero(verdicts < AMBIGUOUS)
@@ -57,7 +58,7 @@ class Cascade:
             if recorder:
                 recorder.jump("bounds", values[0])
             yield from decoder._decode(self.structure, batch)
-            yield from self.judge.rule(batch, verdicts, self.n_changed[part], may_search=may_search)
+            yield from self.judge.rule(batch, verdicts, self.sizes[part], may_search=may_search)
             if recorder and batch.moves:
                 recorder.replay(type(decoder).__name__, batch.moves[0])
                 recorder.jump("search" if verdicts[0] == REPAIRED else "undo", values[0])

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft, sparse
 
 from assocmem.constraint.integers import Integers, as_rows
@@ -77,7 +77,7 @@ class SparseCode:
         return self.n_symbols * math.log2(self.alphabet)
 
     def encode(self, messages: ArrayLike) -> Integers:
-        """Return the patterns, shape (n, n_nodes), of messages of shape (n, n_symbols), or of one message."""
+        """Return the patterns (n, n_nodes) of messages (n, n_symbols), or the pattern of one message."""
         rows = as_rows("messages", messages, self.n_symbols, "symbols")
         for row, column in np.argwhere((rows < 0) | (rows >= self.alphabet))[:1]:
             raise ValueError(
@@ -88,7 +88,7 @@ class SparseCode:
         return patterns[0] if np.ndim(messages) == 1 and len(rows) else patterns
 
     def decode(self, patterns: ArrayLike) -> Integers:
-        """Return the messages of patterns, or of one. A row that `encode` cannot have made is refused."""
+        """Return the messages of patterns, or of one. A row that `encode` cannot make is refused."""
         rows = as_rows("patterns", patterns, self.n_nodes, "nodes")
         halves = fft.rfft((rows - self._offset).reshape(len(rows), 2, self.n_symbols))
         nearest = np.rint(fft.irfft((halves * self._inverse).sum(axis=1), self.n_symbols))
@@ -102,8 +102,8 @@ class SparseCode:
 
     def __repr__(self) -> str:
         return (
-            f"<SparseCode: {self.n_symbols:,} symbols from 0 to {self.alphabet - 1:,} ({self.bits:,.0f} bits) "
-            f"in {self.n_nodes:,} nodes of {self.levels:,} levels>"
+            f"<SparseCode: {self.n_symbols:,} symbols from 0 to {self.alphabet - 1:,} "
+            f"({self.bits:,.0f} bits) in {self.n_nodes:,} nodes of {self.levels:,} levels>"
         )
 
     def _patterns(self, messages: Integers) -> Integers:
@@ -142,5 +142,5 @@ def _circulant(size: int, offsets: list[int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=(size, size))
 
 
-def _spectra(size: int, offsets: list[list[int]]) -> np.ndarray:
+def _spectra(size: int, offsets: list[list[int]]) -> NDArray[np.complex128]:
     return fft.rfft([np.bincount(block, minlength=size) for block in offsets])

@@ -15,6 +15,8 @@ from assocmem.kernels.greedy import greedy
 from assocmem.kernels.tanner import TOP_LEVEL, Queue
 
 _MAX_STEPS = 10_000_000
+# The first rows show how many make a call short enough for Ctrl-C.
+_FIRST_ROWS, _MOVES_PER_CALL = 4, 300_000
 
 
 @dataclass
@@ -131,5 +133,8 @@ def _run(decode: Callable[..., int], structure: Structure, batch: Batch, *settin
         copies = batch.values.copy(), batch.residuals.copy()
         moves = np.empty((decode(structure.graph, batch.rows, *copies, moves, *settings), 3), np.int64)
         batch.moves.append(moves)
-    decode(structure.graph, batch.rows, batch.values, batch.residuals, moves, *settings)
-    yield
+    rows, size = batch.rows, _FIRST_ROWS
+    while len(rows):
+        n_moves = decode(structure.graph, rows[:size], batch.values, batch.residuals, moves, *settings)
+        rows, size = rows[size:], 1 + size * _MOVES_PER_CALL // (n_moves + 1)
+        yield

@@ -1,6 +1,7 @@
 """Build regular graphs in which two nodes share at most one check."""
 
 import math
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +10,10 @@ from assocmem.core.checks import check_count
 from assocmem.kernels.rewiring import Wiring, rewire
 
 MAX_EDGES = 20_000_000
-_TEMPERATURE = 0.17
-# Counted in edges looked at: a call of the kernel takes tens of milliseconds, and an attempt a second or two.
+# Work is counted in edges looked at.
 _WORK_PER_CALL = 4_000_000
-_WORK_PER_ATTEMPT = 60_000_000
+# Work and temperature. A large graph settles when cool; a small, tight one must be hot to leave its traps.
+_ATTEMPTS = [(8_000_000, 0.17), (15_000_000, 0.6), (30_000_000, 0.17), (30_000_000, 0.4)]
 _PASSES_PER_ATTEMPT = 40
 _MAX_LIFTS = 6
 
@@ -46,10 +47,12 @@ def expander(
     n_constraints = check_count("n_constraints", n_constraints, least=degree)
     _check_feasible(n_nodes, n_constraints, degree)
     generator = np.random.default_rng(rng)
-    for lift in _lifts(n_nodes, n_constraints):
+    for (work, temperature), lift in product(_ATTEMPTS, _lifts(n_nodes, n_constraints)):
         wiring = _random_wiring(n_nodes, n_constraints, degree, lift, generator)
-        if _remove_cycles(wiring, generator):
+        if _remove_cycles(wiring, work, temperature, generator):
             return _unfold(wiring)
+    if (lines := _lines_of_a_plane(n_nodes, n_constraints, degree)) is not None:
+        return lines
     raise ValueError(
         f"found no graph of {n_nodes:,} nodes, {n_constraints:,} constraints and degree {degree} without "
         "4-cycles: the size is near the limit, and there may be none; use more constraints or a lower degree"
@@ -59,19 +62,20 @@ def expander(
 def _check_feasible(n_nodes: int, n_constraints: int, degree: int) -> None:
     check_degree, rest = divmod(n_nodes * degree, n_constraints)
     if rest:
+        unit = n_constraints // math.gcd(n_constraints, degree)
         raise ValueError(
-            f"a regular graph needs n_nodes x degree ({n_nodes * degree:,}) to be a multiple of n_constraints "
-            f"({n_constraints:,}); n_nodes must be a multiple of {n_constraints // math.gcd(n_constraints, degree):,}"
+            f"a regular graph needs n_nodes x degree ({n_nodes * degree:,}) to be a multiple of "
+            f"n_constraints ({n_constraints:,}); make n_nodes a multiple of {unit:,}"
         )
-    for one, other, needed, present in [
-        ("constraint", "node", check_degree * (degree - 1) + 1, n_constraints),
-        ("node", "constraint", degree * (check_degree - 1) + 1, n_nodes),
+    for kind, n_met, n_present in [
+        ("constraint", check_degree * (degree - 1), n_constraints),
+        ("node", degree * (check_degree - 1), n_nodes),
     ]:
-        if needed > present:
+        if n_met >= n_present:
             raise ValueError(
-                f"no graph without 4-cycles has this size: with degree {degree} and {check_degree:,} nodes in "
-                f"each constraint, one {one} meets {needed - 1:,} others through its {other}s, but there are "
-                f"only {present:,} {one}s; use more constraints or a lower degree"
+                f"no graph without 4-cycles has this size: with degree {degree} and {check_degree:,} nodes "
+                f"in a constraint, each {kind} meets {n_met:,} others, but there are only {n_present:,} in "
+                "all; use more constraints or a lower degree"
             )
 
 
@@ -94,15 +98,28 @@ def _random_wiring(
     return Wiring(degree, check_degree, lift, sockets, np.argsort(sockets), checks, shifts, marks)
 
 
-def _remove_cycles(wiring: Wiring, generator: np.random.Generator) -> bool:
-    n_edges, work = len(wiring.sockets), wiring.degree * wiring.check_degree + 20
-    n_draws = 1 + _WORK_PER_CALL // work
+def _remove_cycles(wiring: Wiring, work: int, temperature: float, generator: np.random.Generator) -> bool:
+    n_edges, work_per_draw = len(wiring.sockets), wiring.degree * wiring.check_degree + 20
+    n_draws = 1 + _WORK_PER_CALL // work_per_draw
     edge = n_good = 0
-    for _ in range(0, _WORK_PER_ATTEMPT // work + _PASSES_PER_ATTEMPT * n_edges, n_draws):
-        edge, n_good = rewire(wiring, edge, n_good, generator.random((n_draws, 4)), _TEMPERATURE)
+    for _ in range(0, work // work_per_draw + _PASSES_PER_ATTEMPT * n_edges, n_draws):
+        edge, n_good = rewire(wiring, edge, n_good, generator.random((n_draws, 4)), temperature)
         if n_good == n_edges:
             return True
     return False
+
+
+def _lines_of_a_plane(n_nodes: int, n_checks: int, degree: int) -> sparse.csr_array | None:
+    """Return the graph whose nodes are lines y = a x + c modulo q, and whose checks are their points.
+
+    Two lines meet once at most if q has no factor below the number of slopes or of values of x.
+    """
+    modulus, rest = divmod(n_checks, degree)
+    if rest or math.gcd(modulus, math.factorial(max(degree, n_nodes // modulus) - 1)) > 1:
+        return None
+    nodes, x = np.divmod(np.arange(n_nodes * degree), degree)
+    checks = x * modulus + (nodes // modulus * x + nodes) % modulus
+    return sparse.csr_array((np.ones_like(nodes), (checks, nodes)))
 
 
 def _unfold(wiring: Wiring) -> sparse.csr_array:

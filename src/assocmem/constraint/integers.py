@@ -9,23 +9,20 @@ from scipy import sparse
 Integers = NDArray[np.int64]
 Matrix = ArrayLike | sparse.sparray | sparse.spmatrix
 
-# No value and no sum passes this, which leaves room for their differences.
-LARGEST = 2**61
-
 
 def as_integers(name: str, data: ArrayLike) -> Integers:
     """Return `data` as a contiguous int64 array, without rounding. It is not copied if it is one."""
     array = np.asarray(data)
     if array.dtype.kind == "O":
-        _refuse(name, array, ~np.vectorize(_is_exact, otypes=[bool])(array), "whole numbers within 2**61")
+        _refuse(name, array, ~np.vectorize(_is_exact, otypes=[bool])(array), "whole numbers that fit 64 bits")
     elif array.dtype.kind == "f":
         _refuse(name, array, ~np.isfinite(array) | (array != np.rint(array)), "whole numbers")
-        bits = min(np.finfo(array.dtype).nmant + 1, 61)
+        bits = min(np.finfo(array.dtype).nmant + 1, 63)
         _refuse(name, array, np.abs(array) >= 2.0**bits, f"of an integer type from 2**{bits} up, to be exact")
     elif array.dtype.kind not in "biu":
         raise TypeError(f"{name} must be whole numbers, got {array.dtype} values")
-    elif array.itemsize == 8 and array.size and (array.max() > LARGEST or array.min() < -LARGEST):
-        _refuse(name, array, (array > LARGEST) | (array < -LARGEST), "within 2**61")
+    elif array.dtype == np.uint64:
+        _refuse(name, array, array >= 2**63, "below 2**63")
     return np.asarray(array, dtype=np.int64, order="C")
 
 
@@ -54,10 +51,15 @@ def as_sparse(name: str, data: Matrix) -> sparse.csr_array:
     return matrix
 
 
+def magnitude(array: Integers) -> int:
+    """Return the largest absolute value, which NumPy's own would overflow at -2**63."""
+    return max(int(array.max(initial=0)), -int(array.min(initial=0)))
+
+
 def _is_exact(value: object) -> bool:
     if isinstance(value, float):
         return value.is_integer() and abs(value) < 2**53
-    return isinstance(value, int | np.integer) and abs(int(value)) <= LARGEST
+    return isinstance(value, int | np.integer) and abs(int(value)) < 2**63
 
 
 def _refuse(name: str, array: NDArray[Any], is_bad: NDArray[np.bool_], expected: str) -> None:

@@ -81,7 +81,7 @@ class ConstraintMemory(Savable):
     def bounds(self) -> tuple[int | Integers | None, int | Integers | None]:
         """The lowest and highest values: for each side None, a number common to all nodes, or an array."""
         lower, upper = (
-            side if side is None or np.ptp(side) else int(side[0])
+            side if side is None or side.min() < side.max() else int(side[0])
             for side in (self._structure.lower, self._structure.upper)
         )
         return lower, upper
@@ -128,11 +128,11 @@ class ConstraintMemory(Savable):
         n_threads : int, optional
             All cores by default. The result does not depend on it.
         """
-        return Cascade(self._judge, decoder, self._check_cues(cues)).recall(n_threads)
+        return Cascade(self._judge, decoder, as_rows("cues", cues, self.n_nodes, "nodes")).recall(n_threads)
 
     def trace(self, cue: ArrayLike, *, decoder: Decoder | None = None) -> Trace:
         """Recall one cue, of shape (n_nodes,), and return every step that was taken."""
-        cues = self._check_cues(cue)
+        cues = as_rows("cues", cue, self.n_nodes, "nodes")
         if len(cues) != 1:
             raise ValueError(f"a trace follows one cue, got {len(cues):,}")
         return Cascade(self._judge, decoder, cues).trace()
@@ -143,11 +143,6 @@ class ConstraintMemory(Savable):
     @cached_property
     def _judge(self) -> Judge:
         return Judge(self._structure, self._differences.T.tocsr())
-
-    def _check_cues(self, cues: ArrayLike) -> Integers:
-        rows = as_rows("cues", cues, self.n_nodes, "nodes")
-        self._structure.check_magnitudes(rows)
-        return rows
 
     def _state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         sides = {"lower": self._structure.lower, "upper": self._structure.upper}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.constraint.decoders import Batch, Decoder
 from assocmem.constraint.integers import Integers
@@ -94,7 +95,7 @@ class _Network:
             changes += place * digits
             residual, place = (residual - self.H @ digits) // MODULUS, place * MODULUS
             least, most = -((digits - least) // MODULUS), (most - digits) // MODULUS
-            prior = _distribution(np.where(changes, 1 - 1 / LANES, _LATE_ERROR)[:, None, None])
+            prior = _later_priors()[(changes != 0).astype(np.intp)]
         return changes if (least <= most).all() else None
 
     def _find_digits(
@@ -136,9 +137,9 @@ class _Network:
         return None
 
     def _first_prior(self, remainders: Integers) -> Floats:
-        """Guess the errors' distribution from the residuals, each of which is a sum of a few errors.
+        """Guess the errors' rate from the satisfied constraints, and their sizes from the others.
 
-        The spectrum of such a sum is the spectrum of one error to the power of the constraint's length.
+        A residual is the sum of a few errors, so its histogram is squared to narrow it.
         """
         counts = np.bincount(remainders, minlength=MODULUS) / len(remainders)
         length = self.H.nnz / len(remainders)
@@ -150,9 +151,11 @@ class _Network:
         return prior.astype(np.float32)
 
 
-def _distribution(rate: np.ndarray) -> Floats:
-    """Return distributions in which a share `rate` is spread evenly over the non-zero digits."""
-    return np.where(_DIGITS == 0, (1 - rate) / 2, rate / (MODULUS - 1)).astype(np.float32)
+@cache
+def _later_priors() -> Floats:
+    """Return the priors of a higher digit: for a node that is unchanged so far, and for one that is not."""
+    rates = np.array([_LATE_ERROR, 0.9])[:, None, None]
+    return np.where(_DIGITS == 0, (1 - rates) / 2, rates / (MODULUS - 1)).astype(np.float32)
 
 
 def _pairs(count: int) -> Floats:
@@ -160,7 +163,7 @@ def _pairs(count: int) -> Floats:
 
 
 @cache
-def _offsets() -> np.ndarray:
+def _offsets() -> NDArray[np.int8]:
     """Return how far each digit lies above each possible lowest one."""
     return ((_DIGITS - np.arange(MODULUS)[:, None, None]) % MODULUS).astype(np.int8)
 

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from assocmem.constraint.integers import LARGEST, Integers, Matrix, as_integers, as_sparse
+from assocmem.constraint.integers import Integers, Matrix, as_integers, as_sparse, magnitude
 from assocmem.kernels.tanner import TOP_LEVEL, Graph, Indices
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
+# No value and no sum passes this, which leaves room for their differences.
+_LARGEST = 2**61
 # Pairs of nodes in a longer constraint are not counted: it is taken to be shared by all.
 _LONGEST_COUNTED = 1000
 _PAIRS_AT_ONCE = 4_000_000
@@ -25,6 +27,8 @@ class Structure:
         if self.H.nnz == 0:
             raise ValueError(f"H must have a non-zero entry, got none in shape {self.H.shape}")
         self.b = _spread("b", b, self.n_checks, "constraints")
+        if (largest := max(magnitude(self.H.data), magnitude(self.b))) > _LARGEST:
+            raise ValueError(f"H and b must be within 2**61 for sums to be exact, got {largest:,}")
         columns = self.H.tocsc()
         self.degrees = np.diff(columns.indptr).astype(np.int64)
         self.max_degree = int(self.degrees.max())
@@ -40,10 +44,10 @@ class Structure:
         self.graph = Graph(*unpack(self.H), *unpack(columns), self.b.copy(), lower, upper)
 
     def _find_limits(self) -> Integers:
-        """Return how large each node may be, so that no constraint's sum passes LARGEST."""
+        """Return how large each node may be, so that no constraint's sum passes the largest."""
         lengths = np.diff(self.H.indptr)
-        limits = np.full(self.n_nodes, LARGEST)
-        np.minimum.at(limits, self.H.indices, LARGEST // np.abs(self.H.data) // np.repeat(lengths, lengths))
+        limits = np.full(self.n_nodes, _LARGEST)
+        np.minimum.at(limits, self.H.indices, _LARGEST // np.abs(self.H.data) // np.repeat(lengths, lengths))
         return limits
 
     def _check_bounds(self, bounds: Bounds | None) -> tuple[Integers | None, Integers | None]:
@@ -52,17 +56,20 @@ class Structure:
         if not isinstance(bounds, tuple | list | np.ndarray) or len(bounds) != 2:
             raise TypeError(f"bounds must be a pair (lowest, highest), got {bounds!r}")
         lower, upper = (
-            None if side is None else _spread("bounds", side, self.n_nodes, "nodes") for side in bounds
+            None
+            if side is None or np.array_equal(side, open_end)
+            else _spread("bounds", side, self.n_nodes, "nodes")
+            for side, open_end in zip(bounds, (-np.inf, np.inf), strict=True)
         )
         return lower, upper
 
-    def check_magnitudes(self, cues: Integers) -> None:
+    def check_magnitudes(self, cues: Integers, *, first_row: int) -> None:
         """Refuse cues whose sums could overflow."""
-        if cues.size and max(cues.max(), -cues.min()) > self.limits.min():
-            for row, node in np.argwhere(np.abs(cues) > self.limits)[:1]:
+        if magnitude(cues) > self.limits.min():
+            for row, node in np.argwhere((cues > self.limits) | (cues < -self.limits))[:1]:
                 raise ValueError(
-                    f"cues hold {cues[row, node]:,} at row {row}, column {node}, but the sums of this memory "
-                    f"are exact only up to {self.limits[node]:,} there"
+                    f"cues hold {cues[row, node]:,} at row {first_row + row}, column {node}, but the sums of "
+                    f"this memory are exact only for values up to {self.limits[node]:,} there"
                 )
 
     @cached_property

@@ -23,7 +23,7 @@ _LEAST_BELIEF = 1e-24
 @inlined
 def _transform(waves: Floats, weight: int, pair: Floats, place: int, n_lanes: int):  # type: ignore[no-untyped-def]
     """Multiply the two vectors at `pair[place]` by the cosines and the sines for a coefficient."""
-    cosines, sines = splat(0), splat(0)
+    cosines, sines = splat(0.0), splat(0.0)
     for lane in range(n_lanes):
         wave = 2 * (weight * LANES + lane)
         cosines = multiply_add(splat(pair[place, 0, lane]), load(waves, wave), cosines)
@@ -74,20 +74,20 @@ def update_checks(
             node = graph.check_nodes[start + place]
             belief, message, chance = _get(beliefs, node), _get(messages, start + place), _get(prior, node)
             plus, minus = belief[0] / message[0], belief[1] / message[1]
-            scale = splat(np.float32(1) / total(plus * chance[0] + minus * chance[1]))
-            plus, minus = plus * scale, minus * scale
-            _put(beliefs, node, plus, minus)
+            scale = splat(np.float32(1) / total(plus + minus))
+            _put(beliefs, node, plus * scale, minus * scale)
             plus, minus = plus * chance[0], minus * chance[1]
-            _put(scratch, place, plus + minus, plus - minus)
+            scale = splat(np.float32(1) / total(plus + minus))
+            _put(scratch, place, (plus + minus) * scale, (plus - minus) * scale)
         # The product starts at the conjugate phase of the residual, which is row 1 of its waves.
         phase = _get(waves, remainders[check] * LANES + 1)
-        product = phase[0], splat(0) - phase[1]
+        product = phase[0], splat(0.0) - phase[1]
         for place in range(size):
             spectrum = _transform(waves, weights[start + place], scratch, place, n_lanes)
             _put(scratch, place, spectrum[0], spectrum[1])
             _put(scratch, size + place, product[0], product[1])
             product = _times(product, spectrum)
-        product = splat(2 / MODULUS), splat(0)
+        product = splat(2 / MODULUS), splat(0.0)
         for place in range(size - 1, -1, -1):
             others = _times(_get(scratch, size + place), product)
             product = _times(product, _get(scratch, place))
@@ -116,7 +116,7 @@ def decide(
     mean: Floats,
 ) -> int:
     """Find each node's likeliest error, and the mean posterior. Return how many checks those errors fail."""
-    sums = splat(0), splat(0)
+    sums = splat(0.0), splat(0.0)
     for node in range(len(digits)):
         belief, chance = _get(beliefs, node), _get(prior, node)
         plus, minus = belief[0] * chance[0], belief[1] * chance[1]

@@ -85,7 +85,9 @@ def rewire(
         other = int(draw[0] * n_edges)
         before += _count_cycles(wiring, other)
         shift, other_shift = wiring.shifts[edge], wiring.shifts[other]
-        _swap(wiring, edge, other, int(draw[1] * wiring.lift), int(draw[2] * wiring.lift))
+        # Three times in four the other edge keeps its shift, as two new ones seldom both fit.
+        new_shift = int(4 * draw[2] * wiring.lift) if draw[2] < 0.25 else other_shift
+        _swap(wiring, edge, other, int(draw[1] * wiring.lift), new_shift)
         allowed = before - temperature * math.log(1 - draw[3])
         after = _count_cycles(wiring, edge)
         if after > allowed or after + _count_cycles(wiring, other) > allowed:

@@ -8,8 +8,8 @@ graph few sets survive, and each of those is solved exactly.
 import math
 from typing import NamedTuple
 
-from assocmem.kernels.jit import inlined, kernel
-from assocmem.kernels.tanner import Graph, Integers, degree, edges, is_allowed
+from assocmem.kernels.jit import inlined, subroutine
+from assocmem.kernels.tanner import Graph, Indices, Integers, degree, edges, is_allowed
 
 MAX_CHANGES = 12
 NO_REPAIR, UNIQUE, TIED, UNDECIDED = range(4)
@@ -21,7 +21,7 @@ class Workspace(NamedTuple):
 
     cover: Integers  # for each check, the number of chosen nodes in it
     barred: Integers  # for each node, the depth (from 1) at which it was tried
-    options: Integers  # a stack of the nodes to try at each depth, as long as the budget
+    options: Indices  # a stack of the nodes to try at each depth, which the budget keeps from filling
     first: Integers  # where each depth's options start
     cursor: Integers  # each depth's next option
     chosen: Integers
@@ -117,7 +117,7 @@ def _eliminate(equations: Integers, n_equations: int, size: int) -> int:
     return rank
 
 
-@inlined
+@subroutine
 def _solve(graph: Graph, state: Integers, space: Workspace, n_equations: int, size: int) -> int:
     """Say whether changing every chosen node, and no other, is a repair. If so, keep it as the answer."""
     equations = space.equations
@@ -141,7 +141,7 @@ def _solve(graph: Graph, state: Integers, space: Workspace, n_equations: int, si
     return UNIQUE
 
 
-@kernel
+@subroutine
 def search(
     graph: Graph,
     state: Integers,

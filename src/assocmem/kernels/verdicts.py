@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from assocmem.kernels.jit import inlined, kernel
+from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.smallest_repair import (
     MAX_CHANGES,
     NO_REPAIR,
@@ -18,10 +16,12 @@ from assocmem.kernels.tanner import Graph, Indices, Integers, degree, edges, is_
 
 # A stronger decoder may still settle a row that is FAILED or DOUBTFUL.
 FAILED, DOUBTFUL, AMBIGUOUS, REPAIRED, CLEAN = range(5)
+# Answers that a search has yet to judge. If it runs out of budget, the first is rejected.
+UNCONFIRMED, PLAUSIBLE, CONFIRMED = range(5, 8)
 
-# NumPy integers, because Numba compiles a callee anew for each literal argument.
-BUDGET = np.int64(1 << 20)
-_GROUP_BUDGET = np.int64(1 << 13)
+# The steps of a search, of about 10 ns each: for a whole row, and around one change.
+BUDGET = 1_000_000
+_GROUP_BUDGET = 10_000
 _GROUP_SIZE = 3
 # One more than five errors of degree 5 have to spare, so that those are still searched in full.
 _SPARE_CHECKS = 21
@@ -31,7 +31,6 @@ class Evidence(NamedTuple):
     """What is known about the distances between patterns."""
 
     unique_up_to: int  # a repair of this many nodes has no rival
-    max_degree: int
     difference_start: Indices  # known differences between patterns, one in each sparse row
     difference_nodes: Indices
     difference_values: Integers
@@ -42,9 +41,27 @@ class Lists(NamedTuple):
 
     changed: Integers
     group: Integers
+    kept: Integers
     forced: Integers
     checks: Integers
     is_listed: Integers
+
+
+class _Row(NamedTuple):
+    cue: Integers
+    state: Integers
+    residual: Integers
+    is_solved: bool
+
+
+@inlined
+def _list_changes(cue: Integers, state: Integers, changed: Integers) -> int:
+    count = 0
+    for node in range(len(cue)):
+        if cue[node] != state[node]:
+            changed[count] = node
+            count += 1
+    return count
 
 
 @inlined
@@ -109,107 +126,114 @@ def _neighbourhood(graph: Graph, seed: int, cue: Integers, state: Integers, grou
     return size
 
 
-@kernel
+@subroutine
 def _repair_afresh(
-    graph: Graph,
-    cue: Integers,
-    state: Integers,
-    residual: Integers,
-    nodes: Integers,
-    is_solved: bool,
-    max_degree: int,
-    budget: int,
-    lists: Lists,
-    space: Workspace,
+    graph: Graph, row: _Row, nodes: Integers, max_degree: int, budget: int, lists: Lists, space: Workspace
 ) -> tuple[int, int, int]:
-    """Undo the changes at `nodes`, and search. Return the outcome, the smallest size, and the budget left."""
-    n_forced = 0
+    """Undo the changes at `nodes`, and search. Return the outcome, the smallest size and the budget left."""
+    n_forced = n_violated = 0
     for node in nodes:
-        _set_value(graph, node, cue[node], state, residual)
-        if not is_allowed(graph, node, cue[node]):
+        _set_value(graph, node, row.cue[node], row.state, row.residual)
+        if not is_allowed(graph, node, row.cue[node]):
             lists.forced[n_forced] = node
             n_forced += 1
-    n_violated = 0
-    for place in range(_list_checks(graph, nodes, lists) if is_solved else len(residual)):
-        check = lists.checks[place] if is_solved else place
-        if residual[check]:
+    for place in range(_list_checks(graph, nodes, lists) if row.is_solved else len(row.residual)):
+        check = lists.checks[place] if row.is_solved else place
+        if row.residual[check]:
             lists.checks[n_violated] = check
             n_violated += 1
     violated, forced = lists.checks[:n_violated], lists.forced[:n_forced]
-    least = max(1, n_forced, -(-n_violated // max_degree))
-    for size in range(least, (min(len(nodes), MAX_CHANGES) if is_solved else MAX_CHANGES) + 1):
-        outcome, budget = search(graph, state, residual, violated, forced, size, max_degree, budget, space)
+    least = max(n_forced, -(-n_violated // max_degree))
+    most = min(len(nodes), MAX_CHANGES) if row.is_solved else MAX_CHANGES
+    for size in range(least, most + 1):
+        outcome, budget = search(
+            graph, row.state, row.residual, violated, forced, size, max_degree, budget, space
+        )
         if outcome != NO_REPAIR:
             return outcome, size, budget
     return UNDECIDED, 0, budget
 
 
+@inlined
+def _weigh(graph: Graph, evidence: Evidence, cue: Integers, state: Integers, size: int, lists: Lists) -> int:
+    """Return the verdict on an answer that satisfies every check, or the search that it needs."""
+    if size <= evidence.unique_up_to:
+        return REPAIRED if size else CLEAN
+    n_spare = _list_checks(graph, lists.changed[:size], lists) - size
+    has_close_patterns = evidence.unique_up_to < 2
+    if _has_known_rival(graph, evidence, cue, state):
+        return DOUBTFUL
+    if n_spare >= max(_SPARE_CHECKS, size // 2):
+        return CONFIRMED if has_close_patterns else REPAIRED
+    return PLAUSIBLE if n_spare >= size and not has_close_patterns else UNCONFIRMED
+
+
 @kernel
-def judge(
+def screen(
     graph: Graph,
     evidence: Evidence,
     cues: Integers,
     rows: Integers,
     values: Integers,
     residuals: Integers,
-    verdicts: Integers,
-    n_changed: Integers,
-    may_search: bool,
+    findings: Integers,
+    lists: Lists,
+) -> None:
+    """Write to `findings` (2 x rows) each row's verdict or the search that it needs, and its size."""
+    for row in rows:
+        size = _list_changes(cues[row], values[row], lists.changed)
+        residual, any_bits = residuals[row], 0
+        for check in range(len(residual)):
+            any_bits |= residual[check]
+        verdict = FAILED if any_bits else _weigh(graph, evidence, cues[row], values[row], size, lists)
+        findings[0, row], findings[1, row] = verdict, size
+
+
+@kernel
+def search_rows(
+    graph: Graph,
+    max_degree: int,
+    cues: Integers,
+    rows: Integers,
+    values: Integers,
+    residuals: Integers,
+    findings: Integers,
+    may_replace: bool,
     lists: Lists,
     space: Workspace,
 ) -> int:
-    """Raise each row's verdict, and put back the cue of a row that is not repaired.
+    """Settle the findings of rows that failed or need a search. Return how many, up to a budget.
 
-    With `may_search`, the smallest repair replaces an answer that is larger or missing. Returns the number
-    of rows judged, which falls short when their searches were long.
+    With `may_replace`, the smallest repair takes the place of an answer that is larger or missing.
     """
-    max_degree, spent = evidence.max_degree, 0
-    for n_judged, row in enumerate(rows):
+    spent = 0
+    for count, index in enumerate(rows):
         if spent > 2 * BUDGET:
-            return n_judged
-        cue, state, residual = cues[row], values[row], residuals[row]
-        size, any_bits = 0, 0
-        for index in range(len(cue)):
-            if cue[index] != state[index]:
-                lists.changed[size] = index
-                size += 1
-        for index in range(len(residual)):
-            any_bits |= residual[index]
-        changed, is_solved = lists.changed[:size], any_bits == 0
-        verdict = FAILED
-        if is_solved and size <= evidence.unique_up_to:
-            verdict = REPAIRED if size else CLEAN
-        elif is_solved and _list_checks(graph, changed, lists) - size >= max(_SPARE_CHECKS, size // 2):
-            verdict = DOUBTFUL if _has_known_rival(graph, evidence, cue, state) else REPAIRED
-            for seed in changed[: size if evidence.unique_up_to < 2 else 0]:
-                group = lists.group[: _neighbourhood(graph, seed, cue, state, lists.group)]
-                kept = lists.group[_GROUP_SIZE:]
-                for place in range(len(group)):
-                    kept[place] = state[group[place]]
-                outcome, least, left = _repair_afresh(
-                    graph, cue, state, residual, group, is_solved, max_degree, _GROUP_BUDGET, lists, space
-                )
-                spent += _GROUP_BUDGET - left
-                for place in range(len(group)):
-                    _set_value(graph, group[place], kept[place], state, residual)
-                if outcome == TIED or (outcome == UNIQUE and least < len(group)):
+            return count
+        is_local = findings[0, index] == CONFIRMED
+        row = _Row(cues[index], values[index], residuals[index], findings[0, index] != FAILED)
+        size = _list_changes(row.cue, row.state, lists.changed)
+        verdict, budget = REPAIRED, _GROUP_BUDGET if is_local else BUDGET
+        for seed in range(size if is_local else 1):
+            nodes = lists.changed[:size]
+            if is_local:
+                nodes = lists.group[: _neighbourhood(graph, nodes[seed], row.cue, row.state, lists.group)]
+            for place, node in enumerate(nodes):
+                lists.kept[place] = row.state[node]
+            outcome, least, left = _repair_afresh(graph, row, nodes, max_degree, budget, lists, space)
+            spent += budget - left
+            is_spent = outcome == UNDECIDED and left <= 0
+            if is_local or (is_spent and findings[0, index] == PLAUSIBLE):
+                for place, node in enumerate(nodes):
+                    _set_value(graph, node, lists.kept[place], row.state, row.residual)
+                if not is_spent and (outcome != UNIQUE or least < len(nodes)):
                     verdict = DOUBTFUL
-        elif is_solved or may_search:
-            outcome, least, left = _repair_afresh(
-                graph, cue, state, residual, changed, is_solved, max_degree, BUDGET, lists, space
-            )
-            spent += BUDGET - left
-            if outcome == UNIQUE and (may_search or least == size):
-                verdict, size = REPAIRED, least
+                    break
+            elif outcome == UNIQUE and (may_replace or least == size):
+                findings[1, index] = least
                 for place in range(least):
-                    state[space.answer[0, place]] += space.answer[1, place]
-            elif outcome == TIED:
-                verdict = AMBIGUOUS
-            elif is_solved:
-                verdict = DOUBTFUL
-        if verdict < REPAIRED:
-            for node in changed:
-                state[node] = cue[node]
-        verdicts[row] = max(verdicts[row], verdict)
-        n_changed[row] = size if verdict == REPAIRED else 0
+                    row.state[space.answer[0, place]] += space.answer[1, place]
+            else:
+                verdict = AMBIGUOUS if outcome == TIED else DOUBTFUL if row.is_solved else FAILED
+        findings[0, index] = verdict
     return len(rows)

@@ -22,6 +22,8 @@ from assocmem.kernels.tanner import (
 
 # `scales` holds levels per vote in fixed point, which spares a division at every edge.
 SCALE_BITS = 32
+# For wrong moves, and for undoing them.
+_SPARE_STEPS = 64
 
 
 @inlined
@@ -54,12 +56,13 @@ def _first_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
 
 
 @inlined
-def _step_limit(residual: Integers, max_steps: int) -> int:
-    """Return when to give up. Without cancellation, the moves needed are at most the residuals' sum."""
-    total = 0
-    for value in residual:
-        total += min(abs(value), max_steps)
-    return min(total + 64, max_steps)
+def _extent(residual: Integers, ceiling: int) -> tuple[int, int]:
+    """Return the sum and the largest of the residuals' sizes, which bound the steps that a repair takes."""
+    total = largest = 0
+    for check in range(len(residual)):
+        size = min(abs(residual[check]), ceiling)
+        total, largest = total + size, max(largest, size)
+    return total, largest
 
 
 @kernel
@@ -83,7 +86,7 @@ def winner_take_all(
         clear(queue.levels_of)
         for index in range(len(votes)):
             offer(queue, index, _level(votes, scales, index))
-        step, limit = 0, _step_limit(residual, max_steps)
+        step, limit = 0, min(_extent(residual, max_steps)[0] + _SPARE_STEPS, max_steps)
         while n_violated and step < limit:
             node, listed = take(queue)
             if listed == 0:
@@ -133,7 +136,7 @@ def bit_flip(
             if is_active[index]:
                 active[n_active] = index
                 n_active += 1
-        for step in range(_step_limit(residual, max_steps)):
+        for step in range(min(2 * _extent(residual, max_steps)[1] + _SPARE_STEPS, max_steps)):
             n_moving = 0
             for place in range(n_active):
                 mover = active[place]
