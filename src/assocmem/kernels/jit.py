@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile `function` for kernels to call. It cannot allocate, and Python cannot call it."""
-    return cast(Function, _with_wide_integers(numba.njit(**_INTERNAL)(function)))
+    return cast(Function, _with_wide_integers(numba.njit(forceinline=False, **_INTERNAL)(function)))
 
 
 def inlined(function: Function) -> Function:

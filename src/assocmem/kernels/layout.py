@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 TILE_WORDS = 8
 TILE_SIZE = 64 * TILE_WORDS
 
+# Raise this with any change to what an Index holds. A saved index of another version is built anew.
+INDEX_VERSION = 1
+
 Records = NDArray[Any]
 
 
@@ -50,6 +53,7 @@ PLAN = np.dtype(
         ("n_columns", np.int64),
         ("end", np.int64),
         ("allowance", np.int64),
+        ("last_tile", np.int64),  # The allowance holds up to this tile.
     ]
 )
 

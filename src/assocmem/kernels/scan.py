@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.costs import CostTerms, cost_of, least_overlap
+from assocmem.kernels.counting import MAX_PLANES, count_lacks, next_probed, prefetch_share
 from assocmem.kernels.heaps import offer
 from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.layout import DISTANCE_BITS, PLAN, ROW_BITS, TILE_SIZE, TILE_WORDS, Index, Records
@@ -24,17 +25,12 @@ from assocmem.kernels.plans import count_ones, find, make_plans
 from assocmem.kernels.vectors import (
     BLOCK,
     VECTOR_WORDS,
-    add_bits,
-    add_block,
     any_of_block,
     either,
-    either_or_not,
-    fill,
-    is_full,
+    invert,
+    keep_separate,
     load,
     lowest_bit,
-    prefetch,
-    prefetch_block,
     store,
 )
 
@@ -45,7 +41,8 @@ _PATTERN_WORK = 20
 _WINDOW_TILES = 64
 # With fewer cues than this, most of a tile goes unread, and each cue fetches only its own columns ahead.
 _FEW_CUES = 4
-_MAX_PLANES = 24
+# The probe reviews which cues are still searching after at least this many tiles.
+_PROBE_TILES = 32
 _ONE = np.uint64(1)
 _PROBED, _UNPROBED, _ALL = range(3)
 _N_HITS, _WORK = range(2)
@@ -63,7 +60,7 @@ class _Scan(NamedTuple):
     totals: NDArray[np.int64]
 
 
-@subroutine
+@inlined
 def _keep(scan: _Scan, cue: int, position: int, matched: int) -> bool:
     """Offer a pattern. Return False if it loses, as any later one with the same counts then will."""
     scan.totals[_WORK] += _PATTERN_WORK
@@ -90,12 +87,6 @@ def _least_useful(scan: _Scan, cue: int, first_tile: int, last_tile: int, most: 
     index = scan.index
     weights = index.classes[index.tile_classes[first_tile, 0] : index.tile_classes[last_tile, 1] + 1]
     return least_overlap(scan.terms, scan.plans[cue], weights, scan.heaps[cue, 0].cost, most)
-
-
-@inlined
-def _set_allowance(scan: _Scan, cue: int, tile: int) -> None:
-    plan = scan.plans[cue]
-    plan.allowance = plan.n_columns - _least_useful(scan, cue, tile, tile, plan.n_columns)
 
 
 @inlined
@@ -164,6 +155,7 @@ def _harvest(
 
     Plane 0 marks the patterns that went over. The next `n_planes` hold the counters, lowest bit first.
     """
+    keep_separate()
     plan, weights = scan.plans[cue], scan.index.weights
     bias = (1 << n_planes) - 1 - plan.allowance
     for word in range(VECTOR_WORDS):
@@ -190,64 +182,24 @@ def _harvest(
                 if not _keep(scan, cue, position, plan.n_columns - count + bias) and is_one_weight:
                     break
             if scan.heaps[cue, 0].cost < limit:
-                _set_allowance(scan, cue, tile)
-
-
-@inlined
-def _count_lacks(
-    words: NDArray[np.uint64],
-    at: int,
-    slots: NDArray[np.int32],
-    plan: Any,
-    planes: NDArray[np.uint64],
-    ahead: int,
-) -> tuple[Any, int]:
-    """Count the cue's columns that each pattern lacks. Return those over the allowance, and the planes used.
-
-    The counters start so high that one more than the allowance overflows them.
-    """
-    n_planes = 4
-    while plan.allowance >> n_planes:
-        n_planes += 1
-    bias = ~plan.allowance
-    ones, twos, fours, eights, over = fill(bias), fill(bias >> 1), fill(bias >> 2), fill(bias >> 3), fill(0)
-    for plane in range(4, n_planes):
-        store(planes, (plane + 1) * VECTOR_WORDS, fill(bias >> plane))
-    for first in range(plan.first_column, plan.end, BLOCK):
-        if ahead:
-            prefetch_block(words, at + ahead, slots, first)
-        ones, twos, fours, eights, carry = add_block(words, at, slots, first, ones, twos, fours, eights)
-        for plane in range(4, n_planes):
-            total, carry = add_bits(load(planes, (plane + 1) * VECTOR_WORDS), carry)
-            store(planes, (plane + 1) * VECTOR_WORDS, total)
-        over = either(over, carry)
-        if is_full(over):
-            return over, n_planes
-    store(planes, VECTOR_WORDS, ones)
-    store(planes, 2 * VECTOR_WORDS, twos)
-    store(planes, 3 * VECTOR_WORDS, fours)
-    store(planes, 4 * VECTOR_WORDS, eights)
-    return over, n_planes
+                plan.allowance = plan.n_columns - _least_useful(
+                    scan, cue, tile, plan.last_tile, plan.n_columns
+                )
 
 
 @inlined
 def _scan_tile(scan: _Scan, cue: int, tile: int, which: int, planes: NDArray[np.uint64], ahead: int) -> None:
     plan, slots, words = scan.plans[cue], scan.slots, scan.index.tiles[tile]
+    scan.totals[_WORK] += plan.end - plan.first_column
     for at in range(0, TILE_WORDS, VECTOR_WORDS):
-        if plan.allowance > 0:
-            over, n_planes = _count_lacks(words, at, slots, plan, planes, 0 if at else ahead)
-        else:
-            over, n_planes = fill(plan.allowance < 0), 0
-            for first in range(plan.first_column, plan.end, BLOCK):
-                over = either(over, any_of_block(words, at, slots, first))
-                if is_full(over):
-                    break
-        if is_full(over):
+        n_planes = count_lacks(
+            words[at:], slots[plan.first_column : plan.end], plan.allowance, planes, 0 if at else ahead
+        )
+        if n_planes < 0:
             continue
         if which != _ALL:
             unprobed = any_of_block(words, at, slots, plan.first_column)
-            over = either(over, unprobed) if which == _PROBED else either_or_not(over, unprobed)
-        store(planes, 0, over)
+            store(planes, 0, either(load(planes, 0), unprobed if which == _PROBED else invert(unprobed)))
         _harvest(scan, cue, tile, at, planes, n_planes)
 
 
@@ -258,39 +210,37 @@ def _scan_tiles(
     end_tile: int,
     which: int,
     planes: NDArray[np.uint64],
-    active: NDArray[np.int64],
+    active: NDArray[np.int32],
+    leads: NDArray[np.int32],
 ) -> int:
     """Scan tiles until the work of one call is spent, and return the next one. A tile serves every cue."""
-    plans, slots, classes = scan.plans, scan.slots, scan.index.tile_classes
-    stride = scan.index.tiles.shape[1]
-    n_active = share = 0
+    plans, classes, stride = scan.plans, scan.index.tile_classes, scan.index.tiles.shape[1]
+    n_active, next_review = 0, first_tile
     for tile in range(first_tile, end_tile):
-        if tile == first_tile or classes[tile, 1] != classes[tile - 1, 0]:
-            n_active = 0
+        if tile == next_review:
+            # The cues that can gain from the tiles ahead stay the same while the weight does.
+            last = min(tile + (_PROBE_TILES if which == _PROBED else 1), end_tile) - 1
+            while last + 1 < end_tile and classes[last + 1, 1] == classes[last, 0]:
+                last += 1
+            n_active, next_review = 0, last + 1
             for cue in range(len(plans)):
-                _set_allowance(scan, cue, tile)
-                active[n_active] = cue
-                n_active += plans[cue].allowance >= (which == _UNPROBED)
-            share = 0 if n_active < _FEW_CUES else min(BLOCK, stride // TILE_WORDS // n_active + 1)
+                plan = plans[cue]
+                plan.allowance = plan.n_columns - _least_useful(scan, cue, tile, last, plan.n_columns)
+                plan.last_tile, active[n_active], leads[n_active] = last, cue, plan.first_column
+                n_active += plan.allowance >= (which == _UNPROBED)
 
-        words, ahead, work = scan.index.tiles[tile], 0 if share else stride, 0
-        for number in range(n_active):
-            cue = active[number]
-            plan = plans[cue]
-            for line in range(number * share, (number + 1) * share):
-                prefetch(words, stride + min(line * TILE_WORDS, stride))
-            if which == _PROBED or plan.allowance <= 0:
-                if ahead:
-                    prefetch_block(words, 2 * ahead, slots, plan.first_column)
-                work += BLOCK
-                lacking = any_of_block(words, 0, slots, plan.first_column)
-                for at in range(VECTOR_WORDS, TILE_WORDS, VECTOR_WORDS):
-                    lacking = add_bits(lacking, any_of_block(words, at, slots, plan.first_column))[1]
-                if is_full(lacking):
-                    continue
-            work += plan.n_columns
-            _scan_tile(scan, cue, tile, which, planes, ahead)
-        scan.totals[_WORK] += work
+        words, number = scan.index.tiles[tile], 0
+        scan.totals[_WORK] += BLOCK * n_active
+        share = 0 if n_active < _FEW_CUES else min(BLOCK, stride // TILE_WORDS // n_active + 1)
+        while number < n_active:
+            if which == _PROBED:
+                number = next_probed(words, scan.slots, leads[:n_active], number, share)
+                if number == n_active:
+                    break
+            else:
+                prefetch_share(words, number, share)
+            _scan_tile(scan, active[number], tile, which, planes, 0 if share else stride)
+            number += 1
         if scan.totals[_WORK] > _MAX_WORK:
             return tile + 1
     return end_tile
@@ -336,10 +286,11 @@ def scan_index(
             if totals[_WORK] > _MAX_WORK:
                 return step, totals[_N_HITS]
 
-    planes, active = np.empty(_MAX_PLANES * VECTOR_WORDS, np.uint64), np.empty(n_cues, np.int64)
+    planes = np.empty(MAX_PLANES * VECTOR_WORDS, np.uint64)
+    active, leads = np.empty(n_cues, np.int32), np.empty(n_cues, np.int32)
     step = max(step, n_cues if has_probe else n_cues + n_tiles)
     while step < end_step and totals[_WORK] <= _MAX_WORK:
         sweep, n_done = divmod(step - n_cues, n_tiles)
         tile = first_tile + n_done
-        step += _scan_tiles(scan, tile, end_tile, sweep if has_probe else _ALL, planes, active) - tile
+        step += _scan_tiles(scan, tile, end_tile, sweep if has_probe else _ALL, planes, active, leads) - tile
     return step, totals[_N_HITS]

@@ -99,8 +99,13 @@ def either(builder: Any, left: Any, right: Any) -> Any:
 
 
 @operation(vector)
-def either_or_not(builder: Any, left: Any, right: Any) -> Any:
-    return builder.or_(left, builder.not_(right))
+def both(builder: Any, left: Any, right: Any) -> Any:
+    return builder.and_(left, right)
+
+
+@operation(vector)
+def invert(builder: Any, value: Any) -> Any:
+    return builder.not_(value)
 
 
 @operation(types.UniTuple(vector, 2))
@@ -128,21 +133,34 @@ def any_of_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) ->
 def add_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, *counters: Any) -> Any:
     """Add the same columns to counters held as four planes of bits. Return the planes and the carry.
 
-    This is Harley and Seal's tree of carry-save adders: one full adder a column, and no population count.
+    This is a tree of carry-save adders, which needs no population count. Two bits of one plane travel as
+    (x, x ^ y), which lets a pair of full adders take 8 operations in place of 10.
     """
     planes = list(counters)
     addresses = _column_addresses(builder, words, at, offsets, first)
+    xor, unless = builder.xor, lambda value, mask: builder.and_(value, builder.not_(mask))
 
-    def carry_into(plane: int) -> Any:
+    def pair_into(plane: int) -> tuple[Any, Any]:
         if plane == 0:
-            return _load(builder, next(addresses), _WORD(0))
-        left, right, held = carry_into(plane - 1), carry_into(plane - 1), planes[plane - 1]
-        differ = builder.xor(left, right)
-        planes[plane - 1] = builder.xor(held, differ)
-        return builder.or_(builder.and_(left, right), builder.and_(held, differ))
+            left, right = (_load(builder, next(addresses), _WORD(0)) for _ in range(2))
+            return left, xor(left, right)
+        held = planes[plane - 1]
+        bit, differ = pair_into(plane - 1)
+        halfway, first_flips = xor(held, differ), builder.or_(differ, xor(bit, held))
+        bit, differ = pair_into(plane - 1)
+        planes[plane - 1], second_flips = xor(halfway, differ), unless(xor(bit, halfway), differ)
+        # Each of the two carries is `halfway`, flipped where its own mask says.
+        return xor(halfway, first_flips), xor(first_flips, second_flips)
 
-    carry = carry_into(len(planes))
-    return (*planes, carry)
+    bit, differ = pair_into(3)
+    carry = builder.or_(builder.and_(planes[3], differ), unless(bit, differ))
+    return *planes[:3], xor(planes[3], differ), carry
+
+
+@operation(types.none)
+def keep_separate(builder: Any) -> None:
+    """Keep the calling subroutine out of its callers, so that its loop has the registers to itself."""
+    builder.function.attributes.add("noinline")
 
 
 @operation(types.none)
@@ -153,6 +171,8 @@ def prefetch(builder: Any, words: Any, at: Any) -> None:
 
 @operation(types.none)
 def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) -> None:
+    # Without the fence, LLVM keeps the offsets that the caller has just read, and runs out of registers.
+    builder.fence("acq_rel", "singlethread")
     for address in _column_addresses(builder, words, at, offsets, first):
         _prefetch(builder, address)
 
