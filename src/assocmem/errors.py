@@ -9,6 +9,10 @@ class DamagedStoreError(ValueError):
     """A saved memory fails its checks, so it gives no answers."""
 
 
+class StaleMemoryError(ValueError):
+    """Saving a memory would undo what another writer has committed since it was loaded."""
+
+
 def missing_extra(extra: str, purpose: str) -> ImportError:
     """Return the error for an optional dependency that is not installed."""
     return ImportError(f'{purpose} needs the "{extra}" extra: in the checkout, run pip install ".[{extra}]"')

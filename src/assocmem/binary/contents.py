@@ -16,10 +16,13 @@ from assocmem.core.features import Vocabulary
 from assocmem.core.ids import IdArray, IdColumn, first_repeat
 from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS
 from assocmem.core.patterns import Patterns
+from assocmem.kernels.layout import TILE_SIZE
 
 # Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
 MAX_MERGED_ROWS = 2**20
 MAX_MERGED_BYTES = 2**27
+# Below both of these, segments merge whatever their sizes: each would cost every scan a whole tile.
+_SMALL_ROWS, _SMALL_BYTES = TILE_SIZE, 2**14
 
 Rows = NDArray[np.int64]
 
@@ -48,6 +51,12 @@ class Contents:
             segment.kept_rows() + first
             for segment, first in zip(self.segments, self.first_rows, strict=False)
         ]
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
+    def rows_with(self, ids: IdArray) -> Rows:
+        """Return the rows, in rising order, of the stored patterns that have any of these ids."""
+        wanted, placed = IdColumn(ids), zip(self.segments, self.first_rows, strict=False)
+        parts = [segment.rows_with(wanted) + first for segment, first in placed if len(ids)]
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def ids_at(self, rows: Rows) -> IdArray:
@@ -95,9 +104,9 @@ class Contents:
 
     def with_removed(self, ids: IdArray) -> "Contents":
         """Remove patterns, all or none."""
-        segments, unseen = [], dict.fromkeys(ids.tolist())
+        segments, wanted, unseen = [], IdColumn(ids), dict.fromkeys(ids.tolist())
         for segment in self.segments:
-            rows = segment.rows_with(ids)
+            rows = segment.rows_with(wanted)
             for found in segment.block.ids.take(rows).tolist():
                 del unseen[found]
             segments.append(segment.without(rows) if len(rows) else segment)
@@ -112,9 +121,8 @@ class Contents:
         ids = patterns.ids
         if (row := first_repeat(ids)) is not None:
             raise ValueError(f"id {ids.item(row)!r} is given to more than one pattern")
-        for segment in self.segments:
-            if len(rows := segment.rows_with(ids)):
-                raise ValueError(f"id {segment.block.ids.take(rows[:1]).item()!r} is already in this memory")
+        if len(rows := self.rows_with(ids)):
+            raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
         return ids
 
     def _gather(self, rows: Rows, read: Callable[[Block, Rows], NDArray[Any]]) -> NDArray[Any]:
@@ -158,9 +166,10 @@ def _tidy(segments: Sequence[Segment], n_features: int) -> tuple[Segment, ...]:
 
 def _should_merge(older: list[Segment], newer: list[Segment]) -> bool:
     n_older, n_newer = (sum(segment.n_patterns for segment in group) for group in (older, newer))
-    if n_older > 2 * n_newer or n_older + n_newer > MAX_MERGED_ROWS:
-        return False
-    return sum(segment.block.bits.n_bytes for segment in older + newer) <= MAX_MERGED_BYTES
+    n_rows, n_bytes = n_older + n_newer, sum(segment.block.n_bytes for segment in older + newer)
+    if n_rows <= _SMALL_ROWS and n_bytes <= _SMALL_BYTES:
+        return True
+    return n_older <= 2 * n_newer and n_rows <= MAX_MERGED_ROWS and n_bytes <= MAX_MERGED_BYTES
 
 
 def _largest_number(ids: IdArray) -> int:

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from assocmem.binary import queries
 from assocmem.binary.contents import Contents
+from assocmem.binary.saving import commit_contents
+from assocmem.binary.topk import Find
 from assocmem.core.checks import check_count
 from assocmem.core.features import Feature, Vocabulary
 from assocmem.core.ids import Id, IdArray, as_ids
@@ -15,6 +17,8 @@ from assocmem.core.patterns import Patterns
 from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Cost, Rule
 from assocmem.kernels.layout import ANY_COST
+from assocmem.store.folder import StorePath
+from assocmem.store.transaction import transaction
 
 _DEFAULT_RULE = Adaptive()
 
@@ -71,8 +75,7 @@ class Memory:
         return self.contents.n_patterns
 
     def __contains__(self, id: Id) -> bool:
-        wanted = as_ids([id])
-        return any(len(segment.rows_with(wanted)) for segment in self.contents.segments)
+        return len(self.contents.rows_with(as_ids([id]))) > 0
 
     def __repr__(self) -> str:
         return f"<Memory: {len(self):,} patterns of {self.n_features:,} features>"
@@ -115,19 +118,45 @@ class Memory:
         with self._writing:
             self.contents = self.contents.with_removed(unwanted)
 
+    def save(self, path: StorePath, *, overwrite: bool = False) -> None:
+        """Write the memory to a folder in one atomic step, for `assocmem.load` and `assocmem.edit`.
+
+        It replaces a saved memory at `path`, and nothing else. If this memory came from there and another
+        writer has changed that since, StaleMemoryError is raised, unless `overwrite` is true.
+        """
+        with transaction(path, overwrite=overwrite) as writer:
+            commit_contents(writer, self.contents, self)
+
     def recall(
-        self, cues: PatternsLike, *, rule: Rule = _DEFAULT_RULE, n_threads: int | None = None
+        self,
+        cues: PatternsLike,
+        *,
+        rule: Rule = _DEFAULT_RULE,
+        min_confidence: float | None = None,
+        n_threads: int | None = None,
     ) -> Recalled:
-        """Return the best pattern for each cue, with a status that says how far to trust it."""
+        """Return the best pattern for each cue, with a status that says how far to trust it.
+
+        With `min_confidence`, answers carry a `confidence`, and those below it are `weak`. That number is
+        calibrated only for a rule from `assocmem.fit`.
+        """
         contents = self.contents
-        return queries.recall(contents, queries.make_query(contents, cues), _checked(rule), n_threads)
+        find = _finder(contents, rule, n_threads)
+        return queries.recall(contents, queries.make_query(contents, cues), rule, find, min_confidence)
 
     def search(
-        self, cues: PatternsLike, k: int = 10, *, rule: Rule = _DEFAULT_RULE, n_threads: int | None = None
+        self,
+        cues: PatternsLike,
+        k: int = 10,
+        *,
+        rule: Rule = _DEFAULT_RULE,
+        min_confidence: float | None = None,
+        n_threads: int | None = None,
     ) -> Hits:
         """Return the `k` best patterns for each cue, or all that qualify if they are fewer."""
         contents, k = self.contents, check_count("k", k, least=1)
-        return queries.search(contents, queries.make_query(contents, cues), _checked(rule), k, n_threads)
+        find = _finder(contents, rule, n_threads)
+        return queries.search(contents, queries.make_query(contents, cues), rule, k, find, min_confidence)
 
     def supersets(self, cues: PatternsLike, *, n_threads: int | None = None) -> Hits:
         """Return every pattern that has all of a cue's features, those with the fewest others first."""
@@ -148,9 +177,9 @@ class Memory:
         return queries.screen(contents, queries.make_query(contents, cues), cost, limit, n_threads)
 
 
-def _checked(rule: Rule) -> Rule:
+def _finder(contents: Contents, rule: Rule, n_threads: int | None) -> Find:
     if not isinstance(rule, Rule):
         raise TypeError(
             f"rule must be a rule such as assocmem.Adaptive() or assocmem.Hamming(), got {rule!r}"
         )
-    return rule
+    return lambda cues, k: queries.find_top(contents, cues, rule, k, n_threads)

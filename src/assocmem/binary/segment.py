@@ -15,23 +15,26 @@ from assocmem.kernels.layout import Index
 _NONE_REMOVED = frozen(np.zeros(0, np.bool))
 
 
-@dataclass(eq=False)
 class Block:
     """Patterns in order of insertion, with their index, which is built when it is first needed.
 
     Its bits may be narrower than the memory: features that came later are absent here.
     """
 
-    bits: Bits
-    ids: IdColumn
-    frequencies: NDArray[np.float64] | None = None
     built_index: Index | None = None
+
+    def __init__(self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None = None) -> None:
+        self.bits, self.ids, self.frequencies = bits, ids, frequencies
+        self.n_rows, self.n_features, self.n_bytes = len(bits), bits.n_features, bits.n_bytes
 
     @property
     def index(self) -> Index:
         if self.built_index is None:
-            self.built_index = build_index(self.bits)
+            self.built_index = self.make_index()
         return self.built_index
+
+    def make_index(self) -> Index:
+        return build_index(self.bits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled arrays are writable and unaligned, so the index is built again.
@@ -54,7 +57,7 @@ class Segment:
     n_patterns: int = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "n_rows", len(self.block.bits))
+        object.__setattr__(self, "n_rows", self.block.n_rows)
         object.__setattr__(self, "n_patterns", self.n_rows - int(np.count_nonzero(frozen(self.removed))))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,12 +76,12 @@ class Segment:
     def kept_rows(self) -> NDArray[np.int64]:
         return np.flatnonzero(~self.removed) if len(self.removed) else np.arange(self.n_rows)
 
-    def rows_with(self, ids: NDArray[Any]) -> NDArray[np.int64]:
+    def rows_with(self, ids: IdColumn) -> NDArray[np.int64]:
         """Return the rows that hold any of `ids` and were not removed."""
         rows = self.block.ids.rows_with(ids)
         return rows[~self.removed[rows]] if len(self.removed) else rows
 
-    def without(self, rows: NDArray[np.int64]) -> Self:
+    def without(self, rows: NDArray[np.integer[Any]]) -> Self:
         removed = self.removed.copy() if len(self.removed) else np.zeros(self.n_rows, np.bool)
         removed[rows] = True
         return replace(self, removed=removed)

@@ -1,18 +1,22 @@
 """Users' ids: text or whole numbers. The text "7" and the number 7 are different ids."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from assocmem.core.bits import Rows, frozen
 
 Id = str | int
 # Of dtype int64 when every id fits, and otherwise of Python objects.
 IdArray = NDArray[Any]
+
+# Up to this many keys, comparing with each is faster than a table.
+_FEW_KEYS = 8
 
 
 def as_name(value: object, what: str) -> Id:
@@ -41,7 +45,7 @@ def as_ids(values: Id | Iterable[Id]) -> IdArray:
 
 def first_repeat(ids: IdArray) -> int | None:
     """Return the first row whose id an earlier row has, if there is one."""
-    keys = np.sort(_keys(ids))
+    keys = np.sort(ids if ids.dtype == np.int64 else np.fromiter(map(hash, ids), np.int64, len(ids)))
     if np.any(keys[1:] == keys[:-1]):
         seen = set()
         for row, value in enumerate(ids.tolist()):
@@ -51,37 +55,56 @@ def first_repeat(ids: IdArray) -> int | None:
     return None
 
 
+def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:
+    """Spell ids or names in UTF-8. Lone surrogates, which file names can hold, pass through."""
+    return (str(name).encode("utf-8", "surrogatepass") for name in names)
+
+
 class IdColumn:
-    """The ids of a segment's rows."""
+    """The ids of a segment's rows, or some ids to look for among them."""
 
     def __init__(self, ids: IdArray) -> None:
         self._ids = ids
+        self.holds_numbers = ids.dtype == np.int64
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The hashes of text differ from one process to the next, so they must not travel.
-        return IdColumn, (self._ids,)
+        return IdColumn, (self.take(slice(None)),)
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint64]:
+        """A hash of each id's spelling, the same in every process."""
+        return np.fromiter(map(xxh3_64_intdigest, as_bytes(self._ids.tolist())), np.uint64, len(self._ids))
 
     def take(self, rows: Rows) -> IdArray:
         return self._ids[rows]
 
-    def rows_with(self, wanted: IdArray) -> NDArray[np.intp]:
+    def rows_with(self, wanted: "IdColumn") -> NDArray[np.intp]:
         """Return the rows, in rising order, whose id is among `wanted`."""
-        if self._ids.dtype == np.int64:
-            numbers = wanted if wanted.dtype == np.int64 else as_ids(filter(_is_int64, wanted))
-            return np.flatnonzero(np.isin(self._ids, numbers))
-        rows = np.flatnonzero(np.isin(self._hashes, _keys(wanted.astype(object))))
-        exact = set(wanted.tolist())
-        return rows[[value in exact for value in self._ids[rows]]]
+        if self.holds_numbers:
+            return np.flatnonzero(np.isin(self._ids, wanted._numbers))
+        rows = _rows_among(self.keys, wanted.keys)
+        return rows[[value in wanted._values for value in self.take(rows)]]
 
     @cached_property
-    def _hashes(self) -> NDArray[np.int64]:
-        return _keys(self._ids)
+    def _numbers(self) -> IdArray:
+        return self._ids if self.holds_numbers else as_ids(filter(_is_int64, self._ids))
+
+    @cached_property
+    def _values(self) -> set[Id]:
+        return set(self._ids.tolist())
 
 
 def _is_int64(value: Id) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
-def _keys(ids: IdArray) -> NDArray[np.int64]:
-    """Return numbers that are equal for equal ids, and are quick to compare."""
-    return ids if ids.dtype == np.int64 else np.fromiter(map(hash, ids), np.int64, len(ids))
+def _rows_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Return the rows whose key is wanted. A table of low bits rules out most, which spares sorting them."""
+    if len(wanted) <= _FEW_KEYS:
+        return np.flatnonzero(np.isin(keys, wanted))
+    mask = (16 << len(wanted).bit_length()) - 1
+    is_possible = np.zeros(mask + 1, np.bool)
+    is_possible[wanted.view(np.int64) & mask] = True
+    rows = np.flatnonzero(is_possible[keys.view(np.int64) & mask])
+    candidates, rising = keys[rows], np.sort(wanted)
+    return rows[rising.take(rising.searchsorted(candidates), mode="clip") == candidates]

@@ -5,9 +5,18 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from assocmem.store.bundle import damaged
+from assocmem.store.folder import Snapshot, StorePath
+from assocmem.store.transaction import Transaction, transaction
+
 
 class Savable(ABC):
     """A memory that `assocmem.load` can bring back."""
+
+    def save(self, path: StorePath, *, overwrite: bool = False) -> None:
+        """Write the memory to a folder in one atomic step, as `assocmem.Memory.save` does."""
+        with transaction(path, overwrite=overwrite) as writer:
+            commit_state(writer, self)
 
     @abstractmethod
     def _state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -17,3 +26,21 @@ class Savable(ABC):
     @abstractmethod
     def _from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
         """Rebuild a memory from what `_state` gave. Raise ValueError if the parts do not fit together."""
+
+
+def commit_state(writer: Transaction, memory: Savable) -> None:
+    kind = type(memory)
+    if not kind.__module__.startswith("assocmem."):
+        raise TypeError(
+            f"{kind.__name__} cannot be saved, because loading builds only assocmem's own classes"
+        )
+    settings, arrays = memory._state()
+    writer.commit(kind.__name__, settings, [writer.put("state", arrays)], memory)
+
+
+def read_state(snapshot: Snapshot, kind: type[Savable]) -> Savable:
+    arrays = {name: array for bundle in snapshot.bundles.values() for name, array in bundle.arrays.items()}
+    try:
+        return kind._from_state(snapshot.manifest.settings, arrays)
+    except ValueError as error:
+        raise damaged(snapshot.folder, str(error)) from error
