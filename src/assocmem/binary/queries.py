@@ -1,13 +1,19 @@
 """From cues to answers: align the cues, scan, and give each answer its status."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.binary.contents import Contents
 from assocmem.binary.scanning import find_all, find_best
+from assocmem.binary.topk import Find, TopK
 from assocmem.core.alignment import Aligned, align
 from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
 from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.core.likelihood import Likelihood
 from assocmem.core.limits import MAX_HITS
 from assocmem.core.results import NONE, Hits, Query, Recalled
 from assocmem.core.rules import Cost, Rule
@@ -28,28 +34,59 @@ def make_query(contents: Contents, cues: PatternsLike) -> Query:
     return Query(contents, patterns, align(patterns, vocabulary))
 
 
-def recall(contents: Contents, query: Query, rule: Rule, n_threads: int | None) -> Recalled:
+def find_top(
+    contents: Contents,
+    cues: Bits,
+    rule: Rule,
+    k: int,
+    n_threads: int | None,
+    segments: Sequence[int] | None = None,
+) -> TopK:
+    """Return each cue's `k` best patterns under any rule, among all the segments or these, in rising order.
+
+    Rows and costs are those of the whole memory, so lists over different segments merge.
+    """
+    if isinstance(rule, Likelihood) and rule.is_weighted:
+        from assocmem.binary.weighted import find_weighted
+
+        chosen = range(len(contents.segments)) if segments is None else segments
+        return find_weighted(contents, cues, rule, k, n_threads, chosen)
+    if segments is None:
+        return find_best(contents, cues, rule.cost, k, n_threads)
+    part = replace(contents, segments=tuple(contents.segments[number] for number in segments))
+    top = find_best(part, cues, rule.cost, k, n_threads)
+    rows, shifts = top.entries["row"], np.array([*(contents.first_rows[at] for at in segments), 0])
+    shifts[:-1] -= np.array(part.first_rows[:-1], np.int64)
+    rows += shifts[np.searchsorted(part.first_rows, rows, side="right") - 1]
+    return top
+
+
+def recall(
+    contents: Contents, query: Query, rule: Rule, find: Find, min_confidence: float | None = None
+) -> Recalled:
     cues, numbers = _distinct(query.aligned.bits)
-    places = find_best(contents, cues, rule.cost, 1, n_threads).flatten(rule.chance_cost(contents.n_patterns))
-    rows, matched, statuses = places if numbers is None else (values.take(numbers) for values in places)
-    return Recalled(query, None, rows, matched, statuses, None, rule.advice)
+    places = _places(contents, cues, rule, 1, find, min_confidence)
+    if numbers is not None:
+        places = tuple(values.take(numbers) for values in places)
+    return Recalled(query, None, *places, advice=rule.advice)
 
 
-def search(contents: Contents, query: Query, rule: Rule, k: int, n_threads: int | None) -> Hits:
+def search(
+    contents: Contents, query: Query, rule: Rule, k: int, find: Find, min_confidence: float | None = None
+) -> Hits:
     k = max(1, min(k, contents.n_patterns))
     if k * len(query.cues) > MAX_HITS:
         raise ValueError(
             f"{len(query.cues):,} cues with k={k:,} pass the limit of {MAX_HITS:,} hits in one call"
         )
     cues, numbers = _distinct(query.aligned.bits)
-    places = find_best(contents, cues, rule.cost, k, n_threads).flatten(rule.chance_cost(contents.n_patterns))
+    places = _places(contents, cues, rule, k, find, min_confidence)
     is_filled = places[2] != NONE
     starts, chosen = starts_of(is_filled.reshape(-1, k).sum(axis=1)), np.flatnonzero(is_filled)
     if numbers is not None:
         starts, entries = entries_of(starts, numbers)
         chosen = chosen[entries]
-    rows, matched, statuses = (values[chosen] for values in places)
-    return Hits(query, starts, rows, matched, statuses, None, rule.advice)
+    return Hits(query, starts, *(values[chosen] for values in places), advice=rule.advice)
 
 
 def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads: int | None) -> Hits:
@@ -62,6 +99,17 @@ def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads
     else:
         matched = (contents.weights_at(rows) + cue_weights - distances) // 2
     return Hits(query, starts_of(counts), rows, matched, np.zeros(len(rows), np.uint8))
+
+
+def _places(
+    contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
+) -> tuple[NDArray[Any], ...]:
+    """Return the rows, overlaps, statuses and any probabilities of the n_cues * k places."""
+    if min_confidence is None and not rule.is_calibrated:
+        return find(cues, k).flatten(rule.chance_cost(contents.n_patterns))
+    from assocmem.binary.confidence import places_with_confidence
+
+    return places_with_confidence(contents, cues, rule, k, find, min_confidence)
 
 
 def _distinct(cues: Bits) -> tuple[Bits, Numbers | None]:

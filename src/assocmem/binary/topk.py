@@ -1,12 +1,13 @@
 """The k best patterns of each cue. Lists from different threads, segments or machines merge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.bits import Bits
 from assocmem.kernels.heaps import clear_heaps, judge, sort_heaps
 from assocmem.kernels.layout import ANY_COST, ENTRY, NO_ROW, Records
 
@@ -60,3 +61,7 @@ class TopK:
         rows, matched, statuses = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.uint8)
         judge(self.entries, chance_cost, rows, matched, statuses)
         return rows, matched, statuses
+
+
+# Takes cues and k, and returns their best patterns in a whole memory, wherever it is scanned.
+Find = Callable[[Bits, int], TopK]

@@ -1,39 +1,89 @@
 """The recall rule for known rates of noise."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, fields
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, TypeAlias
 
-from assocmem.core.checks import check_probability
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import frozen
+from assocmem.core.calibration import Calibration
+from assocmem.core.checks import check_count, check_probability
+from assocmem.core.features import Feature, Vocabulary
+from assocmem.core.ids import IdArray
 from assocmem.core.rules import Cost, Rule
 
+Floats: TypeAlias = NDArray[np.float64]
+# One number, a sequence of them, or a mapping from names to them. After construction: a float or an array.
+Numbers: TypeAlias = Any
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Likelihood(Rule):
     """The most probable pattern, when a 1 is lost at the rate `omission` and gained at `commission`.
 
     The best pattern has the least
 
-        extra * ln((1 - omission) / commission) + missing * ln((1 - commission) / omission)
+        sum over extra features of ln((1 - omission) / commission)
+        + sum over missing features of ln((1 - commission) / omission) - ln(prior)
 
     A rate of 0 is a filter: `commission=0` gives the matcher. Equal rates give Hamming distance.
+
+    Parameters
+    ----------
+    omission, commission : float, one per feature, or {feature: rate}
+    prior : one weight per stored pattern, or {id: weight}, optional
+        How often each pattern is the answer, on any scale. A weight of 0 excludes it.
+    group_sizes : sequence of int, optional
+        Splits the features into consecutive groups. A rate is then one number or one per group.
+    use_frequencies : bool
+        Read the store's frequencies: a pattern shows each of its features that often, before the noise.
+    blank_frequency : float
+        The frequency where the store gives none.
+
+    Examples
+    --------
+    >>> from assocmem import Memory
+    >>> memory = Memory({"fist": {"thumb", "index"}, "hook": {"index", "ring"}})
+    >>> rule = Likelihood({"thumb": 0.6, "index": 0.05, "ring": 0.05}, 0.01)
+    >>> memory.recall([{"index"}], rule=rule).ids[0]
+    'fist'
     """
 
-    omission: float
-    commission: float
+    omission: Numbers
+    commission: Numbers
+    prior: Numbers = None
+    _: KW_ONLY
+    group_sizes: InitVar[Sequence[int] | None] = None
+    use_frequencies: bool = False
+    blank_frequency: float = 0.5
+    features: Sequence[Feature] | None = None
+    """The names of the features that the rates are for. Without them, rates go by the memory's columns."""
 
-    def __post_init__(self) -> None:
-        total = check_probability("omission", self.omission) + check_probability(
-            "commission", self.commission
-        )
-        if total >= 1:
-            raise ValueError(
-                f"omission + commission must be below 1, or a cue says nothing of its pattern; got {total:g}"
-            )
+    def __post_init__(self, group_sizes: Sequence[int] | None) -> None:
+        for name in ("omission", "commission"):
+            rates = self._without_names(name, getattr(self, name))
+            object.__setattr__(self, name, _spread(name, as_rates(name, rates), group_sizes))
+        if self.features is not None:
+            object.__setattr__(self, "features", Vocabulary.from_names(self.features).names)
+        object.__setattr__(self, "prior", _as_prior(self.prior))
+        check_probability("blank_frequency", self.blank_frequency)
+        self._check_rates_agree()
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether a pattern's cost depends on more than its counts of missing and extra features."""
+        has_arrays = bool(np.ndim(self.omission) or np.ndim(self.commission))
+        return has_arrays or self.prior is not None or self.use_frequencies
 
     @cached_property
     def cost(self) -> Cost:
+        if self.is_weighted:
+            raise ValueError("this needs two plain rates, with no prior and no frequencies")
         if self.omission == 0 or self.commission == 0:
             return Cost(
                 max_extra=math.inf if self.commission else 0, max_missing=math.inf if self.omission else 0
@@ -46,3 +96,135 @@ class Likelihood(Rule):
         if per_extra <= per_missing:
             return Cost(per_extra=ratio.numerator, per_missing=ratio.denominator)
         return Cost(per_extra=ratio.denominator, per_missing=ratio.numerator)
+
+    @cached_property
+    def advice(self) -> str:
+        if np.all(self.omission) and np.all(self.commission):
+            return ""
+        return "A rate of 0 excludes every pattern; the default rule, Adaptive, allows for any noise"
+
+    def rates_for(self, vocabulary: Vocabulary) -> tuple[Floats, Floats]:
+        """Return the rates of omission and of commission of each of a memory's features."""
+        return self._by_column(self.omission, vocabulary), self._by_column(self.commission, vocabulary)
+
+    def prior_for(self, ids: IdArray) -> Floats:
+        """Return the weight of each of a memory's patterns."""
+        if not isinstance(self.prior, dict):
+            if len(self.prior) != len(ids):
+                raise ValueError(f"the prior has {len(self.prior):,} weights for {len(ids):,} patterns")
+            return np.asarray(self.prior)
+        weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
+        return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
+
+    def calibration_for(self, vocabulary: Vocabulary, n_patterns: int) -> Calibration:
+        """Return how costs become confidence. Here "none of these" is as likely as one more pattern."""
+        return Calibration(none_odds=-math.log(max(1, n_patterns)))
+
+    def check_store(self, contents: Any) -> None:
+        """Raise ValueError if this rule was made for another memory."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash((np.sum(self.omission), np.sum(self.commission)))
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={_outline(getattr(self, name))}" for name in ("omission", "commission")]
+        if self.prior is not None:
+            shown.append(f"prior=<{len(self.prior):,} weights>")
+        return f"{type(self).__name__}({', '.join(shown + ['use_frequencies=True'] * self.use_frequencies)})"
+
+    def _by_column(self, rates: Numbers, vocabulary: Vocabulary) -> Floats:
+        if not np.ndim(rates):
+            return np.broadcast_to(rates, len(vocabulary))
+        if self.features is None or self.features == vocabulary.names:
+            if len(rates) != len(vocabulary):
+                raise ValueError(
+                    f"the rule has rates for {len(rates):,} features, but this memory has {len(vocabulary):,}"
+                )
+            return np.asarray(rates)
+        by_name = dict(zip(map(str, self.features), rates.tolist(), strict=True))
+        found = np.array([by_name.get(str(name), np.nan) for name in vocabulary.names], np.float64)
+        return self._fill_gaps(found, rates, vocabulary.names, "the rule has no rate for the feature")
+
+    def _fill_gaps(self, found: Floats, given: Numbers, names: Any, complaint: str) -> Floats:
+        if (is_gap := np.isnan(found)).any():
+            raise ValueError(f'{complaint} "{names[int(is_gap.argmax())]}"')
+        return found
+
+    def _without_names(self, name: str, rates: Numbers) -> Numbers:
+        """Put rates that come with names into the order of `features`, which the first such rates set."""
+        if not _has_names(rates):
+            return rates
+        by_name = {str(feature): rate for feature, rate in rates.items()}
+        if self.features is None:
+            object.__setattr__(self, "features", tuple(by_name))
+        names = list(map(str, self.features or ()))
+        if odd := by_name.keys() ^ set(names):
+            raise ValueError(f'omission and commission must name the same features; "{min(odd)}" is in one')
+        return [by_name[feature] for feature in names]
+
+    def _check_rates_agree(self) -> None:
+        sizes = {len(rates) for rates in (self.omission, self.commission) if np.ndim(rates)}
+        if len(sizes := sizes | ({len(self.features)} if self.features is not None else set())) > 1:
+            raise ValueError(f"got rates for {min(sizes):,} features and for {max(sizes):,}")
+        totals = np.atleast_1d(self.omission + self.commission)
+        # One feature among several may say nothing, but none may say the opposite.
+        if len(totals) and (totals.min() >= 1 or totals.max() > 1):
+            worst = int(totals.argmax())
+            where = f" for feature {(self.features or range(len(totals)))[worst]}" * (len(totals) > 1)
+            raise ValueError(
+                "omission + commission must be below 1, or a cue says nothing of its pattern; "
+                f"got {totals[worst]:g}{where}"
+            )
+
+
+def as_rates(name: str, rates: Numbers) -> Numbers:
+    """Return a probability as a float, or several as a read-only array."""
+    if isinstance(rates, str) or not isinstance(rates, Iterable):
+        return check_probability(name, rates)
+    array = _as_numbers(name, rates)
+    if len(outside := np.flatnonzero(~((array >= 0) & (array <= 1)))):
+        raise ValueError(f"{name} must be between 0 and 1, got {array[outside[0]]} at position {outside[0]}")
+    return array
+
+
+def _as_numbers(name: str, values: Numbers) -> Floats:
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be a flat list of numbers, got {values!r:.60}")
+    return frozen(array.astype(np.float64))
+
+
+def _has_names(values: Numbers) -> bool:
+    """Tell a mapping, or a pandas series with an index of its own, from a list."""
+    is_series = hasattr(values, "iloc")
+    return isinstance(values, Mapping) or (is_series and list(values.index) != list(range(len(values))))
+
+
+def _spread(name: str, rates: Numbers, group_sizes: Sequence[int] | None) -> Numbers:
+    if group_sizes is None or not np.ndim(rates):
+        return rates
+    sizes = [check_count("a group's size", size, least=1) for size in group_sizes]
+    if len(rates) != len(sizes):
+        raise ValueError(f"{name} has {len(rates):,} values for {len(sizes):,} groups")
+    return frozen(np.repeat(rates, sizes))
+
+
+def _as_prior(prior: Numbers) -> Numbers:
+    if prior is None:
+        return None
+    by_id = dict(prior.items()) if _has_names(prior) else None
+    weights = _as_numbers("prior", prior if by_id is None else list(by_id.values()))
+    if len(wrong := weights[~(np.isfinite(weights) & (weights >= 0))]):
+        raise ValueError(f"the weights of a prior must be finite and not negative, got {wrong[0]}")
+    if not weights.any():
+        raise ValueError("the prior must give some pattern a weight above 0")
+    return weights if by_id is None else dict(zip(map(str, by_id), weights.tolist(), strict=True))
+
+
+def _outline(rates: Numbers) -> str:
+    return f"<{len(rates):,} rates, mean {rates.mean():.3g}>" if np.ndim(rates) else repr(rates)

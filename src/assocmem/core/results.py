@@ -104,6 +104,7 @@ class Answers:
     matched: Counts
     status_codes: NDArray[np.uint8]
     confidences: NDArray[np.float64] | None = None
+    none_confidences: NDArray[np.float64] | None = None
     advice: str = ""
     """What to try for a cue that has no answer."""
 
@@ -143,9 +144,12 @@ class Answers:
     @property
     def confidence(self) -> NDArray[np.float64]:
         """The probability that each answer is right."""
-        if self.confidences is None:
-            raise ValueError("this rule gives no confidence; learn one that does with assocmem.fit")
-        return self.confidences
+        return _given(self.confidences)
+
+    @property
+    def none_of_these(self) -> NDArray[np.float64]:
+        """For each answer, the probability that its cue came from none of its best patterns."""
+        return _given(self.none_confidences)
 
     @cached_property
     def patterns(self) -> Patterns:
@@ -250,8 +254,18 @@ class Hits(Answers):
             self.matched[chosen],
             self.status_codes[chosen],
             None if self.confidences is None else self.confidences[chosen],
+            None if self.none_confidences is None else self.none_confidences[chosen],
             self.advice,
         )
+
+
+def _given(probabilities: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    if probabilities is None:
+        raise ValueError(
+            "these answers have no confidence; use a rule from assocmem.fit, "
+            "or pass min_confidence=0 for an uncalibrated one"
+        )
+    return probabilities
 
 
 def _columns(one_row: Bits) -> set[int]:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from assocmem.core.checks import check_count
 from assocmem.core.limits import MAX_WEIGHT
@@ -37,6 +37,9 @@ class Cost(NamedTuple):
 
 class Rule(ABC):
     """A way to rank stored patterns for a cue."""
+
+    is_calibrated: ClassVar[bool] = False
+    """Whether the rule was fitted to real cues, so that its answers always carry a confidence."""
 
     @property
     @abstractmethod

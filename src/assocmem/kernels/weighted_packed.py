@@ -1,0 +1,143 @@
+"""The weighted scan of packed rows.
+
+A vector holds one cue in each lane. For each byte of a row, a table gives what that byte costs each cue,
+rounded down to 16 bits, so 32 look-ups bound a 256-bit row's cost for 16 or 32 cues at once. Only a row whose
+bound reaches a cue's kth best so far is scored exactly.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.heaps import offer
+from assocmem.kernels.jit import inlined, kernel, subroutine
+from assocmem.kernels.layout import Records
+from assocmem.kernels.vectors import load, lowest_bit, store
+from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
+from assocmem.kernels.weighted_lanes import (
+    FULL,
+    LANES,
+    add_lanes,
+    count_ones,
+    in_every_lane,
+    lanes_at_most,
+    look_up_bytes,
+)
+
+Floats, Coarse, Words = NDArray[np.float64], NDArray[np.uint16], NDArray[np.int64]
+
+# The tables of this many words fill half of a typical second-level cache. Wider rows take several passes.
+_PASS_WORDS = 4
+_BYTE_TABLE = 256 * LANES
+
+
+class PackedRows(NamedTuple):
+    """A segment under one rule. A coarse cost is the exact one times `scale`, rounded down, or FULL for inf."""
+
+    words: Words
+    removed: NDArray[np.bool]
+    """A flag for each row, or no flags."""
+    row_costs: Floats
+    """From the prior: one for each row, or none."""
+    coarse_row_costs: Coarse
+    costs: Floats
+    """Of shape (2, n_features + 1): of each feature when extra and when missing. The last is any unknown one."""
+    coarse_costs: Coarse
+    """Of shape (2, the segment's features)."""
+    scale: float
+    first_row: int
+
+
+@subroutine
+def _pack_cues(rows: Any, starts: Words, indices: NDArray[np.int32], cues: Words, offsets: Floats) -> None:
+    """Write each lane's cue as words, and what its features beyond this segment's cost every row."""
+    costs, n_features = rows.costs, rows.coarse_costs.shape[1]
+    for lane in range(len(starts) - 1):
+        offsets[lane] = 0
+        for word in range(cues.shape[1]):
+            cues[lane, word] = 0
+        for entry in range(starts[lane], starts[lane + 1]):
+            feature = indices[entry]
+            if feature < n_features:
+                cues[lane, feature >> 6] |= 1 << (feature & 63)
+            else:
+                offsets[lane] += costs[0, min(feature, costs.shape[1] - 1)]
+
+
+@subroutine
+def _fill_byte_table(coarse: Coarse, cues: Words, n_cues: int, byte: int, table: Coarse, at: int) -> None:
+    """Write what each value of one byte costs each cue, doubling the table for each bit."""
+    choices = len(table) - 2 * LANES
+    store(table, at, in_every_lane(0))
+    for bit in range(8):
+        feature = 8 * byte + bit
+        store(table, choices, in_every_lane(0))
+        store(table, choices + LANES, in_every_lane(0))
+        for lane in range(n_cues if feature < coarse.shape[1] else 0):
+            lacks = ~cues[lane, feature >> 6] >> (feature & 63) & 1
+            table[choices + lacks * LANES + lane] = coarse[lacks, feature]
+        if_clear, if_set = load(table, choices), load(table, choices + LANES)
+        for place in range(at, at + (LANES << bit), LANES):
+            lower = load(table, place)
+            store(table, place, add_lanes(lower, if_clear))
+            store(table, place + (LANES << bit), add_lanes(lower, if_set))
+
+
+@inlined
+def _limit(heap: Records, offset: float, scale: float) -> int:
+    return int(max(0.0, min((heap[0].cost - offset + 1 / TOTAL_GRID) * scale, FULL - 1.0)))
+
+
+@subroutine
+def _score(rows: Any, row: int, cue: Words, offset: float, heap: Records) -> None:
+    if len(rows.removed) and rows.removed[row]:
+        return
+    costs, matched = rows.costs, 0
+    cost = offset + (rows.row_costs[row] if len(rows.row_costs) else 0.0)
+    for word in range(len(cue)):
+        pattern = rows.words[row, word]
+        matched += count_ones(pattern & cue[word])
+        differing = pattern ^ cue[word]
+        while differing:
+            bit = lowest_bit(differing)
+            cost += costs[pattern >> bit & 1, 64 * word + bit]
+            differing &= differing - 1
+    if cost < math.inf:
+        offer(heap, rounded(cost), rows.first_row + row, matched)
+
+
+@kernel
+def scan_packed(
+    rows: Any, start: int, stop: int, starts: Words, indices: NDArray[np.int32], heaps: Records
+) -> None:
+    """Offer the rows from `start` to `stop` to the heaps of the cues that `starts` and `indices` list."""
+    words, priors, n_words = rows.words, rows.coarse_row_costs, rows.words.shape[1]
+    cues, offsets, limits = np.empty((LANES, n_words), np.int64), np.empty(LANES), np.zeros(LANES, np.uint16)
+    table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 2 * LANES, np.uint16)
+    bounds = np.empty((stop - start) * LANES if n_words > _PASS_WORDS else 0, np.uint16)
+    for first in range(0, len(heaps), LANES):
+        n_cues = min(LANES, len(heaps) - first)
+        _pack_cues(rows, starts[first : first + n_cues + 1], indices, cues, offsets)
+        for lane in range(n_cues):
+            limits[lane] = _limit(heaps[first + lane], offsets[lane], rows.scale)
+        for low in range(0, max(1, n_words), _PASS_WORDS):
+            high = min(low + _PASS_WORDS, n_words)
+            for byte in range(8 * (high - low)):
+                _fill_byte_table(rows.coarse_costs, cues, n_cues, 8 * low + byte, table, byte * _BYTE_TABLE)
+            for row in range(start, stop):
+                at = (row - start) * LANES
+                bound = load(bounds, at) if low else in_every_lane(priors[row] if len(priors) else 0)
+                for word in range(low, high):
+                    terms = look_up_bytes(table, 8 * (word - low) * _BYTE_TABLE, words[row, word])
+                    bound = add_lanes(bound, terms)
+                if high < n_words:
+                    store(bounds, at, bound)
+                    continue
+                hopeful = lanes_at_most(bound, load(limits, 0)) & ((1 << n_cues) - 1)
+                while hopeful:
+                    lane = lowest_bit(hopeful)
+                    _score(rows, row, cues[lane], offsets[lane], heaps[first + lane])
+                    limits[lane] = _limit(heaps[first + lane], offsets[lane], rows.scale)
+                    hopeful &= hopeful - 1
