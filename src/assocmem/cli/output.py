@@ -30,7 +30,7 @@ _STATUS_STYLES = {
 @contextmanager
 def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()) -> Iterator[RowWriter]:
     """Yield a writer of rows. A file appears, or a terminal's table is drawn, when the block ends well."""
-    from assocmem.files.writing import CsvWriter, atomic_output, row_writer
+    from assocmem.files.writing import CsvWriter, atomic_output, row_writer, standard_output
 
     if output is not None and str(output) != "-":
         with atomic_output(output, inputs=inputs) as stream:
@@ -40,7 +40,7 @@ def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()
         yield table
         table.show()
     else:
-        yield CsvWriter(sys.stdout)
+        yield CsvWriter(standard_output())
         sys.stdout.flush()
 
 

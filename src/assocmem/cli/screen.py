@@ -61,8 +61,7 @@ def screen(
 def _summarise(tally: Tally) -> None:
     from assocmem.files.source import counted
 
-    note(
-        f"{counted(tally.n_cues, 'cue')}: {counted(tally.n_rows, 'hit')}, {tally.statuses['none']:,} without a hit"
-    )
+    hits = counted(tally.n_rows, "hit")
+    note(f"{counted(tally.n_cues, 'cue')}: {hits}, {tally.statuses['none']:,} without a hit")
     if tally.n_labelled:
         note(f"the label is among the hits: {tally.share(tally.n_right_anywhere)}")

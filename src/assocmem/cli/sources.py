@@ -47,8 +47,8 @@ def open_memory(path: Path, reader: PairFlags, *, cues: Path | None = None) -> M
     with open_patterns(path, options, Request(excused=options.named_columns if cues else ())) as file:
         patterns = file.whole().patterns
         reader.store_columns.update(file.content.found_columns)
-        if not len(patterns):
-            raise file.source.error("the file holds no patterns")
+        if not len(patterns) or not patterns.n_features:
+            raise file.source.error(f"the file holds no {'features' if len(patterns) else 'patterns'}")
 
     from assocmem.binary.memory import Memory  # after reading, so that a bad file need not wait for Numba
 

@@ -51,7 +51,8 @@ class Rows:
         starts, ends = self.starts[self.bounds[:-1]], self.ends[self.bounds[1:] - 1]
         filler = f'{self.separator}" \t\r\n\xa0'
         blank = re.compile(rb'(?:[ \t%s]|""(?!")|\xc2\xa0)*+' % re.escape(self.separator.encode()))
-        are_blank = np.isin(np.frombuffer(self.data, np.uint8)[starts], list(filler.encode()))
+        is_filler = np.bincount(list(filler.encode()), minlength=256) > 0
+        are_blank: NDArray[np.bool_] = is_filler[np.frombuffer(self.data, np.uint8)[starts]]
         spans = zip(starts[are_blank].tolist(), ends[are_blank].tolist(), strict=True)
         are_blank[are_blank] = [blank.fullmatch(self.data, *span) is not None for span in spans]
         return are_blank
@@ -81,11 +82,15 @@ def split_rows(data: bytes, separator: str, first_line: int, *, counts_rows: boo
 
 def cell_texts(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
     """Return what the cells say, without their quotes, the spaces around them or our formula guard."""
-    spans = zip(starts.tolist(), ends.tolist(), strict=True)
-    if len(starts) > 64 and data.isascii():
-        text = data.decode()
-        texts = [text[start:end].strip() for start, end in spans]
+    if len(starts) > 64 and (ends - starts).mean() < 32 and b"\0" not in data:
+        # Short cells are copied end to end with a NUL after each, and split in one call.
+        bounds = np.append(0, np.cumsum(ends - starts + 1))
+        sources = np.repeat(starts - bounds[:-1], np.diff(bounds)) + np.arange(bounds[-1])
+        codes = np.frombuffer(data, np.uint8).take(sources, mode="clip")
+        codes[bounds[1:] - 1] = 0
+        texts = list(map(str.strip, codes[:-1].tobytes().decode().split("\0")))
     else:
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
         texts = [data[start:end].decode().strip() for start, end in spans]
     joined = "".join(texts)
     if '"' in joined:

@@ -1,5 +1,6 @@
 """What the reader of each format is asked for, and what it hands back."""
 
+import logging
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,7 +13,10 @@ from assocmem.core.features import Vocabulary
 from assocmem.core.ids import Id
 from assocmem.core.limits import MAX_FEATURES
 from assocmem.files.cells import Offsets
-from assocmem.files.source import Source
+from assocmem.files.items import folded
+from assocmem.files.source import Source, counted, quoted
+
+logger = logging.getLogger("assocmem.files")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +77,24 @@ class Numbering(dict[str, int]):
         columns = self.numbers(chain.from_iterable(sets))
         rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64))
         return SparseBits.from_pairs(rows, columns, (len(sets), len(self)))[0]
+
+    def note_lookalikes(self, source: Source, what: str) -> None:
+        """Point out two names that may be one, typed twice. They stay apart: A and a often differ."""
+        firsts: dict[str, str] = {}
+        pairs = [
+            (first, name)
+            for name in self
+            if (first := firsts.setdefault(folded(name).rstrip("."), name)) != name
+        ]
+        if pairs:
+            more = f" ({counted(len(pairs), 'such pair')} in all)" * (len(pairs) > 1)
+            logger.info(
+                "%s: the %s %s and %s look alike but are kept apart%s",
+                source.name,
+                what,
+                *map(quoted, pairs[0]),
+                more,
+            )
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(tuple(self), has_column_order=False)

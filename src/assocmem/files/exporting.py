@@ -15,7 +15,14 @@ from assocmem.files.header import plain_name
 from assocmem.files.matrices import write_npz
 from assocmem.files.options import Layout
 from assocmem.files.source import FilePath, ending
-from assocmem.files.writing import Columns, CsvWriter, atomic_binary_output, atomic_output, row_writer
+from assocmem.files.writing import (
+    Columns,
+    CsvWriter,
+    atomic_binary_output,
+    atomic_output,
+    row_writer,
+    standard_output,
+)
 
 logger = logging.getLogger("assocmem.files")
 
@@ -60,6 +67,13 @@ def export(
         logger.info("%s has no place for the frequencies", path)
 
 
+def print_table(batches: Iterable[Patterns], *, layout: Layout | None = None) -> None:
+    """Write to standard output the CSV that `export` would write."""
+    rest = iter(batches)
+    first = next(rest)
+    _write_table(standard_output(), ".csv", layout or _lossless_layout(first, False), chain([first], rest))
+
+
 def _lossless_layout(patterns: Patterns, is_json: bool) -> Layout:
     if patterns.frequencies is not None:
         return "long"
@@ -86,8 +100,20 @@ def _write_table(stream: IO[str], path: FilePath, layout: str, batches: Iterator
             lists = batch.to_lists()
             writer.write({"id": batch.ids, "features": list(map(_as_json, lists)) if is_csv else lists})
         else:
-            for rows in row_chunks(len(batch), 16 * batch.n_features):
-                writer.write(_dense_columns(batch[rows], layout))
+            for rows in row_chunks(len(batch), batch.n_features):
+                if layout == "wide" and isinstance(writer, CsvWriter):
+                    writer.write(_dense_columns(batch[:0], layout))
+                    stream.write(_wide_lines(batch[rows], writer))
+                else:
+                    writer.write(_dense_columns(batch[rows], layout))
+
+
+def _wide_lines(patterns: Patterns, writer: CsvWriter) -> str:
+    """Return the rows of a wide table, laid out by NumPy: a string for each bit is ten times slower."""
+    codes = np.full((len(patterns), 2 * patterns.n_features), ord(writer.separator), np.uint8)
+    codes[:, 1::2] = patterns.to_array().view(np.uint8) + ord("0")
+    rows = zip(writer.cells(patterns.ids), codes, strict=True)
+    return "".join([f"{name}{row.tobytes().decode()}\n" for name, row in rows])
 
 
 def _as_json(names: list[str | int]) -> str:

@@ -53,7 +53,10 @@ def _read_records(source: Source, first_line: int, lines: list[str], n_bits: int
     if not all(lines) or any(map(str.isspace, lines)):
         numbers = numbers[[bool(line.strip()) for line in lines]]
         lines = [line for line in lines if line.strip()]
-    ids = [line[width + 1 :].partition("\t")[0].strip() for line in lines]
+    fields = [line[width + 1 :] for line in lines]
+    ids = list(
+        map(str.strip, [text.partition("\t")[0] for text in fields] if "\t" in "".join(fields) else fields)
+    )
     digits = "".join([line[: width + 1] for line in lines])
     try:
         data = bytes.fromhex(digits)  # skips the tabs

@@ -21,6 +21,7 @@ _USUAL_NAMES = {*ID_NAMES, *FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES, LABEL_
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # the earlier wins a tie, because commas and bars also occur inside cells
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_WORD = re.compile(r"[^\s;|,]+")
 _BITS = re.compile(r"[01][01 ]*|[01][.,]0+|true|false|yes|no", re.IGNORECASE)
 
 Cells = Sequence[str]
@@ -33,14 +34,13 @@ def plain_name(name: str) -> str:
 
 def find_separator(start: bytes) -> str:
     """Return the separator that sets a usual column name apart, or else gives most rows one length."""
-    first_lines = [line.decode().strip('" ') for line in start.splitlines()[:2]]
-    if len(first_lines) == 2 and _has_usual_name(first_lines[:1]) and first_lines[1].strip(_SEPARATORS):
-        is_title = _has_usual_name(re.split(f"[{_SEPARATORS}]", first_lines[1]))
-        if not is_title:
-            return NO_SEPARATOR
+    lines = [re.split(f"[{_SEPARATORS}]", line.decode().replace('"', "")) for line in start.splitlines()[:2]]
+    # A usual name alone on its line heads one column, whose cells may well hold lists.
+    is_alone = len(lines) == 2 and len(lines[0]) == 1 and any(lines[1])
+    if is_alone and _has_usual_name(lines[0]) and not _has_usual_name(lines[1]):
+        return NO_SEPARATOR
     scores = {mark: _score(start, mark) for mark in _SEPARATORS if mark.encode() in start}
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best is not None and scores[best][1] else NO_SEPARATOR
+    return max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
 
 
 def _score(start: bytes, separator: str) -> tuple[bool, int]:
@@ -55,24 +55,29 @@ def find_header(rows: Sequence[Cells]) -> tuple[int, bool]:
     """Return the table's first row below any titles, and whether it holds names and not data."""
     filled = [{position for position, cell in enumerate(row) if cell} for row in rows]
     occupied = [row for row, positions in enumerate(filled) if positions]
-    counts = Counter(position for row in occupied[len(occupied) // 2 :] for position in filled[row])
-    used = {position for position, count in counts.items() if 4 * count > len(occupied)} or set(counts)
+    used = set().union(*(filled[row] for row in occupied[len(occupied) // 2 :]))
     # pandas and R leave the first column, which holds the rows' names, without a name of its own.
     needed = used - {min(used)} or used
-    spanning = [row for row in occupied if needed <= filled[row]] or occupied
-    first = spanning[0]
+    first = max(occupied, key=lambda row: len(needed & filled[row]))
     for row in occupied[:20]:
         if _has_usual_name(rows[row]) and _outranks(row, first, rows, filled):
             return row, True
-    if first and len(filled[first - 1]) > max(1, len(used) / 2) and any(map(_NUMBER.fullmatch, rows[first])):
-        return first - 1, True
+    # A header with a gap spans less than the numbers below it do.
+    if not _is_all_text(rows[first]):
+        top = first
+        while top and len(filled[top - 1]) > max(1, len(used) / 2):
+            top -= 1
+        first = top
     return first, not _is_data(rows[first], [rows[row] for row in occupied if row > first])
 
 
 def _outranks(named: int, first: int, rows: Sequence[Cells], filled: Sequence[set[int]]) -> bool:
     """Say whether a row with a usual column name is the header, given the first that spans the table."""
-    if named <= first:
-        return named == first or (len(filled[named]) > 1 and not _has_usual_name(rows[first]))
+    if named == first:
+        return True
+    if named < first:
+        is_joined = all(len(positions) > 1 for positions in filled[named:first])
+        return is_joined and 2 * len(filled[named]) > len(filled[first]) and not _has_usual_name(rows[first])
     if sum(_has_usual_name([cell]) for cell in rows[named]) > 1 and not _has_usual_name(rows[first]):
         return _is_all_text(rows[named])
     is_set_apart = not filled[named - 1] or rows[named - 1][0].startswith("#")
@@ -88,18 +93,38 @@ def _has_usual_name(row: Cells) -> bool:
 
 
 def _is_data(row: Cells, below: Sequence[Cells]) -> bool:
-    """Say whether most cells of a row are bits, or come again further down their column."""
-    cells = [(position, cell) for position, cell in enumerate(row) if cell]
-    is_counting = len(cells) > 1 and [cell for _, cell in cells[-3:]] in (
-        [str(number) for number in range(last - 3, last)] for last in range(len(cells) - 1, len(cells) + 2)
-    )
+    """Say whether a row is like those below it, so that it cannot be their header."""
     others = [other for other in below if other != row]
-    if len(row) == 1 and not _BITS.fullmatch(row[0]):  # a list of names on each line
-        return " " in row[0] or any(row[0] in other[0].split() for other in others)
-    if is_counting or (not row[0] and any(other[0] for other in others)):
+    cells = [(position, cell) for position, cell in enumerate(row) if cell]
+    if _is_counting([cell for _, cell in cells]) or (not row[0] and any(other[0] for other in others)):
         return False
-    n_like_data = sum(
-        bool(_BITS.fullmatch(cell)) or any(other[position : position + 1] == [cell] for other in others)
-        for position, cell in cells[:100]
+    columns = [
+        (cell, [other[at] for other in others if at < len(other) and other[at]]) for at, cell in cells[:100]
+    ]
+    for cell, column in columns:
+        if column and not _NUMBER.fullmatch(cell) and all(map(_NUMBER.fullmatch, column)):
+            return False
+    if all(_NUMBER.fullmatch(cell) for cell, _ in columns):
+        return True
+    if len(row) == 1 and (" " in row[0] or any(row[0] in other[0].split() for other in others)):
+        return True  # baskets, one a line
+    return 2 * sum(_is_among(cell, column) for cell, column in columns) >= len(columns)
+
+
+def _is_counting(cells: Cells) -> bool:
+    """Say whether a row ends by numbering its columns, from 0 or 1, perhaps after a column of ids."""
+    ends = range(max(3, len(cells) - 1), len(cells) + 2)
+    return any(cells[-3:] == [str(number) for number in range(end - 3, end)] for end in ends)
+
+
+def _is_among(cell: str, column: Cells) -> bool:
+    """Say whether a cell is bits above bits, or most of its words come again further down."""
+    if _BITS.fullmatch(cell) and all(map(_BITS.fullmatch, column[:1])):
+        return True
+    words, later = _WORD.findall(cell), set(_WORD.findall(" ".join(column)))
+    is_list = any(mark in cell and mark in other for mark in ";|" for other in column)
+    return (
+        is_list
+        or cell in column
+        or (len(words) > 1 and 2 * sum(word in later for word in words) > len(words))
     )
-    return 2 * n_like_data >= len(cells[:100])

@@ -26,7 +26,7 @@ class Speller:
         column = self._vocabulary.column_of(name)
         if column is not None or not self._vocabulary.is_named:
             return column
-        return self._folded_columns.get(_folded(name))
+        return self._folded_columns.get(folded(name))
 
     def knows(self, name: Feature) -> bool:
         return self.column_of(name) is not None
@@ -34,13 +34,14 @@ class Speller:
     @cached_property
     def _folded_columns(self) -> dict[str, int | None]:
         columns: dict[str, int | None] = {}
-        for column, name in enumerate(map(_folded, self._vocabulary.names)):
+        for column, name in enumerate(map(folded, self._vocabulary.names)):
             columns[name] = None if name in columns else column
         return columns
 
 
-def _folded(name: Feature) -> str:
-    return unicodedata.normalize("NFC", str(name)).casefold()
+def folded(name: Feature) -> str:
+    """Return a name without its letter case and its Unicode variants, such as a no-break space."""
+    return unicodedata.normalize("NFKC", str(name)).casefold()
 
 
 class ItemSplitter:
@@ -48,17 +49,17 @@ class ItemSplitter:
 
     def __init__(self, source: Source, store: Vocabulary | None) -> None:
         self._source = source
-        self._separator = source.options.item_separator or None
+        self.separator = source.options.item_separator or None
         self._knows = Speller(store).knows if store else None
 
     def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
         """Return the names in each text. Lists as JSON or Python write them are understood too."""
         literals = [_as_literal(text) if text[:1] + text[-1:] in _BRACKETS else None for text in texts]
-        if self._separator is None:
+        if self.separator is None:
             plain = {
                 text: line for text, line, names in zip(texts, lines, literals, strict=True) if names is None
             }
-            self._separator = self._recognise(plain)
+            self.separator = self._recognise(plain)
         return [
             self._split(text) if names is None else names for text, names in zip(texts, literals, strict=True)
         ]
@@ -66,25 +67,23 @@ class ItemSplitter:
     def _split(self, text: str) -> list[str]:
         if self._knows and self._knows(text):
             return [text]
-        # The store's own features may be called "none" or "NA"; a cue that says so, and is unknown, is empty.
         if self._knows and text.lower() in BLANKS:
             return []
-        return split_items(text, self._separator or " ")
+        return split_items(text, self.separator or " ")
 
     def _recognise(self, lines: dict[str, int]) -> str | None:
         joined = "".join(lines)
         marks = [mark for mark in MARKS + " " if mark in joined]
         if self._knows and marks:
             return best_separator([text for text in lines if not self._knows(text)][:200], marks, self._knows)
-        if len(marks) > 1 and marks[-1] == " ":
-            marked = [text for text in lines if marks[0] in text]
-            if 10 * len(marked) < sum(" " in text for text in lines):
-                option = self._source.options.spell("item_separator")
-                cause = (
-                    f"is {quoted(marked[0])} split at {quoted(marks[0])} or at spaces? Say so with {option}"
-                )
-                raise self._source.error(cause, lines[marked[0]])
-        return marks[0] if marks else None
+        marked = {mark: [text for text in lines if mark in text] for mark in marks}
+        most = max((len(marked[mark]) for mark in marks if mark != " "), default=0)
+        mark = next((mark for mark in marks if 2 * len(marked[mark]) > most), None)
+        if mark and 10 * len(marked[mark]) < len(marked.get(" ", ())):
+            text, option = marked[mark][0], self._source.options.spell("item_separator")
+            cause = f"is {quoted(text)} split at {quoted(mark)} or at spaces? Say so with {option}"
+            raise self._source.error(cause, lines[text])
+        return mark
 
 
 def best_separator(texts: Sequence[str], marks: Sequence[str], knows: Callable[[str], bool]) -> str | None:
@@ -110,7 +109,7 @@ def _as_literal(text: str) -> list[str] | None:
         try:
             names = parse(text)
             if isinstance(names, list | set) and all(type(name) in (str, int) for name in names):
-                texts = [str(name) for name in names]
+                texts = [text for name in names if (text := str(name).strip())]
                 "".join(texts).encode()  # an escape can spell half of a surrogate pair, which is no text
                 return sorted(texts) if isinstance(names, set) else texts
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

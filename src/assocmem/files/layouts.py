@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from typing import NoReturn
 
 from assocmem.errors import FileFormatError
 from assocmem.files.content import Request
@@ -17,7 +18,7 @@ from assocmem.files.header import (
     plain_name,
 )
 from assocmem.files.items import MARKS, Speller
-from assocmem.files.numbers import BLANKS, parse_flag, parse_number, read_flags
+from assocmem.files.numbers import BLANK, BLANKS, parse_flag, parse_number, read_flags
 from assocmem.files.options import Layout
 from assocmem.files.source import listed, quoted
 from assocmem.files.table import Table
@@ -83,7 +84,7 @@ class _Recogniser:
         unused = [column for column in self._free if self._is_remark(column)]
         features = sorted(self._free.keys() - unused)
         if not features:
-            raise self._error(f"no column holds features; there are only {listed(self._table.columns)}")
+            raise self._no_features()
         return Plan("wide", id_column, features, None, None, kept, unused)
 
     def _narrow_plan(self, id_column: int | None, features: int, kept: dict[str, int]) -> Plan:
@@ -120,28 +121,35 @@ class _Recogniser:
 
     def _find_features(self) -> int | None:
         """Return the one column of names or bit strings, or None for the wide layout."""
-        free = list(self._free)
-        flags = [column for column in free if self._kind(column) is _Kind.FLAGS]
-        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not _Kind.FLAGS or len(free) == 1]
-        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) in (_Kind.BIT_STRINGS, _Kind.BLANK)]
+        companions = self._usual((*FREQUENCY_NAMES, *PRESENCE_NAMES))
+        flags = [c for c in self._free if self._kind(c) is _Kind.FLAGS and c not in companions]
+        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not _Kind.FLAGS or flags == [c]]
+        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) not in (_Kind.FLAGS, _Kind.TEXT)]
         usual = [column for column in usual if not self._is_stored_feature(column)]
-        if len(usual) == 1 and (len(flags) < 3 or self._options.layout):
-            return usual[0]
-        texts = [column for column in free if self._kind(column) in (_Kind.TEXT, _Kind.BIT_STRINGS)]
-        is_long = len(texts) == 1 and len(free) <= 3 and self._usual((*FREQUENCY_NAMES, *PRESENCE_NAMES))
-        if not usual and not self._options.layout:
-            is_mostly_numbers = len(free) > 1 and 2 * len(texts) < len(free)
-            has_flags_only = len(flags) == len(free)
-            if any(map(self._is_stored_feature, free)) or (
-                (is_mostly_numbers or has_flags_only) and not is_long
-            ):
-                return None
-        candidates = usual or [column for column in free if column not in self._usual(FREQUENCY_NAMES)]
-        if len(candidates) > 1 and not usual:
-            candidates = [c for c in texts if self._kind(c) is _Kind.BIT_STRINGS] or texts or candidates
-        if len(candidates) == 1 and not usual and (not flags or self._options.layout or is_long):
-            return candidates[0]
-        names = listed([self._table.columns[column] for column in free] or self._table.columns)
+        if usual:
+            is_clear = len(usual) == 1 and (len(flags) < 3 or self._options.layout)
+            return usual[0] if is_clear else self._refuse_to_choose()
+        others = [column for column in self._free if column not in companions]
+        if not self._options.layout and self._is_wide(others, flags):
+            return None
+        bit_strings = [column for column in others if self._kind(column) is _Kind.BIT_STRINGS]
+        candidates = bit_strings or [column for column in others if self._is_text(column)] or others
+        if not candidates:
+            raise self._no_features()
+        is_clear = len(candidates) == 1 and (not flags or self._options.layout)
+        return candidates[0] if is_clear else self._refuse_to_choose()
+
+    def _is_wide(self, columns: list[int], flags: list[int]) -> bool:
+        n_texts = sum(self._is_text(c) or self._kind(c) is _Kind.BIT_STRINGS for c in columns)
+        is_mostly_numbers = len(columns) > 1 and 2 * n_texts < len(columns)
+        return (
+            is_mostly_numbers
+            or 0 < len(flags) == len(columns)
+            or any(map(self._is_stored_feature, self._free))
+        )
+
+    def _refuse_to_choose(self) -> NoReturn:
+        names = listed([self._table.columns[column] for column in self._free])
         raise self._error(
             f"which of {names} holds the features? Name it with {self._spell('features_column')}, "
             f"or choose wide with {self._spell('layout')} if each is a feature"
@@ -152,7 +160,7 @@ class _Recogniser:
         name = self._names[features]
         n_repeats = 0 if id_column is None else len(self._cells(id_column)) - len(set(self._cells(id_column)))
         is_bits = self._kind(features) is _Kind.BIT_STRINGS and (name not in FEATURE_NAMES or not n_repeats)
-        if is_bits or (name in BITS_NAMES and not cells):
+        if is_bits or (name in BITS_NAMES and not n_repeats and not self._is_text(features)):
             return "bits"
         if id_column is None:
             return "list"
@@ -174,27 +182,34 @@ class _Recogniser:
 
     def _is_remark(self, column: int) -> bool:
         """Say whether a column of a wide table is surely no feature. A stray value must stay an error."""
+        if self._names[column] == "id" and self._kind(column) is not _Kind.FLAGS:  # beside MERlin's names
+            return True
         if self._is_stored_feature(column) or self._kind(column) in (_Kind.FLAGS, _Kind.BLANK):
             return False
         if self._speller and self._request.store and self._request.store.is_named:
             return True
-        cells = self._cells(column)
-        return (
-            self._kind(column) is _Kind.TEXT and len(cells) > 1 and all(parse_flag(c) is None for c in cells)
-        )
+        return self._is_text(column) and len(self._table.sample) > 1
+
+    def _is_text(self, column: int) -> bool:
+        """Say whether a column is text through and through, and not flags with mistakes among them."""
+        return self._kind(column) is _Kind.TEXT and not _count_flags(self._filled_cells(column))
 
     def _kind(self, column: int) -> _Kind:
         if column not in self._kinds:
-            self._kinds[column] = _kind_of(
-                [cell for cell in self._cells(column) if cell.lower() not in BLANKS]
-            )
+            cells = self._filled_cells(column)
+            # The row numbers 0, 1, 2 are mostly flags.
+            is_counting = column == 0 and len(cells) > 2 and cells == sorted(set(cells)) and cells[2] == "2"
+            self._kinds[column] = _Kind.NUMBERS if is_counting else _kind_of(cells)
         return self._kinds[column]
+
+    def _filled_cells(self, column: int) -> list[str]:
+        return [cell for cell in self._cells(column) if cell.lower() not in BLANKS]
 
     @cached_property
     def _kinds(self) -> dict[int, _Kind]:
         """The kinds that are known. Columns of nothing but flags, the common case, are found in bulk."""
         flags = read_flags(self._table.sample, range(len(self._names)))
-        are_flags = (flags < 2).all(axis=0) & (len(flags) > 0)
+        are_flags = (flags <= BLANK).all(axis=0) & (flags != BLANK).any(axis=0)
         return {column: _Kind.FLAGS for column, is_flags in enumerate(are_flags.tolist()) if is_flags}
 
     def _cells(self, column: int) -> list[str]:
@@ -231,6 +246,9 @@ class _Recogniser:
     def _spell(self, option: str) -> str:
         return self._options.spell(option)
 
+    def _no_features(self) -> FileFormatError:
+        return self._error(f"no column holds features; there are only {listed(self._table.columns)}")
+
     def _error(self, cause: str) -> FileFormatError:
         return self._table.source.error(cause)
 
@@ -239,10 +257,17 @@ def _kind_of(cells: list[str]) -> _Kind:
     """Return what most of the cells are, so that one wrong value does not change a column's role."""
     if not cells:
         return _Kind.BLANK
-    is_counting = len(set(cells)) == len(cells) > 2
-    if 2 * sum(parse_flag(cell) is not None for cell in cells) >= len(cells) and not is_counting:
+    if 2 * _count_flags(cells) >= len(cells):
         return _Kind.FLAGS
     if 2 * sum(_BIT_STRING.fullmatch(cell) is not None for cell in cells) >= len(cells):
         return _Kind.BIT_STRINGS
     is_number = (bool(parse_number(cell) or parse_number(cell, ",")) for cell in cells)
     return _Kind.NUMBERS if 2 * sum(is_number) > len(cells) else _Kind.TEXT
+
+
+def _count_flags(cells: list[str]) -> int:
+    """Count the truth values. Single letters are more likely names, unless they are ticks or one pair."""
+    letters = {cell.lower() for cell in cells}
+    if letters <= {"x"} or letters <= {"y", "n"} or letters <= {"t", "f"}:
+        return len(cells)
+    return sum(parse_flag(cell) is not None for cell in cells if len(cell) > 1 or cell.isdigit())

@@ -23,7 +23,7 @@ MAX_DIGITS = 18  # any such number fits an int64
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 # What `read_flags` gives besides 0 and 1.
-BLANK, NOT_A_FLAG = 2, 3
+BLANK, TICK, NOT_A_FLAG = 2, 3, 4
 
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "t", "y", "present", "\u2713", "\u2714"), True),
@@ -54,7 +54,7 @@ def parse_flag(text: str) -> bool | None:
 
 
 def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
-    """Return 0, 1, BLANK or NOT_A_FLAG for each cell of some columns."""
+    """Return 0, 1, BLANK, TICK (an x) or NOT_A_FLAG for each cell of some columns."""
     starts, ends = block.spans(columns)
     lengths = ends - starts
     padded = block.data + bytes(8)
@@ -73,6 +73,8 @@ def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
 
 @lru_cache(1 << 8)
 def _flag_code(text: str) -> int:
+    if text in ("x", "X"):
+        return TICK
     flag = parse_flag(text)
     return flag if flag is not None else BLANK if text.lower() in BLANKS else NOT_A_FLAG
 

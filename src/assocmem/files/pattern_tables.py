@@ -16,7 +16,7 @@ from assocmem.files.content import Content, Numbering, Piece, Request, unnamed
 from assocmem.files.header import plain_name
 from assocmem.files.items import ItemSplitter
 from assocmem.files.layouts import Plan, recognise
-from assocmem.files.numbers import BLANK, NOT_A_FLAG, NumberReader, read_flags
+from assocmem.files.numbers import BLANK, TICK, NumberReader, read_flags
 from assocmem.files.source import Source, counted, listed, quoted
 from assocmem.files.table import Block, Table
 
@@ -33,7 +33,7 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
     table = Table(source)
     plan = recognise(table, request)
     options, names = source.options, Numbering()
-    advice, vocabulary = "", names.vocabulary
+    description, advice, vocabulary = _describe(table, plan), "", names.vocabulary
     match plan.layout:
         case "wide":
             pieces, vocabulary = _wide_pieces(table, plan, request), cache(lambda: _column_names(table, plan))
@@ -41,7 +41,10 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
             bit_names = _bit_names(table, plan, request)
             pieces, vocabulary = _bit_string_pieces(table, plan, len(bit_names), request), lambda: bit_names
         case "list":
-            pieces = _list_pieces(table, plan, names, request)
+            splitter = ItemSplitter(source, request.store)
+            splitter.split(table.sample.texts(plan.features[0]), table.sample.lines.tolist())
+            pieces = _list_pieces(table, plan, names, splitter)
+            description = _describe(table, plan, splitter.separator)
             advice = f"if each row holds one feature, choose long with {options.spell('layout')}"
         case "long":
             pieces = _long_pieces(table, plan, names, MAX_UNGROUPED_ROWS if is_streamed else None)
@@ -50,8 +53,8 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
         plan.id is not None and plain_name(table.columns[plan.id]) == "cue"
     )
     return Content(
-        _describe(table, plan),
-        pieces,
+        description,
+        pieces if request.store else _then_note_lookalikes(pieces, names, source),
         vocabulary,
         may_repeat_ids=are_cues and plan.layout != "long",
         repeat_advice=advice,
@@ -59,7 +62,12 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
     )
 
 
-def _describe(table: Table, plan: Plan) -> str:
+def _then_note_lookalikes(pieces: Iterator[Piece], names: Numbering, source: Source) -> Iterator[Piece]:
+    yield from pieces
+    names.note_lookalikes(source, "features")
+
+
+def _describe(table: Table, plan: Plan, item_separator: str | None = None) -> str:
     roles = {
         "ids": plan.id,
         "features": None if plan.layout == "wide" else plan.features[0],
@@ -71,6 +79,8 @@ def _describe(table: Table, plan: Plan) -> str:
         parts += [f"{role} in {quoted(table.columns[at])}" for role, at in roles.items() if at is not None]
     else:
         parts.append("no header")
+    if item_separator:
+        parts.append(f"split at {'spaces' if item_separator == ' ' else quoted(item_separator)}")
     unused = listed([table.columns[column] for column in plan.unused])
     return ", ".join(parts) + (f"; not using {unused}" if unused else "")
 
@@ -118,8 +128,10 @@ def _wide_pieces(table: Table, plan: Plan, request: Request) -> Iterator[Piece]:
 
 def _checked_flags(block: Block, columns: list[int]) -> NDArray[np.uint8]:
     flags = read_flags(block, columns)
-    if flags.max(initial=0) == NOT_A_FLAG:
-        row, index = np.argwhere(flags == NOT_A_FLAG)[0]
+    if flags.min(initial=BLANK) >= BLANK:  # an x means yes only where nothing else does
+        flags[flags == TICK] = 1
+    if flags.max(initial=0) > BLANK:
+        row, index = np.argwhere(flags > BLANK)[0]
         option = block.table.source.options.spell("ignore")
         is_stray = (flags[:, index] < BLANK).any()
         advice = "" if is_stray else f"; {option} leaves a column out"
@@ -135,10 +147,10 @@ def _bit_names(table: Table, plan: Plan, request: Request) -> Vocabulary:
             names = [name for name in title[1:] if name]
             if names and len(set(names)) == len(names):
                 return Vocabulary(tuple(names))
-    if request.store is not None:
-        return Vocabulary(range(len(request.store)))
-    first = table.sample.text(0, plan.features[0]) if len(table.sample) else ""
-    return unnamed(table.source, len(first.translate(_BIT_FILLERS)))
+    if request.store is not None or not len(table.sample):
+        return Vocabulary(range(len(request.store or ())))
+    first = table.sample.text(0, plan.features[0]).translate(_BIT_FILLERS)
+    return unnamed(table.source, len(first), int(table.sample.lines[0]))
 
 
 def _bit_string_pieces(table: Table, plan: Plan, width: int, request: Request) -> Iterator[Piece]:
@@ -164,8 +176,7 @@ def _bit_string_pieces(table: Table, plan: Plan, width: int, request: Request) -
         yield _piece(block, plan, PackedBits.from_array(digits.reshape(len(block), width)))
 
 
-def _list_pieces(table: Table, plan: Plan, names: Numbering, request: Request) -> Iterator[Piece]:
-    splitter = ItemSplitter(table.source, request.store)
+def _list_pieces(table: Table, plan: Plan, names: Numbering, splitter: ItemSplitter) -> Iterator[Piece]:
     for block in table.blocks():
         yield _piece(
             block, plan, names.bits(splitter.split(block.texts(plan.features[0]), block.lines.tolist()))
@@ -210,6 +221,7 @@ class _Pairs:
             logger.info(
                 "%s: left out %s whose id and feature came before", source.name, counted(n_repeats, "row")
             )
+        self.ids.note_lookalikes(source, "ids")
         frequencies = np.concatenate(self.frequencies)[firsts] if self.frequencies else None
         return Piece(bits, list(self.ids), np.concatenate(self.lines), frequencies, self.kept)
 

@@ -8,12 +8,19 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assocmem.errors import missing_extra
 from assocmem.files.source import CHUNK_LENGTH, Source, listed, quoted
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
 logger = logging.getLogger("assocmem.files")
+
+# Empty cells take no space in a workbook, so a tiny one could stand for gigabytes.
+_SPARE_CELLS = 2_000_000
+_CELLS_PER_BYTE = 200
 
 
 @dataclass(frozen=True)
@@ -29,24 +36,39 @@ def workbook_records(source: Source) -> Records:
     """Read the sheet that the options name, or else the only one that holds a table."""
     from python_calamine import CalamineWorkbook
 
-    with source.parsing("a workbook"), CalamineWorkbook.from_filelike(source.seekable()) as workbook:
-        names = workbook.sheet_names
-        wanted = [name for name in names if name.casefold() == (source.options.sheet or name).casefold()]
-        if not wanted:
-            raise source.error(
-                f"there is no sheet {quoted(source.options.sheet or '')}, only {listed(names)}"
-            )
-        sheets = [workbook.get_sheet_by_name(name) for name in wanted]
-        # Notes and cover pages fill one column or one row.
-        tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1]
-        tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
-        if len(tables) > 1:
-            found = listed([sheet.name for sheet in tables])
-            raise source.error(f"choose among the sheets {found} with {source.options.spell('sheet')}")
-        if len(sheets) > 1:
-            logger.info("%s: reading sheet %s", source.name, quoted(tables[0].name))
-        rows = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
-    return Records(_as_csv(rows), sheet=tables[0].name)
+    stream = source.seekable()
+    most_cells = _SPARE_CELLS + _CELLS_PER_BYTE * stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    with source.parsing("a workbook"), CalamineWorkbook.from_filelike(stream) as workbook:
+        sheet = _choose_sheet(source, workbook)
+        n_rows, n_columns = (last + 1 for last in sheet.end or (0, 0))
+        if n_rows * n_columns > most_cells:
+            size = f"{n_rows:,} rows and {n_columns:,} columns"
+            raise source.error(f"the sheet spans {size}, nearly all empty; delete the cell at its far end")
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return Records(_as_csv(rows), sheet=sheet.name)
+
+
+def _choose_sheet(source: Source, workbook: "CalamineWorkbook") -> "CalamineSheet":
+    names, wanted = workbook.sheet_names, source.options.sheet
+    sheets = [
+        workbook.get_sheet_by_name(name, load_merged_cells=False)
+        for name in names
+        if name.casefold() == (wanted or name).casefold()
+    ]
+    if not sheets:
+        raise source.error(f"there is no sheet {quoted(wanted or '')}, only {listed(names)}")
+    # Notes and cover pages fill one column or one row.
+    tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1]
+    tables = tables or [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    if len(tables) > 1:
+        option = source.options.spell("sheet")
+        raise source.error(
+            f"choose among the sheets {listed([sheet.name for sheet in tables])} with {option}"
+        )
+    if len(sheets) > 1:
+        logger.info("%s: reading sheet %s", source.name, quoted(tables[0].name))
+    return tables[0]
 
 
 def parquet_records(source: Source) -> Records:
@@ -68,7 +90,7 @@ def parquet_records(source: Source) -> Records:
 
 
 def json_records(source: Source) -> Records:
-    """Read JSON Lines. The keys of the first records are the columns, and a bare list is a set of features."""
+    """Read JSON Lines. The first records' keys are the columns, and a bare list is a set of features."""
     records = (
         _parse_record(source, line, number)
         for first_line, lines in source.line_chunks()

@@ -39,6 +39,7 @@ TABLE_FORMATS = ("csv", *_CONVERTERS)
 
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
+_FILLED_LINE = re.compile(rb"[^\s,;][^\r\n]*")
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?("?sep=([\t -!#-~])"?[\t,;]*(?:\r\n|\r|\n))?', re.IGNORECASE)
 
 
@@ -141,7 +142,7 @@ class Table:
         start, n_lines, n_needed = bytearray(), 0, (self.source.options.header_line or 0) + 8
         for chunk in self._chunks:
             start += chunk
-            n_lines += len(chunk.splitlines())
+            n_lines += len(_FILLED_LINE.findall(chunk))
             if n_lines >= n_needed:
                 break
         opening = _OPENING.match(start)

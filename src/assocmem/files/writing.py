@@ -12,6 +12,7 @@ import math
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,6 +69,13 @@ def atomic_output(
             text.detach()
 
 
+def standard_output() -> IO[str]:
+    """Return standard output, set so that a pipe gets the same bytes as a file in any locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    return sys.stdout
+
+
 def _check_not_input(path: Path, inputs: Iterable[FilePath | None]) -> None:
     places = [place for place in (path, *path.resolve().parents) if place.is_file() or place.is_dir()]
     for given in inputs:
@@ -112,15 +120,15 @@ class CsvWriter:
 
     def __init__(self, stream: IO[str], separator: str = ",") -> None:
         self._stream = stream
-        self._separator = separator
+        self.separator = separator
         self._has_header = False
 
     def write(self, columns: Columns) -> None:
         if not self._has_header:
-            self._stream.write(self._separator.join(self.cells(list(columns))) + "\n")
+            self._stream.write(self.separator.join(self.cells(list(columns))) + "\n")
             self._has_header = True
         rows = zip(*map(self.cells, columns.values()), strict=True)
-        self._stream.write("".join([self._separator.join(row) + "\n" for row in rows]))
+        self._stream.write("".join([self.separator.join(row) + "\n" for row in rows]))
 
     def cells(self, column: Any) -> list[str]:
         """Return the values as they stand in the file."""

@@ -1,0 +1,70 @@
+"""How fast files are read, beside the library that a user would otherwise reach for."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from rdkit import DataStructs
+
+import assocmem as am
+from assocmem.files.exporting import export
+from benchmarks.measure import Row, agreement, best_time
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for n_features in (256, 1024):
+            yield _fps(Path(folder, "patterns.fps"), _random_patterns(2**27 // n_features, n_features))
+        for n_features in (64, 1024):
+            yield _wide(Path(folder, "patterns.csv"), _random_patterns(2**24 // n_features, n_features))
+
+
+def _random_patterns(n_patterns: int, n_features: int) -> am.Patterns:
+    rows = np.random.default_rng(0).integers(256, size=(n_patterns, n_features // 8), dtype=np.uint8)
+    ids = [f"item{number}" for number in range(n_patterns)]
+    return am.Patterns.from_packed(rows, ids=ids, features=[f"f{column}" for column in range(n_features)])
+
+
+def _fps(path: Path, patterns: am.Patterns) -> Row:
+    def with_rdkit() -> dict[str, DataStructs.ExplicitBitVect]:
+        with path.open() as lines:
+            records = (line.rstrip("\n").split("\t") for line in lines if line[0] != "#")
+            return {name: DataStructs.CreateFromFPSText(digits) for digits, name in records}
+
+    def agrees(ours: am.Patterns, theirs: dict[str, DataStructs.ExplicitBitVect]) -> bool:
+        rows = b"".join(map(DataStructs.BitVectToBinaryText, theirs.values()))
+        return ours.ids.tolist() == list(theirs) and ours.bits.to_packed().words.tobytes() == rows
+
+    return _compare("FPS", path, patterns, "RDKit", with_rdkit, agrees)
+
+
+def _wide(path: Path, patterns: am.Patterns) -> Row:
+    def agrees(ours: am.Patterns, theirs: pd.DataFrame) -> bool:
+        return ours.ids.tolist() == theirs.index.tolist() and np.array_equal(
+            ours.to_array(), theirs.to_numpy()
+        )
+
+    return _compare("wide CSV", path, patterns, "pandas", lambda: pd.read_csv(path, index_col=0), agrees)
+
+
+def _compare(
+    kind: str,
+    path: Path,
+    patterns: am.Patterns,
+    peer: str,
+    read_with_peer: Callable[[], object],
+    agrees: Callable[..., bool],
+) -> Row:
+    export(path, [patterns])
+    megabytes = path.stat().st_size / 1e6
+    seconds, ours = best_time(lambda: am.read(path), repeats=2)
+    peer_seconds, theirs = best_time(read_with_peer, repeats=1)
+    return Row(
+        f"Read {megabytes:.0f} MB of {kind}, {patterns.n_features:,} bits",
+        f"{megabytes / seconds:.0f} MB/s",
+        f"{peer}: {megabytes / peer_seconds:.0f} MB/s",
+        f"{peer_seconds / seconds:.1f}x",
+        agreement(agrees(ours, theirs), "ids and bits"),
+    )
