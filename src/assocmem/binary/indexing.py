@@ -1,54 +1,100 @@
 """Build the index of a segment: a bit column for each common feature, a posting list for each rare one."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import SPARSE_RATIO, Bits, PackedBits, SparseBits, frozen, starts_of
-from assocmem.kernels.layout import TILE_SIZE, TILE_WORDS, Index
+from assocmem.core.bits import SPARSE_RATIO, Bits, PackedBits, SparseBits, frozen, row_chunks, starts_of
+from assocmem.kernels.layout import TILE_SIZE, TILE_WORDS, Index, slabs_shape
 
-# Tiles are built a few at a time, so that the work stays in the cache and needs little spare memory.
+# Slabs are built a few at a time, so that the work stays in the cache and needs little spare memory.
 _CHUNK_BYTES = 2**18
-_CHUNK_ONES = 2**19
+_CHUNK_ONES = 2**18
+# The order of packed features affects only speed, so it comes from a sample of the rows.
+_SAMPLE_BITS = 2**25
+# How many of the commonest features decide a pattern's tile.
+_KEY_BITS = 16
 
 Positions = NDArray[np.int32]
 
 
+class _Ranking(NamedTuple):
+    """The features that get a slot, their slots, and the number of patterns in each posting list."""
+
+    features: NDArray[np.int32]
+    slots: NDArray[np.int32]
+    list_sizes: NDArray[np.int64]
+
+    @property
+    def columns(self) -> NDArray[np.int32]:
+        """The features that get a bit column, rarest first."""
+        return self.features[np.argsort(self.slots)[len(self.list_sizes) :]]
+
+
 def build_index(bits: Bits) -> Index:
     """Index at least one pattern. Packed rows get only columns."""
-    weights = bits.weights().astype(np.int32)
-    rows = np.argsort(weights, kind="stable").astype(np.int32)
-    weights = weights[rows]
-    classes = np.unique(weights)
+    ranking = _rank_features(bits)
+    weights = bits.weights()
+    rows = _order_rows(bits, weights, ranking.columns[-_KEY_BITS:])
+    weights = weights[rows].astype(np.int32)
+    classes = weights[np.append(True, weights[1:] != weights[:-1])]
     firsts = np.arange(0, len(rows), TILE_SIZE)
     lasts = np.minimum(firsts + TILE_SIZE, len(rows)) - 1
     tile_classes = np.searchsorted(classes, weights[np.column_stack([firsts, lasts])]).astype(np.int32)
-    by_feature = _index_packed(bits, rows) if isinstance(bits, PackedBits) else _index_sparse(bits, rows)
-    return Index._make(map(frozen, (rows, weights, classes, tile_classes, *by_feature)))
+
+    slabs = _allocate_slabs(len(firsts), len(ranking.columns))
+    if isinstance(bits, PackedBits):
+        postings = np.empty(0, np.int32)
+        _fill_packed(slabs, bits, rows, ranking.columns)
+    else:
+        postings = _fill_sparse(slabs, bits, rows, ranking)
+    by_feature = ranking.features, ranking.slots, starts_of(ranking.list_sizes), postings, slabs
+    arrays = rows, weights, classes, tile_classes, *by_feature, _find_lacks(slabs)[: len(firsts)]
+    return Index._make(map(frozen, arrays))
 
 
-def _index_packed(bits: PackedBits, rows: Positions) -> tuple[NDArray[Any], ...]:
-    n_features, n_words = bits.n_features, bits.words.shape[1]
-    tiles = _allocate_tiles(len(rows), n_features)
-    counts = np.zeros(n_features, np.int64)
-    size = max(1, _CHUNK_BYTES // tiles[0].nbytes)
-    chunks = [slice(first, first + size) for first in range(0, len(tiles), size)]
-    for chunk in chunks:
-        chosen = rows[chunk.start * TILE_SIZE : chunk.stop * TILE_SIZE]
-        n_tiles = len(tiles[chunk])
-        words = np.zeros((n_tiles * TILE_SIZE, n_words), np.uint64)
+def _rank_features(bits: Bits) -> _Ranking:
+    if isinstance(bits, PackedBits):
+        sample = bits.take(slice(None, None, len(bits) * bits.n_features // _SAMPLE_BITS + 1))
+        features, counts = np.arange(bits.n_features, dtype=np.int32), sample.to_array().sum(0, np.int64)
+        n_lists = 0
+    else:
+        features, counts = np.unique(bits.indices, return_counts=True)
+        n_lists = int(np.count_nonzero(counts * SPARSE_RATIO < max(len(bits), TILE_SIZE)))
+    rarest_first = np.argsort(counts, kind="stable")
+    slots = np.empty(len(counts), np.int32)
+    slots[rarest_first] = np.arange(len(counts))
+    return _Ranking(features, slots, counts[rarest_first[:n_lists]])
+
+
+def _order_rows(bits: Bits, weights: NDArray[np.int64], key_features: NDArray[np.int32]) -> Positions:
+    """Return the row at each position, as `Index` describes. The last key feature counts most."""
+    keys = weights << _KEY_BITS
+    if isinstance(bits, PackedBits):
+        for rows in row_chunks(len(bits), 8 * bits.n_features):
+            has_feature = bits.words[rows].view(np.uint8)[:, key_features >> 3] >> (key_features & 7) & 1
+            keys[rows] |= has_feature @ (1 << np.arange(len(key_features)))
+    order = np.argsort(keys, kind="stable")
+    n_whole = len(order) - len(order) % TILE_SIZE
+    order |= weights[order] << 32
+    order[:n_whole].reshape(-1, TILE_SIZE).sort(axis=1)
+    order[n_whole:].sort()
+    return order.astype(np.int32)
+
+
+def _fill_packed(
+    slabs: NDArray[np.uint64], bits: PackedBits, rows: Positions, columns: NDArray[np.int32]
+) -> None:
+    n_words, column_words = bits.words.shape[1], slabs.shape[2]
+    for chunk, chosen in _chunks(slabs, rows, _CHUNK_BYTES // slabs[0].nbytes):
+        words = np.zeros((len(chunk) * column_words * 64, n_words), np.uint64)
         words[: len(chosen)] = bits.words.take(chosen, axis=0)
-        squares = words.reshape(n_tiles, TILE_WORDS, 64, n_words).transpose(2, 0, 3, 1).copy()
+        squares = words.reshape(len(chunk), column_words, 64, n_words).transpose(2, 0, 3, 1).copy()
         _transpose_squares(squares.reshape(64, -1))
-        columns = squares.transpose(1, 2, 0, 3).reshape(n_tiles, 64 * n_words, TILE_WORDS)[:, :n_features]
-        tiles[chunk, :-1] = columns
-        counts += np.bitwise_count(columns).sum(axis=0, dtype=np.int64).sum(axis=1)
-    rarest_first, slots = _rank(counts)
-    for chunk in chunks:
-        tiles[chunk, :-1] = ~tiles[chunk].take(rarest_first, axis=1)
-    no_lists = np.zeros(1, np.int64), np.empty(0, np.int32)
-    return np.arange(n_features, dtype=np.int32), slots, *no_lists, tiles.reshape(len(tiles), -1)
+        chunk[:, :-1] = ~squares[columns % 64, :, columns // 64].swapaxes(0, 1)
 
 
 def _transpose_squares(words: NDArray[np.uint64]) -> None:
@@ -61,46 +107,60 @@ def _transpose_squares(words: NDArray[np.uint64]) -> None:
         upper ^= swapped << np.uint64(width)
 
 
-def _index_sparse(bits: SparseBits, rows: Positions) -> tuple[NDArray[Any], ...]:
-    features, counts = np.unique(bits.indices, return_counts=True)
-    rarest_first, slots = _rank(counts)
-    n_lists = int(np.count_nonzero(counts * SPARSE_RATIO < max(len(rows), TILE_SIZE)))
-    n_columns = len(features) - n_lists
-    list_starts = starts_of(counts[rarest_first[:n_lists]])
+def _fill_sparse(
+    slabs: NDArray[np.uint64], bits: SparseBits, rows: Positions, ranking: _Ranking
+) -> Positions:
+    """Fill the columns, and return the postings."""
+    n_lists, slab_size = len(ranking.list_sizes), 64 * slabs.shape[2]
     slot_of = np.empty(bits.n_features, np.int32)
-    slot_of[features] = slots
+    slot_of[ranking.features] = ranking.slots
+    ends = starts_of(ranking.list_sizes)
+    postings, first = np.empty(ends[-1], np.int32), 0
+    for chunk, chosen in _chunks(slabs, rows, _CHUNK_ONES * len(slabs) // max(1, len(bits.indices))):
+        ones = bits.take(chosen)
+        lanes, slots = ones.row_of_each_one(), slot_of[ones.indices].astype(np.int64)
+        is_listed = slots < n_lists
+        _append_postings(postings, ends, slots[is_listed], lanes[is_listed] + first)
+        first += len(chosen)
 
-    tiles = _allocate_tiles(len(rows), n_columns)
-    # A posting is held as slot and position in one number, so that a plain sort makes the lists.
-    postings, n_postings = np.empty(list_starts[-1], np.int64), 0
-    size = max(1, _CHUNK_ONES * len(tiles) // max(1, len(bits.indices)))
-    for first in range(0, len(tiles), size):
-        chunk = bits.take(rows[first * TILE_SIZE : (first + size) * TILE_SIZE])
-        lanes, chunk_slots = chunk.row_of_each_one(), slot_of[chunk.indices].astype(np.int64)
-        is_listed = chunk_slots < n_lists
-        listed = (chunk_slots << 32 | lanes + first * TILE_SIZE)[is_listed]
-        postings[n_postings : n_postings + len(listed)] = listed
-        n_postings += len(listed)
-
-        lanes, columns = lanes[~is_listed], chunk_slots[~is_listed] - n_lists
-        lacks = np.ones((len(tiles[first : first + size]), n_columns, TILE_SIZE), np.bool)
-        lacks[lanes // TILE_SIZE, columns, lanes % TILE_SIZE] = False
-        tiles[first : first + size, :-1] = np.packbits(lacks, axis=2, bitorder="little").view(np.uint64)
-    postings.sort()
-    return features, slots, list_starts, postings.astype(np.int32), tiles.reshape(len(tiles), -1)
+        lanes, columns = lanes[~is_listed], slots[~is_listed] - n_lists
+        lacks = np.ones((len(chunk), slabs.shape[1] - 1, slab_size), np.bool)
+        lacks[lanes // slab_size, columns, lanes % slab_size] = False
+        chunk[:, :-1] = np.packbits(lacks, axis=2, bitorder="little").view(np.uint64)
+    return postings
 
 
-def _rank(counts: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-    """Return the features from the rarest to the commonest, and each feature's place in that order."""
-    rarest_first = np.argsort(counts, kind="stable")
-    slots = np.empty(len(counts), np.int32)
-    slots[rarest_first] = np.arange(len(counts))
-    return rarest_first, slots
+def _append_postings(
+    postings: Positions, ends: NDArray[np.int64], slots: NDArray[np.int64], positions: NDArray[np.int64]
+) -> None:
+    """Add each position at the end of the list of its slot."""
+    pairs = np.sort(slots << 32 | positions)
+    firsts = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))
+    lists, sizes = pairs[firsts] >> 32, np.diff(firsts, append=len(pairs))
+    postings[np.repeat(ends[lists] - firsts, sizes) + np.arange(len(pairs))] = pairs.astype(np.int32)
+    ends[lists] += sizes
 
 
-def _allocate_tiles(n_patterns: int, n_columns: int) -> NDArray[np.uint64]:
-    """Return zeros of shape (n_tiles, n_columns + 1, TILE_WORDS) that start on a cache line."""
-    shape = -(-n_patterns // TILE_SIZE), n_columns + 1, TILE_WORDS
-    words = np.zeros((shape[0] * shape[1] + 1) * TILE_WORDS, np.uint64)
+def _chunks(
+    slabs: NDArray[np.uint64], rows: Positions, size: int
+) -> Iterator[tuple[NDArray[np.uint64], Positions]]:
+    """Yield `size` slabs at a time, but at least one, with the rows that they hold."""
+    size, slab_size = max(1, size), 64 * slabs.shape[2]
+    for first in range(0, len(slabs), size):
+        yield slabs[first : first + size], rows[first * slab_size : (first + size) * slab_size]
+
+
+def _find_lacks(slabs: NDArray[np.uint64]) -> NDArray[np.int64]:
+    commonest = slabs[:, -2:-66:-1]
+    by_tile = commonest.reshape(*commonest.shape[:2], slabs.shape[2] // TILE_WORDS, TILE_WORDS)
+    is_lacked = ~np.bitwise_and.reduce(by_tile, axis=3) == 0
+    places = np.arange(commonest.shape[1])[:, np.newaxis]
+    return (is_lacked << places).sum(axis=1).ravel()  # type: ignore[no-any-return]
+
+
+def _allocate_slabs(n_tiles: int, n_columns: int) -> NDArray[np.uint64]:
+    """Return zeros in the shape of `Index.slabs`, starting on a cache line."""
+    shape = slabs_shape(n_tiles, n_columns)
+    words = np.zeros(math.prod(shape) + TILE_WORDS, np.uint64)
     skipped = -words.ctypes.data % 64 // 8
     return words[skipped : skipped - TILE_WORDS].reshape(shape)

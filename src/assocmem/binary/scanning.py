@@ -136,8 +136,8 @@ class _Scan:
         for has_lead, has_rest in stages:
             for segment, first_row in zip(contents.segments, contents.first_rows, strict=False):
                 index = segment.block.index
-                first_tile = len(index.tiles) * share[0] // share[1]
-                end_tile = len(index.tiles) * (share[0] + 1) // share[1]
+                first_tile = len(index.tile_lacks) * share[0] // share[1]
+                end_tile = len(index.tile_lacks) * (share[0] + 1) // share[1]
                 extent = len(contents.vocabulary), first_row, first_tile, end_tile, int(self.has_probe)
                 middle = n_cues + end_tile - first_tile
                 step, end = 0 if has_lead else middle, middle + (end_tile - first_tile) * has_rest

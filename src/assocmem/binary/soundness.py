@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits
 from assocmem.core.limits import MAX_WEIGHT
-from assocmem.kernels.layout import TILE_SIZE, TILE_WORDS, Index
+from assocmem.kernels.layout import TILE_SIZE, Index, slabs_shape
 from assocmem.store.bundle import Arrays
 
 ANY = -1
@@ -67,7 +67,8 @@ def checked_index(arrays: Arrays, n_rows: int, n_features: int) -> Index:
     n_lists = min(max(0, index.list_starts.size - 1), n_slots)
     postings = checked(arrays, "postings", np.int32, ANY, below=n_rows)
     _check_rising("postings", postings, checked_starts(arrays, "list_starts", n_lists, len(postings)))
-    checked(arrays, "tiles", np.uint64, n_tiles, (n_slots - n_lists + 1) * TILE_WORDS)
+    checked(arrays, "slabs", np.uint64, *slabs_shape(n_tiles, n_slots - n_lists))
+    checked(arrays, "tile_lacks", np.int64, n_tiles)
     return index
 
 

@@ -76,14 +76,17 @@ def _bits_from_sparse(array: Any) -> SparseBits:
         array = array.reshape(1, -1)
     check_count("the number of patterns", array.shape[0], most=MAX_PATTERNS)
     check_count("the number of features", array.shape[1], most=MAX_FEATURES)
-    rows = array.tocsr(copy=True)
-    rows.check_format()
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
+    rows = array.tocsr()
+    if not rows.has_canonical_format or np.count_nonzero(rows.data) < len(rows.data):
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    if len(rows.indices) and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
+        raise ValueError(f"the sparse array has an index outside its {rows.shape[1]:,} columns")
     if len(wrong := np.flatnonzero(rows.data != 1)):
         row = np.searchsorted(rows.indptr, wrong[0], side="right") - 1
         raise _not_a_bit(row, rows.indices[wrong[0]], rows.data[wrong[0]])
-    return SparseBits(rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False), rows.shape[1])
+    return SparseBits(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.shape[1])
 
 
 def _not_a_bit(row: Any, column: Any, value: Any) -> ValueError:

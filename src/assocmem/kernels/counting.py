@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, subroutine
-from assocmem.kernels.layout import TILE_WORDS
+from assocmem.kernels.layout import CUE_BITS, TILE_WORDS
 from assocmem.kernels.vectors import (
     BLOCK,
     VECTOR_WORDS,
@@ -28,27 +28,33 @@ _HELD_PLANES = 6
 
 Words = NDArray[np.uint64]
 Offsets = NDArray[np.int32]
+# Each entry is the place of a cue's first column among the slots, above CUE_BITS that hold its number.
+Cues = NDArray[np.int64]
 
 
 @inlined
-def prefetch_share(tile: Words, number: int, n_lines: int) -> None:
-    """Start to fetch one cue's share of the next tile, so that the cues bring all of it in between them."""
-    for line in range(number * n_lines, min((number + 1) * n_lines, len(tile) // TILE_WORDS)):
-        prefetch(tile, len(tile) + line * TILE_WORDS)
+def prefetch_share(words: Words, first: int, n_lines: int, step: int) -> None:
+    for line in range(n_lines):
+        prefetch(words, first + line * step)
 
 
 @subroutine
-def next_probed(tile: Words, slots: Offsets, leads: Offsets, first: int, n_lines: int) -> int:
-    """Return the next cue for which some pattern has the whole block of columns at `slots[leads[cue]:]`."""
+def next_probed(tile: Words, slots: Offsets, cues: Cues, first: int, ahead: int, n_fetching: int) -> int:
+    """Return the place of the next of `cues` whose whole first block of columns some pattern has.
+
+    The first `n_fetching` cues also fetch their columns `ahead`; later ones would mostly repeat them.
+    """
     keep_separate()
-    for cue in range(np.uint64(first), np.uint64(len(leads))):
-        prefetch_share(tile, np.int64(cue), n_lines)
-        lacking = any_of_block(tile, 0, slots, leads[cue])
+    for cue in range(np.uint64(first), np.uint64(len(cues))):
+        lead = cues[cue] >> CUE_BITS
+        lacking = any_of_block(tile, 0, slots, lead)
         for at in range(VECTOR_WORDS, TILE_WORDS, VECTOR_WORDS):
-            lacking = both(lacking, any_of_block(tile, at, slots, leads[cue]))
+            lacking = both(lacking, any_of_block(tile, at, slots, lead))
+        if np.int64(cue) < n_fetching:
+            prefetch_block(tile, ahead, slots, lead)
         if not is_full(lacking):
             return np.int64(cue)
-    return len(leads)
+    return len(cues)
 
 
 @subroutine

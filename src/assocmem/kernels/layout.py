@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 # A tile holds one cache line of each column.
 TILE_WORDS = 8
 TILE_SIZE = 64 * TILE_WORDS
+# A slab holds each column of this many tiles in one piece. Memory delivers neighbouring lines together, so a
+# lone cue would otherwise pay for the columns that it skips. An odd number spreads a tile over the cache.
+SLAB_TILES = 7
 
 # Raise this with any change to what an Index holds. A saved index of another version is built anew.
 INDEX_VERSION = 1
@@ -16,7 +19,10 @@ Records = NDArray[Any]
 
 
 class Index(NamedTuple):
-    """The patterns of a segment, by feature. A pattern's position is its place in order of weight, then row.
+    """The patterns of a segment, by feature. A pattern's position is its place in the index.
+
+    Positions rise with weight. Packed patterns of one weight are dealt to tiles by their commonest features, so that
+    many tiles wholly lack some of those. Within a tile they are in order of row.
 
     Features take slots from the rarest to the commonest. The first `len(list_starts) - 1` slots are posting
     lists, and the others are bit columns.
@@ -37,9 +43,16 @@ class Index(NamedTuple):
     list_starts: NDArray[np.int64]
     postings: NDArray[np.int32]
     """List by list, the rising positions of the patterns that have the feature."""
-    tiles: NDArray[np.uint64]
-    """Of shape (n_tiles, (n_columns + 1) * TILE_WORDS). A bit is 1 where the pattern lacks the feature, so
-    adding a cue's columns counts its extra features. The last column is all zero, and pads a cue's blocks."""
+    slabs: NDArray[np.uint64]
+    """Of shape (n_slabs, n_columns + 1, TILE_WORDS * tiles in a slab). A bit is 1 where the pattern lacks
+    the feature, so adding a cue's columns counts its extra features. The last column is all zero, and pads a
+    cue's blocks."""
+    tile_lacks: NDArray[np.int64]
+    """For each tile, bit j is set if every pattern lacks the j-th commonest feature."""
+
+
+def slabs_shape(n_tiles: int, n_columns: int) -> tuple[int, int, int]:
+    return -(-n_tiles // SLAB_TILES), n_columns + 1, min(n_tiles, SLAB_TILES) * TILE_WORDS
 
 
 # What the scan knows of one cue. Its lists and columns are ranges of one shared array of slots.
@@ -52,6 +65,7 @@ PLAN = np.dtype(
         ("first_column", np.int64),
         ("n_columns", np.int64),
         ("end", np.int64),
+        ("commonest", np.int64),  # Which of the commonest features it has, as in `Index.tile_lacks`.
         ("allowance", np.int64),
         ("last_tile", np.int64),  # The allowance holds up to this tile.
     ]
@@ -66,4 +80,5 @@ ANY_COST = 1e300
 # A hit of a screen is one number, so that a plain sort orders hits by cue, distance and row.
 ROW_BITS = 32
 DISTANCE_BITS = 23
-MAX_CUES = 256
+CUE_BITS = 8
+MAX_CUES = 2**CUE_BITS

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from assocmem.kernels.costs import chance_score
 from assocmem.kernels.jit import inlined, subroutine
-from assocmem.kernels.layout import TILE_WORDS, Index, Records
+from assocmem.kernels.layout import Index, Records
 from assocmem.kernels.vectors import BLOCK, lowest_bit
 
 _ONE = np.uint64(1)
@@ -65,6 +65,7 @@ def make_plans(
     """
     words, starts, indices = cues
     features, n_lists = index.features, len(index.list_starts) - 1
+    n_columns, column_words = index.slabs.shape[1] - 1, index.slabs.shape[2]
     end = 0
     for cue in range(len(plans)):
         plan, first = plans[cue], end
@@ -75,7 +76,7 @@ def make_plans(
         for at in range(len(marks)):
             marks[at] = 0
 
-        n_unknown = 0
+        n_unknown = commonest = 0
         for at in range(first, last):
             feature = place = slots[at]
             n_unknown += feature >= n_features
@@ -89,13 +90,15 @@ def make_plans(
                 end += 1
             else:
                 marks[(slot - n_lists) >> 6] |= _ONE << np.uint64((slot - n_lists) & 63)
+                rank = n_lists + n_columns - 1 - slot
+                commonest |= (rank < 64) << (rank & 63)
 
         plan.weight, plan.n_features = last - first, n_features + n_unknown
         plan.chance_score = chance_score(plan.weight, plan.n_features)
-        plan.first_list, plan.first_column = first, end
-        end = _write_ones(marks, TILE_WORDS, slots, end)
+        plan.first_list, plan.first_column, plan.commonest = first, end, commonest
+        end = _write_ones(marks, column_words, slots, end)
         plan.n_columns = end - plan.first_column
         while end == plan.first_column or (end - plan.first_column) % BLOCK:
-            slots[end] = index.tiles.shape[1] - TILE_WORDS
+            slots[end] = n_columns * column_words
             end += 1
         plan.end = end

@@ -17,10 +17,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.costs import CostTerms, cost_of, least_overlap
-from assocmem.kernels.counting import MAX_PLANES, count_lacks, next_probed, prefetch_share
+from assocmem.kernels.counting import MAX_PLANES, Cues, Words, count_lacks, next_probed, prefetch_share
 from assocmem.kernels.heaps import offer
 from assocmem.kernels.jit import inlined, kernel, subroutine
-from assocmem.kernels.layout import DISTANCE_BITS, PLAN, ROW_BITS, TILE_SIZE, TILE_WORDS, Index, Records
+from assocmem.kernels.layout import (
+    CUE_BITS,
+    DISTANCE_BITS,
+    MAX_CUES,
+    PLAN,
+    ROW_BITS,
+    SLAB_TILES,
+    TILE_SIZE,
+    TILE_WORDS,
+    Index,
+    Records,
+)
 from assocmem.kernels.plans import count_ones, find, make_plans
 from assocmem.kernels.vectors import (
     BLOCK,
@@ -41,6 +52,8 @@ _PATTERN_WORK = 20
 _WINDOW_TILES = 64
 # With fewer cues than this, most of a tile goes unread, and each cue fetches only its own columns ahead.
 _FEW_CUES = 4
+# Up to this many columns, two slabs fit in the cache, and a cue fetches a whole slab ahead, not one tile.
+_CACHED_LINES = 512
 # The probe reviews which cues are still searching after at least this many tiles.
 _PROBE_TILES = 32
 _ONE = np.uint64(1)
@@ -58,6 +71,7 @@ class _Scan(NamedTuple):
     heaps: Records
     hits: NDArray[np.int64]
     totals: NDArray[np.int64]
+    planes: Words
 
 
 @inlined
@@ -126,11 +140,12 @@ def _scan_lists(
                     continue
                 if needed < 0:
                     needed = _least_useful(scan, cue, first_tile, end_tile - 1, most)
-                tile, lane = first_tile + place // TILE_SIZE, place % TILE_SIZE
+                slab, lane = divmod(start + place, SLAB_TILES * TILE_SIZE)
+                words = index.slabs[slab, 0]
                 for at in range(plan.first_column, plan.first_column + plan.n_columns):
                     if matched < needed:
                         break
-                    word = index.tiles[tile, scan.slots[at] + (lane >> 6)]
+                    word = words[scan.slots[at] + (lane >> 6)]
                     matched -= np.int64(word >> np.uint64(lane & 63) & _ONE)
                 if matched >= needed:
                     _keep(scan, cue, start + place, matched)
@@ -188,58 +203,70 @@ def _harvest(
 
 
 @inlined
-def _scan_tile(scan: _Scan, cue: int, tile: int, which: int, planes: NDArray[np.uint64], ahead: int) -> None:
-    plan, slots, words = scan.plans[cue], scan.slots, scan.index.tiles[tile]
-    scan.totals[_WORK] += plan.end - plan.first_column
+def _scan_tile(scan: _Scan, cue: int, tile: int, words: Words, which: int, ahead: int) -> None:
+    plan, planes = scan.plans[cue], scan.planes
+    columns = scan.slots[plan.first_column : plan.end]
+    scan.totals[_WORK] += len(columns)
     for at in range(0, TILE_WORDS, VECTOR_WORDS):
-        n_planes = count_lacks(
-            words[at:], slots[plan.first_column : plan.end], plan.allowance, planes, 0 if at else ahead
-        )
+        n_planes = count_lacks(words[at:], columns, plan.allowance, planes, 0 if at else ahead)
         if n_planes < 0:
             continue
         if which != _ALL:
-            unprobed = any_of_block(words, at, slots, plan.first_column)
+            unprobed = any_of_block(words, at, columns, 0)
             store(planes, 0, either(load(planes, 0), unprobed if which == _PROBED else invert(unprobed)))
         _harvest(scan, cue, tile, at, planes, n_planes)
 
 
 @inlined
-def _scan_tiles(
-    scan: _Scan,
-    first_tile: int,
-    end_tile: int,
-    which: int,
-    planes: NDArray[np.uint64],
-    active: NDArray[np.int32],
-    leads: NDArray[np.int32],
-) -> int:
+def _review(
+    scan: _Scan, tile: int, end_tile: int, which: int, active: Cues, commonest: Cues
+) -> tuple[int, int]:
+    """List the cues that can gain from the tiles ahead. Return their number, and the tile of the next review."""
+    classes = scan.index.tile_classes
+    last = min(tile + (_PROBE_TILES if which == _PROBED else 1), end_tile) - 1
+    while last + 1 < end_tile and classes[last + 1, 1] == classes[last, 0]:
+        last += 1
+    n_active = 0
+    for cue in range(len(scan.plans)):
+        plan = scan.plans[cue]
+        plan.allowance = plan.n_columns - _least_useful(scan, cue, tile, last, plan.n_columns)
+        plan.last_tile, commonest[n_active] = last, plan.commonest
+        active[n_active] = plan.first_column << CUE_BITS | cue
+        n_active += plan.allowance >= (which == _UNPROBED)
+    return n_active, last + 1
+
+
+@inlined
+def _scan_tiles(scan: _Scan, first_tile: int, end_tile: int, which: int, lists: Cues) -> int:
     """Scan tiles until the work of one call is spent, and return the next one. A tile serves every cue."""
-    plans, classes, stride = scan.plans, scan.index.tile_classes, scan.index.tiles.shape[1]
+    slabs, active, chosen, commonest = scan.index.slabs, lists[0], lists[1], lists[2]
+    _, n_lines, column_words = slabs.shape
     n_active, next_review = 0, first_tile
     for tile in range(first_tile, end_tile):
         if tile == next_review:
-            # The cues that can gain from the tiles ahead stay the same while the weight does.
-            last = min(tile + (_PROBE_TILES if which == _PROBED else 1), end_tile) - 1
-            while last + 1 < end_tile and classes[last + 1, 1] == classes[last, 0]:
-                last += 1
-            n_active, next_review = 0, last + 1
-            for cue in range(len(plans)):
-                plan = plans[cue]
-                plan.allowance = plan.n_columns - _least_useful(scan, cue, tile, last, plan.n_columns)
-                plan.last_tile, active[n_active], leads[n_active] = last, cue, plan.first_column
-                n_active += plan.allowance >= (which == _UNPROBED)
-
-        words, number = scan.index.tiles[tile], 0
+            n_active, next_review = _review(scan, tile, end_tile, which, active, commonest)
+        slab, place = divmod(tile, SLAB_TILES)
+        words = slabs[slab, 0, place * TILE_WORDS :]
+        n_chosen, lacked = 0, scan.index.tile_lacks[tile] if which == _PROBED else 0
+        for number in range(np.uint64(n_active)):
+            chosen[np.uint64(n_chosen)] = active[number]
+            n_chosen += commonest[number] & lacked == 0
         scan.totals[_WORK] += BLOCK * n_active
-        share = 0 if n_active < _FEW_CUES else min(BLOCK, stride // TILE_WORDS // n_active + 1)
-        while number < n_active:
+
+        to_next = TILE_WORDS if place + 1 < SLAB_TILES else n_lines * column_words - place * TILE_WORDS
+        ahead = n_lines * column_words if n_lines <= _CACHED_LINES else to_next
+        share = 0 if n_active < _FEW_CUES else min(BLOCK, n_lines // n_active + 1)
+        number = 0
+        while number < n_chosen:
             if which == _PROBED:
-                number = next_probed(words, scan.slots, leads[:n_active], number, share)
-                if number == n_active:
+                number = next_probed(
+                    words, scan.slots, chosen[:n_chosen], number, ahead, n_lines // BLOCK + 1
+                )
+                if number == n_chosen:
                     break
             else:
-                prefetch_share(words, number, share)
-            _scan_tile(scan, active[number], tile, which, planes, 0 if share else stride)
+                prefetch_share(words, to_next + number * share * column_words, share, column_words)
+            _scan_tile(scan, chosen[number] % MAX_CUES, tile, words, which, 0 if share else ahead)
             number += 1
         if scan.totals[_WORK] > _MAX_WORK:
             return tile + 1
@@ -269,10 +296,21 @@ def scan_index(
     n_cues, n_tiles = len(heaps), end_tile - first_tile
     n_slots = count_ones(words) + (starts[n_cues] - starts[0] if len(starts) else 0) + BLOCK * n_cues
     plans, slots = np.empty(n_cues, PLAN), np.empty(n_slots, np.int32)
-    make_plans(index, cues, n_features, plans, slots, np.empty(index.tiles.shape[1] // 512 + 1, np.uint64))
+    make_plans(index, cues, n_features, plans, slots, np.empty(index.slabs.shape[1] // 64 + 1, np.uint64))
     totals = np.empty(2, np.int64)
     totals[_N_HITS] = totals[_WORK] = 0
-    scan = _Scan(index, removed, first_row, terms, plans, slots, heaps, hits, totals)
+    scan = _Scan(
+        index,
+        removed,
+        first_row,
+        terms,
+        plans,
+        slots,
+        heaps,
+        hits,
+        totals,
+        np.empty(MAX_PLANES * VECTOR_WORDS, np.uint64),
+    )
 
     step, end_step = steps
     if len(index.postings) and step < n_cues:
@@ -286,11 +324,10 @@ def scan_index(
             if totals[_WORK] > _MAX_WORK:
                 return step, totals[_N_HITS]
 
-    planes = np.empty(MAX_PLANES * VECTOR_WORDS, np.uint64)
-    active, leads = np.empty(n_cues, np.int32), np.empty(n_cues, np.int32)
+    lists = np.empty((3, n_cues), np.int64)
     step = max(step, n_cues if has_probe else n_cues + n_tiles)
     while step < end_step and totals[_WORK] <= _MAX_WORK:
         sweep, n_done = divmod(step - n_cues, n_tiles)
         tile = first_tile + n_done
-        step += _scan_tiles(scan, tile, end_tile, sweep if has_probe else _ALL, planes, active, leads) - tile
+        step += _scan_tiles(scan, tile, end_tile, sweep if has_probe else _ALL, lists) - tile
     return step, totals[_N_HITS]
