@@ -55,8 +55,8 @@ def learn_constraints(
     relations, n_spare = shared_relations(sample % PRIME, rare_rows, generator)
     if n_spare < MIN_SPARE_ROWS:
         raise ValueError(
-            f"too few patterns to learn from: {len(sample):,} distinct ones of {sample.shape[1]:,} nodes would "
-            "fit constraints by chance; give more sound patterns than there are nodes"
+            f"too few patterns to learn from: {len(sample):,} distinct ones of {sample.shape[1]:,} nodes "
+            "would fit constraints by chance; give more sound patterns than there are nodes"
         )
     lifted = [lift(vector) for vector in lightest_basis(relations, generator)]
     found = [

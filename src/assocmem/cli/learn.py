@@ -1,0 +1,45 @@
+"""assocmem learn: write down the sums that a table keeps."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assocmem.cli.console import note, printable, progress_bar
+from assocmem.cli.options import TableFlags, with_option_groups
+
+
+@with_option_groups
+def learn(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")
+    ],
+    *,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the sums to this text file.")
+    ] = None,
+    reader: TableFlags,
+) -> None:
+    """Find the sums that a table keeps, such as `total = male + female`, even if some rows break them.
+
+    Read and edit them, and give them to `assocmem repair --constraints`.
+    """
+    from assocmem.files.source import counted
+    from assocmem.files.writing import atomic_output
+    from assocmem.tables.loading import load_table
+    from assocmem.tables.plan import make_plan, why_no_sums
+    from assocmem.tables.report import sums_file
+
+    with ExitStack() as stack:
+        is_piped = output is None or str(output) == "-"
+        stream = None if is_piped else stack.enter_context(atomic_output(output or "", inputs=[table]))
+        with progress_bar("Reading") as progress:
+            file = load_table(table, reader.options(), progress)
+        with progress_bar("Learning"):
+            plan = make_plan(file.grid)
+        if not plan.sums:
+            raise file.table.source.error(why_no_sums(file.grid))
+        for line in sums_file(plan.texts(), plan.coverage(file.grid.names)):
+            print(printable(line) if is_piped else line, file=stream)
+    note(f"found {counted(len(plan.sums), 'sum')} in {counted(file.grid.n_rows, 'row')}")

@@ -1,0 +1,145 @@
+"""assocmem repair: fix a table's wrong cells and fill its blanks."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from assocmem.cli.console import note, progress_bar
+from assocmem.cli.options import TableFlags, with_option_groups
+from assocmem.cli.output import open_report
+
+if TYPE_CHECKING:
+    from assocmem.tables.grid import Grid
+    from assocmem.tables.plan import Plan
+
+
+def _option(name: str, metavar: str | None, help: str, *more: str) -> Any:
+    return typer.Option(name, *more, metavar=metavar, help=help)
+
+
+@dataclass(frozen=True)
+class RuleFlags:
+    """What a repair must respect."""
+
+    constraints: Annotated[
+        Path | None, _option("--constraints", "FILE", "Use these sums, one equation a line, and learn none.")
+    ] = None
+    pin: Annotated[list[str] | None, _option("--pin", "COLUMN", "Never change this column. Repeatable.")] = (
+        None
+    )
+    bounds: Annotated[
+        list[str] | None,
+        _option("--bounds", "COLUMN=LOW:HIGH", "Inclusive; an end may be empty. Repeatable."),
+    ] = None
+    exact: Annotated[
+        bool,
+        _option("--exact", None, "Hold the sums of --constraints to the unit, even if they look rounded."),
+    ] = False
+
+    def plan(self, grid: "Grid") -> "Plan":
+        """Check the options against a table, and learn its sums if none are given."""
+        from assocmem.tables.plan import make_plan
+
+        return make_plan(
+            grid,
+            self.constraints and _read_lines(self.constraints),
+            pinned=self.pin or (),
+            bounds=dict(map(_parse_bounds, self.bounds or ())),
+            is_exact=self.exact,
+            origin=str(self.constraints),
+        )
+
+
+@with_option_groups
+def repair(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")
+    ],
+    *,
+    output: Annotated[
+        Path | None,
+        _option("--output", "FIXED", "Write the repaired table here. Without it, only report.", "-o"),
+    ] = None,
+    report: Annotated[
+        Path | None, _option("--report", "FILE", "Write the report to this .csv, .tsv or .jsonl file.")
+    ] = None,
+    rules: RuleFlags,
+    budget: Annotated[
+        float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
+    ] = 30,
+    reader: TableFlags,
+) -> None:
+    """Fix the cells that break a table's sums, and fill the blanks that the sums determine.
+
+    A row changes only if its smallest repair is unique. Otherwise the report lists the candidates.
+    """
+    from assocmem.files.writing import atomic_binary_output
+    from assocmem.tables.loading import load_table
+    from assocmem.tables.mending import mend
+    from assocmem.tables.report import column_batch, row_batches
+    from assocmem.tables.rewriting import check_destination, write_repaired
+
+    if output and (str(output) == "-" or (report and report.resolve() == output.resolve())):
+        raise ValueError(f"{output}: the repaired table needs a file of its own, apart from the report")
+    inputs = [table, rules.constraints]
+    with ExitStack() as stack:
+        account = stack.enter_context(open_report(report, inputs=inputs))
+        stream = output and stack.enter_context(atomic_binary_output(output, inputs=inputs))
+        with progress_bar("Reading") as progress:
+            file = load_table(table, reader.options(), progress)
+        if output:
+            check_destination(file, output)
+        with progress_bar("Finding the sums"):
+            plan = rules.plan(file.grid)
+        with progress_bar("Repairing", file.grid.n_rows) as progress:
+            findings = mend(plan, file.grid.n_rows, budget=budget, progress=progress)
+        if output and stream:
+            with progress_bar("Writing", file.grid.n_rows) as progress:
+                write_repaired(file, findings.changes, output, stream, progress)
+        for batch in row_batches(findings, file.lines):
+            account.write(batch)
+        if report:
+            account.write(column_batch(plan.coverage(file.grid.names)))
+    _tell_coverage(plan, file.grid)
+    note(f"rows: {findings.summary()}" + ("" if output else "; -o FIXED writes the repaired table"))
+
+
+def _tell_coverage(plan: "Plan", grid: "Grid") -> None:
+    from assocmem.files.source import counted, listed
+    from assocmem.tables.plan import Coverage, why_no_sums
+
+    if not plan.sums:
+        note(why_no_sums(grid))
+        return
+    coverage = plan.coverage(column.name for column in grid.columns)
+    names = {kind: [name for name in coverage if coverage[name] == kind] for kind in Coverage}
+    n_located = counted(len(names[Coverage.located]), "column")
+    note(f"{counted(len(plan.sums), 'sum')}; an error is located in {n_located}")
+    for kind, words in ((Coverage.detected, "only detected"), (Coverage.unseen, "not seen")):
+        if names[kind]:
+            note(f"an error is {words} in {listed(names[kind])}")
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeError:
+        raise ValueError(f"{path}: this is not UTF-8 text; save it as that") from None
+    if not any(line.partition("#")[0].strip() for line in lines):
+        raise ValueError(f"{path}: the file holds no equation")
+    return lines
+
+
+def _parse_bounds(text: str) -> tuple[str, tuple[Decimal | None, Decimal | None]]:
+    name, _, limits = text.rpartition("=")
+    try:
+        low, high = (Decimal(end) if end.strip() else None for end in limits.split(":"))
+    except (ValueError, InvalidOperation):
+        name = ""
+    if not name:
+        raise ValueError(f'--bounds takes COLUMN=LOW:HIGH, as in age=0:120 or count=0:, got "{text}"')
+    return name, (low, high)

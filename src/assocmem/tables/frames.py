@@ -1,0 +1,102 @@
+"""A pandas or Polars frame's numbers, and the same frame with some of them changed."""
+
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.files.numbers import BLANKS, MAX_DIGITS, parse_number, spell_number
+from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, describe_fault, fewest_places
+from assocmem.tables.results import Changes
+
+_GLANCE = 200
+
+
+def read_frame(frame: nw.DataFrame[Any]) -> Grid:
+    """Take the number columns, also those that are kept as text or as objects."""
+    columns, refusals = [], {}
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the columns' names must differ as text, got {frame.columns}")
+    for name, series in zip(names, frame.iter_columns(), strict=True):
+        column = _read_series(name, series)
+        if column is None:
+            refusals[name] = f"it holds {series.dtype} values"
+        elif column.holds_numbers:
+            columns.append(column)
+        else:
+            row, text = min(column.faults.items())
+            refusals[name] = f"in row {row}, {describe_fault(text)}"
+    return Grid(names, columns, len(frame), refusals)
+
+
+def changed_frame(frame: nw.DataFrame[Any], changes: Changes) -> Any:
+    """Return a native frame with the changes made, each in the type that its column has."""
+    series = {str(name): frame.get_column(name) for name in frame.columns}
+    for index, rows, units in changes.by_column():
+        column = changes.plan.columns[index]
+        old = series[column.name]
+        values = nw.new_series(old.name, _typed(old, column, rows, units), backend=frame.implementation)
+        frame = frame.with_columns(old.scatter(rows.tolist(), values))
+    return frame.to_native()
+
+
+def _read_series(name: str, series: nw.Series[Any]) -> Column | None:
+    dtype = series.dtype
+    if dtype.is_float():
+        return Column.from_floats(name, series.to_numpy().astype("f4" if dtype == nw.Float32 else "f8"))
+    if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
+        is_known = ~series.is_null().to_numpy().astype(np.bool_)
+        # A view of the frame's own memory, where it holds int64 without blanks.
+        values = (series if is_known.all() else series.fill_null(0)).to_numpy()
+        return Column.from_integers(name, values.astype(str(dtype).lower(), copy=False), is_known)
+    if dtype.is_numeric() or dtype in (nw.String, nw.Object, nw.Unknown):
+        # Most text columns show what they are at a glance.
+        start = _read_objects(name, series.head(_GLANCE))
+        is_text = len(start.faults) > _GLANCE // 2 and not start.is_known.any()
+        column = start if is_text else _read_objects(name, series)
+        if isinstance(dtype, nw.Decimal):
+            largest = min(10**dtype.precision - 1, LARGEST_INTEGER)
+            return replace(
+                column.with_places(dtype.scale), has_fixed_scale=True, storable=(-largest, largest)
+            )
+        return replace(column, has_fixed_scale=dtype.is_integer())
+    return None
+
+
+def _read_objects(name: str, series: nw.Series[Any]) -> Column:
+    units, places, is_known = (np.zeros(len(series), dtype) for dtype in (np.int64, np.int8, np.bool_))
+    faults = {}
+    for row, (value, is_null) in enumerate(zip(series.to_list(), series.is_null().to_list(), strict=True)):
+        if is_null or (text := str(value).strip()).lower() in BLANKS:
+            continue
+        number = parse_number(text)
+        if number and abs(number[0]) <= LARGEST_INTEGER and number[1] <= MAX_DIGITS:
+            units[row], places[row], is_known[row] = *number, True
+        else:
+            faults[row] = text
+    return Column.from_decimals(name, units, places, is_known, faults)
+
+
+def _typed(series: nw.Series[Any], column: Column, rows: NDArray[np.int64], units: NDArray[np.int64]) -> Any:
+    if series.dtype.is_float():
+        return (units / 10.0**column.places).astype("f4" if series.dtype == nw.Float32 else "f8")
+    if series.dtype.is_integer():
+        return units
+    models = series[np.where(column.is_known[rows], rows, column.is_known.argmax()).tolist()].to_list()
+    return [_like(model, new, column.places) for model, new in zip(models, units.tolist(), strict=True)]
+
+
+def _like(model: object, units: int, places: int) -> object:
+    """Return a number in the type and spelling of another cell of its column."""
+    if isinstance(model, str):
+        least = (parse_number(model.strip()) or (0, 0))[1]
+        return spell_number(*fewest_places(units, places, least), like=model.strip())
+    if isinstance(model, Decimal):
+        return Decimal(f"{units}e-{places}")
+    is_whole = units % 10**places == 0 and (isinstance(model, Integral) or not isinstance(model, Real))
+    return units // 10**places if is_whole else units / 10**places

@@ -1,0 +1,204 @@
+"""A table's number columns as exact scaled integers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.files.header import plain_name
+from assocmem.files.source import listed, quoted
+
+Rows = NDArray[np.intp]
+
+MAX_PLACES = 9
+LARGEST_INTEGER = 2**63 - 1
+
+_SAMPLE_SIZE = 10_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row i holds `units[i] / 10**places` where `is_known`. Elsewhere `units` is 0.
+
+    Attributes
+    ----------
+    faults
+        By row, the text of each cell that is neither blank nor a number that we can take exactly.
+    has_fixed_scale
+        The column's type holds no finer fractions.
+    storable
+        The least and greatest units that the type holds exactly.
+    formulas
+        The rows in which a spreadsheet computes the cell.
+    """
+
+    name: str
+    units: NDArray[np.int64]
+    places: int
+    is_known: NDArray[np.bool_]
+    faults: Mapping[int, str] = field(default_factory=dict)
+    has_fixed_scale: bool = False
+    storable: tuple[int, int] = (-LARGEST_INTEGER, LARGEST_INTEGER)
+    formulas: frozenset[int] = frozenset()
+
+    @classmethod
+    def from_integers(cls, name: str, values: NDArray[Any], is_known: NDArray[np.bool_]) -> "Column":
+        """Take integers of any width, with 0 for blanks."""
+        limits = np.iinfo(values.dtype)
+        storable = max(limits.min, -LARGEST_INTEGER), min(limits.max, LARGEST_INTEGER)
+        is_huge = (values < storable[0]) | (values > storable[1])
+        faults = {row: str(values[row]) for row in np.flatnonzero(is_huge).tolist()}
+        units = (values * ~is_huge if faults else values).astype(np.int64, copy=False)
+        return cls(name, units, 0, is_known & ~is_huge, faults, has_fixed_scale=True, storable=storable)
+
+    @classmethod
+    def from_decimals(
+        cls,
+        name: str,
+        units: NDArray[np.int64],
+        places: NDArray[np.int8],
+        is_known: NDArray[np.bool_],
+        faults: Mapping[int, str],
+    ) -> "Column":
+        """Bring cells, each with its own number of decimal places, to one scale."""
+        most = int(places.max(initial=0))
+        if most == places.min(initial=most) and most <= MAX_PLACES:
+            return cls(name, units, most, is_known, faults)
+        if (
+            most <= MAX_PLACES
+            and (abs(units) <= LARGEST_INTEGER // (factors := _powers(most - places))).all()
+        ):
+            return cls(name, units * factors, most, is_known, faults)
+        # So many places come from a program that printed its floats in full: 0.30000000000000004.
+        column = cls.from_floats(name, np.where(is_known, units / 10.0**places, np.nan))
+        return replace(column, faults={**column.faults, **faults})
+
+    @classmethod
+    def from_floats(cls, name: str, values: NDArray[Any]) -> "Column":
+        """Take floats as the shortest fixed decimals that they stand for. NaN is blank."""
+        is_given = ~np.isnan(values)
+        sample = values[is_given][:: 1 + int(is_given.sum()) // _SAMPLE_SIZE]
+        places = _fitting_places(sample)
+        units, fits = _as_units(values, places)
+        misfits = np.flatnonzero(is_given & ~fits)
+        if 2 * len(misfits) > is_given.sum():  # measurements, which no sum holds exactly
+            misfits, fits = misfits[:1], np.zeros_like(fits)
+        elif len(misfits) and len(sample) < is_given.sum():
+            places = max(places, _fitting_places(np.append(sample, values[misfits[:100]])))
+            units, fits = _as_units(values, places)
+            misfits = np.flatnonzero(is_given & ~fits)
+        largest = _largest_units(values.dtype, places)
+        faults = {row: str(values[row]) for row in misfits.tolist()}
+        return cls(name, units * fits, places, fits, faults, storable=(-largest, largest))
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether this is a number column, perhaps with some text in it."""
+        return len(self.faults) <= self.is_known.sum()
+
+    @cached_property
+    def step(self) -> int:
+        """The power of ten, in units, to which nearly all values are rounded."""
+        values, step = self.units[self.units != 0][:_SAMPLE_SIZE], 1
+        while len(values) and step < 10**18 and np.mean(values % (10 * step) == 0) >= 0.9:
+            step *= 10
+        return step
+
+    def take(self, rows: Rows | slice) -> "Column":
+        """Return some rows' numbers."""
+        return Column(
+            self.name,
+            self.units[rows],
+            self.places,
+            self.is_known[rows],
+            has_fixed_scale=self.has_fixed_scale,
+        )
+
+    def with_places(self, places: int) -> "Column":
+        """Return the same numbers in finer units, if the type and the range allow that."""
+        factor = 10 ** (places - self.places)
+        if (
+            self.has_fixed_scale
+            or factor <= 1
+            or int(abs(self.units).max(initial=1)) * factor > LARGEST_INTEGER
+        ):
+            return self
+        return replace(self, units=self.units * factor, places=places)
+
+    def number(self, units: int) -> int | Decimal:
+        """Return units of this column as an exact number."""
+        return Decimal(f"{units}e-{self.places}") if self.places else units
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The number columns of a table. `refusals` say why the rest of its `names` are not among them."""
+
+    names: Sequence[str]
+    columns: Sequence[Column]
+    n_rows: int
+    refusals: Mapping[str, str]
+
+    def find(self, name: str) -> int:
+        """Return the index of the number column of this name, in any case or spacing if that is clear."""
+        alike = [name] if name in self.names else [n for n in self.names if plain_name(n) == plain_name(name)]
+        if len(alike) != 1:
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, self.names, n=1)
+            hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(list(self.names))}"
+            raise ValueError(f"the table has no column {quoted(name)}; {hint}")
+        if alike[0] in self.refusals:
+            raise ValueError(f"column {quoted(alike[0])} cannot be added up: {self.refusals[alike[0]]}")
+        return [column.name for column in self.columns].index(alike[0])
+
+
+def describe_fault(text: str) -> str:
+    """Say what is wrong with a cell of `Column.faults`."""
+    digits = sum(map(str.isdigit, text))
+    is_numeric = digits >= 7 and digits >= len(text) - 4 and text.count("-") < 2
+    return f"{quoted(text)} {'has too many digits to be exact' if is_numeric else 'is not a number'}"
+
+
+def fewest_places(units: int, places: int, least: int) -> tuple[int, int]:
+    """Return the same number with `least` decimal places, or as few more as it needs."""
+    while places > least and units % 10 == 0:
+        units, places = units // 10, places - 1
+    extra = max(0, min(least, MAX_PLACES) - places)
+    return units * 10**extra, places + extra
+
+
+def _powers(exponents: NDArray[np.int8]) -> NDArray[np.int64]:
+    return (10 ** np.arange(MAX_PLACES + 1))[exponents]
+
+
+def _fitting_places(values: NDArray[Any]) -> int:
+    """Return the fewest places that fit all values or else, leaving out a few endless fractions, most."""
+    counts = []
+    for places in range(MAX_PLACES + 1):
+        counts.append(_as_units(values, places)[1].sum())
+        if counts[-1] == len(values):
+            return places
+    return int(np.argmax(counts))
+
+
+def _largest_units(dtype: np.dtype[Any], places: int) -> int:
+    """Whole numbers are exact up to the mantissa's end. Decimals need some bits to spare."""
+    return int(2 ** (np.finfo(dtype).nmant + (-2 if places else 1))) - 1
+
+
+def _as_units(values: NDArray[Any], places: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    with np.errstate(invalid="ignore", over="ignore"):
+        scaled = values.astype(float) * 10.0**places
+        size = abs(scaled)
+        fits = size <= _largest_units(values.dtype, places)
+        # Arithmetic leaves noise in the last bits: those of the operands, which may be far larger.
+        noise = min(1e-4, 1e-9 * size.max(initial=0, where=fits)) + 2 * np.finfo(values.dtype).eps * size
+        units = np.round(scaled)
+        is_same = (units / 10.0**places).astype(values.dtype) == values
+        fits &= is_same | ((abs(scaled - units) <= noise) & (noise < 0.1))
+    return np.where(fits, units, 0).astype(np.int64), fits

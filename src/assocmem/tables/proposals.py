@@ -1,0 +1,143 @@
+"""Three ways to come upon sums that may hold in a sample. None of them vouches for what it proposes."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from assocmem.constraint.consensus import MIN_SPARE_ROWS, shared_relations
+from assocmem.constraint.lightest import lightest_basis
+from assocmem.constraint.modular import Residues, lift
+from assocmem.kernels.exchange import PRIME
+from assocmem.tables.grid import Column, Rows
+
+Terms = dict[int, int]
+
+_MAX_PAIRS = 20_000
+_LONGEST_RUN = 40
+_N_PROBES = 48
+_N_WITNESSES = 48
+_LARGEST_GROUP = 6
+_MAX_PROPOSALS = 3000
+
+
+def null_space_sums(
+    columns: Sequence[Column], rare_rows: Sequence[Rows], rng: np.random.Generator
+) -> Iterator[Terms]:
+    """Yield sums of any length. This takes more complete rows than there are independent columns."""
+    residues = _residues(columns)
+    for chosen, is_complete in _complete_parts(columns):
+        place = np.cumsum(is_complete) - 1
+        groups = [place[rows[is_complete[rows]]] for rows in rare_rows]
+        relations, n_spare = shared_relations(residues[np.ix_(is_complete, chosen)], groups, rng)
+        if n_spare >= MIN_SPARE_ROWS:
+            for terms in filter(None, map(lift, lightest_basis(relations, rng))):
+                yield {int(chosen[j]): factor for j, factor in terms.items()}
+
+
+def short_sums(columns: Sequence[Column], rng: np.random.Generator) -> Iterator[Terms]:
+    """Yield sums of up to four terms, and totals of adjacent columns. A few rows will do, with any blanks.
+
+    Small expressions meet in the middle: two that are equal in a few random rows are tried on some more.
+    """
+    forms = _small_forms(len(columns))
+    residues, is_blank = _residues(columns), ~np.column_stack([column.is_known for column in columns])
+    # Rows full of zeros or blanks tell little.
+    richness = (residues != 0).sum(axis=1) * rng.uniform(0.5, 1, len(residues))
+    witnesses = np.argsort(-richness)[:_N_WITNESSES]
+    values = forms @ residues[witnesses].T % PRIME
+    is_known = abs(forms) @ is_blank[witnesses].T.astype(np.int64) == 0
+    pairs = np.concatenate([_equal_pairs(values, is_known, rng) for _ in range(_N_PROBES)])
+    first, second, sign = np.unique(pairs, axis=0).T
+    differences = forms[first] - forms[second].multiply(sign[:, None]).tocsr()
+    differences.eliminate_zeros()
+    # Expressions that share a column repeat a shorter sum.
+    lengths, n_terms = np.diff(forms.indptr), np.diff(differences.indptr)
+    usable = np.flatnonzero(n_terms == lengths[first] + lengths[second])
+    for index in usable[np.argsort(n_terms[usable], kind="stable")][:_MAX_PROPOSALS]:
+        entries = slice(*differences.indptr[index : index + 2])
+        yield dict(
+            zip(differences.indices[entries].tolist(), differences.data[entries].tolist(), strict=True)
+        )
+
+
+def rounded_sums(columns: Sequence[Column]) -> Iterator[Terms]:
+    """Yield sums that nearly hold: each column's regression on earlier ones, where little is left over."""
+    for chosen, is_complete in _complete_parts(columns):
+        values = np.column_stack([columns[j].units[is_complete] / 10.0 ** columns[j].places for j in chosen])
+        steps = np.array([columns[j].step / 10.0 ** columns[j].places for j in chosen])
+        if len(values) < len(chosen) + MIN_SPARE_ROWS:
+            continue
+        values = _without_outliers(values, steps)
+        triangle, independent = np.linalg.qr(values, mode="r"), []
+        for j in range(len(chosen)):
+            factors = np.round(np.linalg.lstsq(triangle[:, independent], triangle[:, j])[0])
+            noise = math.hypot(steps[j], *(factors * steps[independent]))
+            if np.median(abs(values[:, j] - values[:, independent] @ factors)) > noise:
+                independent.append(j)
+            else:
+                parts = {int(chosen[k]): -int(f) for k, f in zip(independent, factors, strict=True) if f}
+                yield {int(chosen[j]): 1} | parts
+
+
+def _residues(columns: Sequence[Column]) -> Residues:
+    scaled = [column.units % PRIME * pow(10, -column.places, PRIME) % PRIME for column in columns]
+    return np.column_stack(scaled)
+
+
+def _complete_parts(columns: Sequence[Column]) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:
+    """Yield columns, and the rows that have them all: first every column, then fewer for more rows."""
+    varied = [j for j, column in enumerate(columns) if len(np.unique(column.units[column.is_known])) > 1]
+    order = np.array(sorted(varied, key=lambda j: -columns[j].is_known.sum()), np.intp)
+    if len(order) < 2:
+        return
+    is_complete = np.logical_and.accumulate([columns[j].is_known for j in order])
+    counts, widths = is_complete.sum(axis=1), np.arange(1, len(order) + 1)
+    is_ample = counts >= np.minimum(3 * widths + 20, counts[0])
+    for width in sorted({len(order), int(np.sum(counts >= 1.3 * widths + 5)), int(is_ample.sum())})[::-1]:
+        if width > 1 and counts[width - 1] > MIN_SPARE_ROWS:
+            yield np.sort(order[:width]), is_complete[width - 1]
+
+
+def _small_forms(n_columns: int) -> csr_array:
+    """Return a row for each column, each sum or difference of two, and each run of evenly spaced ones."""
+    reach = _MAX_PAIRS // n_columns
+    forms: list[Terms] = [{j: 1} for j in range(n_columns)]
+    for j in range(n_columns):
+        forms += [{j: 1, k: sign} for k in range(j + 1, min(j + 1 + reach, n_columns)) for sign in (1, -1)]
+        for stride in (1, 2, 3):
+            run = range(j, n_columns, stride)[: min(_LONGEST_RUN, reach)]
+            forms += [dict.fromkeys(run[:length], 1) for length in range(3, len(run) + 1)]
+    entries = [factor for form in forms for factor in form.values()], [j for form in forms for j in form]
+    return csr_array((*entries, np.cumsum([0, *map(len, forms)])), shape=(len(forms), n_columns))
+
+
+def _equal_pairs(
+    values: Residues, is_known: NDArray[np.bool_], rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Return rows of (form, other form, sign) that agree on a random probe, and on most witnesses."""
+    probe = rng.permutation(values.shape[1])[: rng.integers(2, 5)]
+    hashes = (values[:, probe] * rng.integers(1, PRIME, len(probe)) % PRIME).sum(axis=1) % PRIME
+    keys = np.minimum(hashes, PRIME - hashes)
+    order = np.flatnonzero(is_known[:, probe].all(axis=1) & (keys != 0))
+    order = order[np.argsort(keys[order], kind="stable")]
+    pairs = np.concatenate(
+        [np.stack([order[:-gap], order[gap:]]) for gap in range(1, _LARGEST_GROUP)], axis=1
+    )
+    first, second = pairs[:, keys[pairs[0]] == keys[pairs[1]]]
+    sign = np.where(hashes[first] == hashes[second], 1, -1)
+    both = is_known[first] & is_known[second]
+    agrees = both & ((values[first] - sign[:, None] * values[second]) % PRIME == 0)
+    is_likely = agrees.sum(axis=1) >= np.maximum(0.55 * both.sum(axis=1), len(probe) + 1)
+    return np.column_stack([first, second, sign])[is_likely]
+
+
+def _without_outliers(values: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Drop the rows of highest leverage. A wrong cell sticks out in a direction that no other row takes."""
+    least = max(0.6 * len(values), 1.5 * values.shape[1] + MIN_SPARE_ROWS)
+    while len(values) > least:
+        orthogonal = np.linalg.qr(np.vstack([values, np.diag(steps)]))[0][: len(values)]
+        values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(0.93 * len(values))]]
+    return values

@@ -1,0 +1,70 @@
+"""Repair a data frame from the sums among its columns."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import narwhals as nw
+
+from assocmem.tables.frames import changed_frame, read_frame
+from assocmem.tables.mending import mend
+from assocmem.tables.plan import Bound, make_plan, why_no_sums
+from assocmem.tables.results import Repaired
+
+
+def repair(
+    frame: Any,
+    constraints: str | Iterable[str] | None = None,
+    *,
+    pinned: str | Iterable[str] = (),
+    bounds: Mapping[str, tuple[Bound, Bound]] | None = None,
+    exact: bool = False,
+    budget: float = 30.0,
+    progress: Callable[[int], None] | None = None,
+) -> Repaired:
+    """Fix wrong cells and fill blanks, in the rows whose smallest repair is unique.
+
+    Parameters
+    ----------
+    frame : pandas or Polars frame
+    constraints : equations, as a list or one a line
+        Such as `total = male + female`. By default they are learnt from the frame.
+    pinned : column names
+        These never change.
+    bounds : {column: (lowest, highest)}
+        Inclusive; None leaves an end open. A cell outside its bounds is wrong.
+    exact : bool
+        Hold the given equations to the unit, even if they look rounded.
+    budget : float
+        Seconds, in all, for the rows that need more than two changes.
+    progress : function
+        Called with the number of rows just finished.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"men": [4, 7], "women": [5, None], "all": [9, 15]})
+    >>> fixed = repair(frame, "all = men + women")
+    >>> fixed.changes
+    [Change(row=1, column='women', old=None, new=8, sums=('all = men + women',))]
+    """
+    table = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        raise TypeError(f"repair takes a pandas or Polars DataFrame, got {type(frame).__name__}")
+    grid = read_frame(table)
+    plan = make_plan(
+        grid,
+        constraints.splitlines() if isinstance(constraints, str) else constraints,
+        pinned=[pinned] if isinstance(pinned, str) else pinned,
+        bounds=bounds,
+        is_exact=exact,
+    )
+    if constraints is None and not plan.sums:
+        logging.getLogger("assocmem").warning("%s", why_no_sums(grid))
+    findings = mend(plan, grid.n_rows, budget=budget, progress=progress)
+    return Repaired(
+        **vars(findings),
+        table=changed_frame(table, findings.changes),
+        constraints=plan.texts(),
+        coverage=plan.coverage(grid.names),
+    )

@@ -1,0 +1,129 @@
+"""What a repair did, and what it left alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.constraint.status import RepairStatus
+from assocmem.core.tabular import to_frame
+from assocmem.tables.plan import Coverage, Plan
+
+
+class Change(NamedTuple):
+    """One cell's new value, and the sums that prove it. `row` is a position, from 0.
+
+    `old` is None for a blank. In a candidate, `new` is None if the sums leave it open.
+    """
+
+    row: int
+    column: str
+    old: int | Decimal | str | None
+    new: int | Decimal | None
+    sums: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Why a row is `ambiguous` or `failed`, or still has blanks. Candidates come likeliest first."""
+
+    row: int
+    status: RepairStatus
+    reason: str
+    candidates: tuple[tuple[Change, ...], ...] = ()
+
+
+class Changes(Sequence[Change]):
+    """The changes, by row and then by column. They are kept as arrays, since there may be millions.
+
+    `cells` has a row for each: the table's row, the index into `plan.columns`, and the new units.
+    """
+
+    def __init__(self, plan: Plan, cells: NDArray[np.int64]) -> None:
+        self.plan = plan
+        self.cells = cells
+        texts = list(plan.exact)
+        self._proofs = {j: tuple(texts[index] for index in use) for j, use in plan.uses.items()}
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @overload
+    def __getitem__(self, index: int) -> Change: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Change]: ...
+    def __getitem__(self, index: int | slice) -> Change | list[Change]:
+        chosen = self.cells[index].tolist()
+        return (
+            [self.describe(*cell) for cell in chosen] if isinstance(index, slice) else self.describe(*chosen)
+        )
+
+    def __iter__(self) -> Iterator[Change]:
+        return (self.describe(*cell.tolist()) for cell in self.cells)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"[{', '.join([*map(repr, self[:10]), *['...'] * (len(self) > 10)])}]"
+
+    def describe(self, row: int, index: int, units: int | None) -> Change:
+        """Return the change that would put `units` into a cell."""
+        column = self.plan.columns[index]
+        old = column.number(int(column.units[row])) if column.is_known[row] else column.faults.get(row)
+        new = None if units is None else column.number(units)
+        return Change(row, column.name, old, new, self._proofs.get(index, ()))
+
+    def by_column(self) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
+        """Yield the index of each changed column, its changed rows and their new units."""
+        for index in np.unique(self.cells[:, 1]).tolist():
+            rows, _, units = self.cells[self.cells[:, 1] == index].T
+            yield index, rows, units
+
+    def to_frame(self) -> Any:
+        """Return a frame with the columns row, column, old, new and sums."""
+        changes = [change._replace(sums="; ".join(change.sums)) for change in self]  # type: ignore[arg-type]
+        return to_frame({name: [getattr(change, name) for change in changes] for name in Change._fields})
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The outcome of checking every row, whatever kind of table they came from."""
+
+    changes: Changes
+    status: NDArray[np.object_]
+    problems: list[Problem]
+
+    def summary(self) -> str:
+        """Count the rows of each status."""
+        counts = ((status, np.count_nonzero(self.status == status)) for status in RepairStatus)
+        return ", ".join(f"{count:,} {status}" for status, count in counts if count) or "no rows"
+
+
+@dataclass(frozen=True, repr=False)
+class Repaired(Findings):
+    """A repaired frame, and the account of it.
+
+    Attributes
+    ----------
+    table : frame
+        Of the same kind as the input, which is not modified.
+    changes : sequence of Change
+        Also has `.to_frame()`.
+    status : array of RepairStatus, shape (n_rows,)
+    problems : list of Problem
+    constraints : list of str
+        The equations, in the form that `repair` takes.
+    coverage : dict
+        For each column, whether one wrong cell in it is `located`, only `detected`, or `unseen`.
+    """
+
+    table: Any
+    constraints: list[str]
+    coverage: Mapping[str, Coverage]
+
+    def __repr__(self) -> str:
+        return f"<Repaired: {self.summary()}>"

@@ -1,0 +1,141 @@
+"""Decide one row that the quick passes could not settle."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from assocmem.constraint.status import RepairStatus
+from assocmem.files.source import listed, quoted
+from assocmem.tables.elimination import Equation, System
+from assocmem.tables.grid import describe_fault
+from assocmem.tables.plan import Plan
+from assocmem.tables.ranking import Plausibility
+from assocmem.tables.results import Changes, Problem
+from assocmem.tables.search import Budget, Search
+
+
+class Verdict(NamedTuple):
+    """The new units of the cells to change, and what remains to be said."""
+
+    cells: Mapping[int, int]
+    problem: Problem | None = None
+
+
+class RowJudge:
+    """Finds a row's smallest repairs, and acts if there is exactly one."""
+
+    def __init__(self, plan: Plan, budget: Budget | None) -> None:
+        """Without a budget only blanks are filled, and no known cell is doubted."""
+        self._plan, self._budget = plan, budget
+        self._pinned = plan.pinned if budget else frozenset(plan.uses)
+        self._describe = Changes(plan, np.empty((0, 3), np.int64)).describe
+        self.are_left_open = lru_cache(4096)(self._are_left_open)
+
+    def judge(self, row: int, known: Mapping[int, int], misses: Sequence[int]) -> Verdict:
+        """Decide from the units of the known cells, and from each equation's miss with blanks as 0."""
+        plan = self._plan
+        unknown = [j for j in plan.uses if j not in known]
+        outside = [j for j, (low, high) in plan.bounds.items() if j in known and not low <= known[j] <= high]
+        if stuck := self._pinned.intersection(outside):
+            reason = f"{self._names(stuck)} is pinned outside its bounds"
+            return Verdict({}, Problem(row, RepairStatus.failed, reason))
+        ranges = {
+            j: (low - known.get(j, 0), high - known.get(j, 0)) for j, (low, high) in plan.bounds.items()
+        }
+        equations = [Equation(eq.terms, -miss) for eq, miss in zip(plan.equations, misses, strict=True)]
+        search = Search(System(equations).free(unknown + outside), ranges, self._pinned)
+        found = search.run(self._budget or Budget(0)).found
+        repairs = [
+            {j: known.get(j, 0) + change for j, change in system.changes().items()} for system in found
+        ]
+        faults = [j for j in [*unknown, *plan.bounds] if row in plan.columns[j].faults]
+        is_unique = (
+            len(found) == 1 and not search.is_cut_short and found[0].freed - set(unknown) <= {*repairs[0]}
+        )
+        if faults:
+            column = plan.columns[faults[0]]
+            status, reason = (
+                RepairStatus.failed,
+                f"{quoted(column.name)}: {describe_fault(column.faults[row])}",
+            )
+        elif is_unique:
+            if not (reason := self._objection(row, known, repairs[0])):
+                return self.accept(row, repairs[0], [j for j in unknown if j not in repairs[0]])
+            status = RepairStatus.failed
+        else:
+            status, reason = self._explain(search, equations, unknown)
+        order = self._likeliest_first(known, repairs)
+        shown = [sorted(found[at].freed - set(unknown) | repairs[at].keys()) for at in range(len(found))]
+        candidates = (tuple(self._describe(row, j, repairs[at].get(j)) for j in shown[at]) for at in order)
+        return Verdict({}, Problem(row, status, reason, tuple(filter(None, candidates))))
+
+    def accept(self, row: int, repair: Mapping[int, int], still_blank: Sequence[int]) -> Verdict:
+        """Return the verdict for a row whose only flaw, after `repair`, is some blanks."""
+        columns = self._plan.columns
+        # A formula without a stored result reads as a blank, but is none.
+        cells = {j: units for j, units in repair.items() if row not in columns[j].formulas}
+        pinned = self._plan.pinned.intersection(cells)
+        still_blank = [*(j for j in still_blank if row not in columns[j].formulas), *pinned]
+        cells = {j: units for j, units in cells.items() if j not in pinned}
+        if not still_blank:
+            return Verdict(cells)
+        status = RepairStatus.repaired if cells else RepairStatus.ambiguous
+        return Verdict(
+            cells, Problem(row, status, f"left blank, being open or pinned: {self._names(still_blank)}")
+        )
+
+    def _are_left_open(self, blanks: tuple[int, ...]) -> bool:
+        """Say whether these blanks absorb any values, so that their sums neither fill nor check anything."""
+        touched = [
+            Equation(eq.terms, 0) for eq in self._plan.equations if not eq.terms.keys().isdisjoint(blanks)
+        ]
+        system = System(touched).free(blanks)
+        is_plain = all(abs(eq.terms[j]) == 1 for j, eq in system.solved.items())
+        return is_plain and not (system.rest or system.changes() or self._plan.bounds.keys() & set(blanks))
+
+    def _objection(self, row: int, known: Mapping[int, int], repair: Mapping[int, int]) -> str:
+        """Say why the only smallest repair must not be made, if so."""
+        for j, units in repair.items():
+            column = self._plan.columns[j]
+            needs = f"{quoted(column.name)} would have to be {column.number(units)}"
+            if units < 0 and j in self._plan.unsigned:
+                return f"{needs}, but is negative in no sound row; bounds can allow that"
+            if not column.storable[0] <= units <= column.storable[1]:
+                return f"{needs}, which the column's type cannot hold exactly"
+            if j in known and row in column.formulas:
+                return f"{needs}, but the cell is a formula"
+        return ""
+
+    def _explain(
+        self, search: Search, equations: list[Equation], unknown: list[int]
+    ) -> tuple[RepairStatus, str]:
+        touched = [equation for equation in equations if not equation.terms.keys().isdisjoint(unknown)]
+        if not search.found and search.is_cut_short:
+            return RepairStatus.failed, "the search spent its budget; a repair of many cells may exist"
+        if System(touched).free(unknown).conflicts(search.ranges):
+            return RepairStatus.failed, f"no value of {self._names(unknown)} satisfies the sums and bounds"
+        if not search.found:
+            return RepairStatus.failed, "no repair exists within the pinned columns and the bounds"
+        if len(search.found) > 1:
+            count = f"{len(search.found)}{' or more' * search.is_cut_short}"
+            return RepairStatus.ambiguous, f"{count} repairs are equally small"
+        if search.is_cut_short:
+            return RepairStatus.ambiguous, "the search spent its budget before it proved this repair unique"
+        return RepairStatus.ambiguous, "the sums do not determine the values of the cells that must change"
+
+    def _likeliest_first(self, known: Mapping[int, int], repairs: Sequence[Mapping[int, int]]) -> list[int]:
+        if len(repairs) < 2:
+            return list(range(len(repairs)))
+        costs = self._plausibility.costs(known, repairs)
+        # A sign that was only observed may order the candidates, but is too weak to rule any out.
+        is_odd = [any(units < 0 and j in self._plan.unsigned for j, units in r.items()) for r in repairs]
+        return sorted(range(len(repairs)), key=lambda at: (is_odd[at], costs[at]))
+
+    @cached_property
+    def _plausibility(self) -> Plausibility:
+        return Plausibility(self._plan)
+
+    def _names(self, indices: Sequence[int] | frozenset[int]) -> str:
+        return listed([self._plan.columns[j].name for j in sorted(indices)])
