@@ -1,6 +1,6 @@
 """Open saved memories, and change them in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -35,8 +35,7 @@ def load(path: StorePath) -> Any:
     FileFormatError
         `path` is not a saved memory, or its format is newer than this release.
     """
-    snapshot = open_snapshot(path)
-    return _as_memory(snapshot, read_checked_contents(snapshot) if snapshot.manifest.kind == KIND else None)
+    return from_snapshot(open_snapshot(path))
 
 
 @contextmanager
@@ -57,10 +56,9 @@ def edit(path: StorePath) -> Iterator[Any]:
     <Memory: 2 patterns of 3 features>
     """
     with editing(path) as (writer, snapshot):
-        is_binary = snapshot.manifest.kind == KIND
-        memory = _as_memory(snapshot, read_contents(snapshot) if is_binary else None)
+        memory = from_snapshot(snapshot, read_contents)
         yield memory
-        if is_binary:
+        if snapshot.manifest.kind == KIND:
             commit_contents(writer, memory.contents, memory)
         else:
             commit_state(writer, memory)
@@ -77,24 +75,18 @@ def editing(path: StorePath) -> Iterator[tuple[Transaction, Snapshot]]:
         yield writer, snapshot
 
 
-def load_binary(path: StorePath) -> Any:
-    """Like `load`, where only a `Memory` will do."""
-    snapshot = open_snapshot(path)
-    return _as_memory(snapshot, read_checked_contents(snapshot))
-
-
-def _as_memory(snapshot: Snapshot, contents: Contents | None) -> Any:
+def from_snapshot(snapshot: Snapshot, read: Callable[[Snapshot], Contents] = read_checked_contents) -> Any:
+    """Return the memory that a snapshot holds. `read` gets the contents of a binary one."""
     kind = snapshot.manifest.kind
     memory: object
-    if contents is not None:
+    if kind == KIND:
+        contents = read(snapshot)
         from assocmem.binary.memory import Memory  # the commands that only keep a store do without Numba
 
         memory = Memory.from_contents(contents)
     elif kind in _MODULES:
         memory = read_state(snapshot, getattr(import_module(_MODULES[kind]), kind))
     else:
-        raise FileFormatError(
-            f"{snapshot.folder}: this release has no memory called {kind!r}; upgrade assocmem"
-        )
+        raise FileFormatError(f"{snapshot.folder}: this release has no {kind!r} memory; upgrade assocmem")
     history.record(memory, snapshot.folder, snapshot.manifest, is_load=True)
     return memory

@@ -1,6 +1,6 @@
 """All that a binary memory holds at one moment. A change makes new contents, so readers need no lock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -84,6 +84,23 @@ class Contents:
         block = Segment.from_segments(self.segments, len(self.vocabulary)).block
         ids = block.ids.take(slice(None))
         return Patterns(block.bits, ids=ids, features=self.vocabulary, frequencies=block.frequencies)
+
+    def batches(self, n_bytes: int) -> Iterator[Patterns]:
+        """Yield the stored patterns in order, at least once, with about `n_bytes` of bits at a time."""
+        has_frequencies = any(segment.block.frequencies is not None for segment in self.segments)
+        if not self.segments:
+            yield self.to_patterns()
+        for segment in self.segments:
+            block, kept = segment.block, segment.kept_rows()
+            size = min(max(1, n_bytes * block.n_rows // max(1, block.n_bytes)), MAX_MERGED_ROWS)
+            for start in range(0, len(kept), size):
+                rows = kept[start : start + size]
+                yield Patterns(
+                    concatenate_bits([block.bits.take(rows)], len(self.vocabulary)),
+                    ids=block.ids.take(rows),
+                    features=self.vocabulary,
+                    frequencies=block.frequencies_at(rows) if has_frequencies else None,
+                )
 
     def with_added(self, patterns: Patterns) -> "Contents":
         """Append patterns. Features that are new extend the vocabulary."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +45,11 @@ class Block:
         """Return one frequency for each 1 of these rows, NaN where there is none."""
         if self.frequencies is None:
             return np.full(self.bits.weights(rows).sum(), np.nan)
-        return self.frequencies[entries_of(starts_of(self.bits.weights()), rows)[1]]
+        return self.frequencies[entries_of(self._first_ones, rows)[1]]
+
+    @cached_property
+    def _first_ones(self) -> NDArray[np.int64]:
+        return starts_of(self.bits.weights())
 
 
 @dataclass(frozen=True, eq=False)

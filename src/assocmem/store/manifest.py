@@ -23,7 +23,8 @@ class Manifest:
 
     @classmethod
     def from_bytes(cls, data: bytes, folder: Path) -> Self:
-        first_line, _, body = data.partition(b"\n")
+        # Git and some file transfers change the line ends of what looks like text.
+        first_line, _, body = data.replace(b"\r\n", b"\n").partition(b"\n")
         is_intact = first_line == _first_line(body)
         try:
             fields = json.loads(data)

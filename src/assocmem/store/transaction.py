@@ -83,9 +83,7 @@ class Transaction:
             # A writer may have died between replacing the manifest and syncing that.
             _sync_folder(self._workplace)
         for name in unwanted:
-            # Windows keeps a file that a reader has mapped. A later writer deletes it.
-            with suppress(FileNotFoundError, PermissionError):
-                (self._workplace / name).unlink()
+            _delete(self._workplace / name)
 
     def _is_listed(self, part: Part) -> bool:
         return part.file in self._parts or (self._previous is not None and part.file in self._previous.parts)
@@ -107,14 +105,22 @@ def transaction(path: StorePath, *, overwrite: bool = False) -> Iterator[Transac
     """Wait for the store's lock. A block that ends without a commit changes nothing."""
     # The block may change the working directory.
     folder = Path(path).resolve()
+    if not folder.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(Path(path).parent))
+    creation_lock = _beside(folder, LOCK)
     if not folder.exists():
-        with _draft_of(folder) as draft:
+        with _locked(creation_lock, folder):
             if not folder.exists():
-                yield Transaction(folder, draft, overwrite)
-                return
+                try:
+                    with _draft_of(folder) as draft:
+                        yield Transaction(folder, draft, overwrite)
+                    return
+                finally:
+                    _delete(creation_lock)
     if not folder.is_dir() or (any(folder.iterdir()) and not own_files(folder)):
         raise FileFormatError(f"{path}: this exists and is not a saved memory, so it is left as it is")
     with _locked(folder / LOCK, folder):
+        _delete(creation_lock)
         writer = Transaction(folder, folder, overwrite)
         writer.sweep()
         try:
@@ -126,19 +132,24 @@ def transaction(path: StorePath, *, overwrite: bool = False) -> Iterator[Transac
 @contextmanager
 def _draft_of(folder: Path) -> Iterator[Path]:
     """Yield a hidden folder in which a new store is made, so that it appears whole or not at all."""
-    if not folder.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(folder.parent))
-    lock, draft = (folder.with_name(f".{folder.name}.{role}") for role in (LOCK, "assocmem.draft"))
-    with _locked(lock, folder):
-        try:
-            _discard(draft)
-            draft.mkdir()
-            (draft / LOCK).touch()
-            yield draft
-        finally:
-            _discard(draft)
-            with suppress(PermissionError):
-                lock.unlink()
+    draft = _beside(folder, "assocmem.draft")
+    _discard(draft)
+    try:
+        draft.mkdir()
+        (draft / LOCK).touch()
+        yield draft
+    finally:
+        _discard(draft)
+
+
+def _beside(folder: Path, role: str) -> Path:
+    return folder.parent / f".{folder.name}.{role}"
+
+
+def _delete(file: Path) -> None:
+    # A file that will not go, as a mapped one on Windows, does no harm and is left to a later writer.
+    with suppress(OSError):
+        file.unlink()
 
 
 def _discard(draft: Path) -> None:
