@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from assocmem.core.results import Hits, Recalled, Status
     from assocmem.core.rules import Adaptive, Hamming, Jaccard, Matcher
     from assocmem.core.thermometer import Thermometer
-    from assocmem.errors import DamagedStoreError, FileFormatError
+    from assocmem.errors import DamagedStoreError, FileFormatError, StaleMemoryError
     from assocmem.files.reading import read
     from assocmem.fitting.evaluation import evaluate
     from assocmem.fitting.fit import fit
+    from assocmem.simulation.counts import Counts
+    from assocmem.simulation.experiments import Sweep
     from assocmem.simulation.sweep import simulate
     from assocmem.storage import edit, load
     from assocmem.tables.repair import repair
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Adaptive",
     "ConstraintMemory",
+    "Counts",
     "DamagedStoreError",
     "FileFormatError",
     "Hamming",
@@ -39,7 +42,9 @@ __all__ = [
     "Memory",
     "Patterns",
     "Recalled",
+    "StaleMemoryError",
     "Status",
+    "Sweep",
     "Thermometer",
     "classic",
     "constraint",
@@ -58,6 +63,7 @@ __all__ = [
 _HOMES = {
     "Adaptive": "core.rules",
     "ConstraintMemory": "constraint.memory",
+    "Counts": "simulation.counts",
     "DamagedStoreError": "errors",
     "FileFormatError": "errors",
     "Hamming": "core.rules",
@@ -68,7 +74,9 @@ _HOMES = {
     "Memory": "binary.memory",
     "Patterns": "core.patterns",
     "Recalled": "core.results",
+    "StaleMemoryError": "errors",
     "Status": "core.results",
+    "Sweep": "simulation.experiments",
     "Thermometer": "core.thermometer",
     "edit": "storage",
     "evaluate": "fitting.evaluation",

@@ -22,19 +22,20 @@ def count_threads(n_threads: int | None) -> int:
 
 def run_jobs(jobs: Sequence[Job], n_threads: int) -> None:
     """Run every job to its end. An error or an interrupt stops them all, and is raised here."""
+    if n_threads == 1 or len(jobs) <= 1:
+        for job in jobs:
+            for _ in job:
+                pass
+        return
+
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
     stop = threading.Event()
 
     def finish(job: Job) -> None:
         for _ in job:
             if stop.is_set():
                 return
-
-    if n_threads == 1 or len(jobs) <= 1:
-        for job in jobs:
-            finish(job)
-        return
-
-    from concurrent.futures import ThreadPoolExecutor, as_completed
 
     pool = ThreadPoolExecutor(n_threads, thread_name_prefix="assocmem")
     try:

@@ -221,7 +221,7 @@ def _scan_tile(scan: _Scan, cue: int, tile: int, words: Words, which: int, ahead
 def _review(
     scan: _Scan, tile: int, end_tile: int, which: int, active: Cues, commonest: Cues
 ) -> tuple[int, int]:
-    """List the cues that can gain from the tiles ahead. Return their number, and the tile of the next review."""
+    """List the cues that can gain from the tiles ahead. Return their number, and the tile to review next."""
     classes = scan.index.tile_classes
     last = min(tile + (_PROBE_TILES if which == _PROBED else 1), end_tile) - 1
     while last + 1 < end_tile and classes[last + 1, 1] == classes[last, 0]:
