@@ -235,7 +235,8 @@ class Perturb:
         errors = np.zeros(source.shape, np.int64)
         draws = generator.integers(-self.max_error, self.max_error, size=(*source.shape[:-1], self.count))
         errors[..., : self.count] = draws + (draws >= 0)
-        return source.astype(np.int64) + generator.permuted(errors, axis=-1)
+        generator.permuted(errors, axis=-1, out=errors)
+        return source.astype(np.int64) + errors
 
 
 def _settle_groups(noise: Omit | Flip, name: str, check: Any) -> None:
@@ -255,8 +256,8 @@ def _check_cover(group_sizes: Sequence[int] | None, n_features: int) -> None:
         raise ValueError(f"the groups hold {sum(group_sizes):,} features, but patterns have {n_features:,}")
 
 
-def _keep(bits: SparseBits, is_kept: NDArray[np.bool]) -> SparseBits:
-    return SparseBits(starts_of(is_kept)[bits.starts], bits.indices[is_kept], bits.n_features)  # type: ignore[arg-type]
+def _keep(bits: SparseBits, is_kept: NDArray[Any]) -> SparseBits:
+    return SparseBits(starts_of(is_kept)[bits.starts], bits.indices[is_kept], bits.n_features)
 
 
 def _cells_of(bits: SparseBits) -> NDArray[np.int64]:

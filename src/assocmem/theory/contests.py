@@ -32,6 +32,7 @@ class Standings(NamedTuple):
     probability: Floats
     log_beaten: Floats
     log_beaten_or_tied: Floats
+    skipped: float = 0
 
 
 def rank(
@@ -64,14 +65,16 @@ class Contests:
     lost : float
         The chance that the rule rejects the target, whatever else is stored.
     skipped : float
-        The chance of the cases left out. The true error exceeds `error` by at most this.
+        The chance of the cases left out. `error` is within this of the truth.
     """
 
     def __init__(self, parts: Iterable[Standings], skipped: float) -> None:
-        probability, log_beaten, log_reached = map(np.concatenate, zip(*parts, strict=True))
+        *columns, skipped_within = zip(*parts, strict=True)
+        probability, log_beaten, log_reached = map(np.concatenate, columns)
         is_lost = log_beaten == np.inf
-        self.lost, self.skipped = float(probability[is_lost].sum()), skipped
-        order = np.flatnonzero(~is_lost)[np.argsort(log_reached[~is_lost])]
+        self.lost, self.skipped = float(probability[is_lost].sum()), skipped + sum(skipped_within)
+        order = np.flatnonzero(~is_lost & (probability > 0))
+        order = order[np.argsort(log_reached[order])]
         self._probability, self._log_reached = probability[order], log_reached[order]
         self._log_beaten = np.minimum(log_beaten[order], -1e-16)
         # The cases run from safe to hopeless. For any M, both ends have simple sums, which these tables hold.
@@ -96,7 +99,7 @@ class Contests:
         error = cache(lambda n_patterns: self.error(n_patterns) + self.skipped)
         if error(1) > max_error:
             return 0
-        most = 64 + math.ceil(-self._log_reached[0] / math.log(2))
+        most = 64 + math.ceil(-self._log_reached.min(initial=0) / math.log(2))
         power = last_within(lambda power: error(1 << power), max_error, 0, most)
         shift = max(0, power - _SIGNIFICANT_BITS)
         least = 1 << power - shift
@@ -119,7 +122,7 @@ def _error_given(log_beaten: Floats, log_reached: Floats, n_patterns: int) -> Fl
 
 
 def _times(count: int, logs: Floats) -> Floats:
-    return np.exp(np.minimum(math.log(count) + logs, 700))
+    return np.exp((math.log(count) + logs).clip(max=700))
 
 
 def _log_hazard(log_chance: Floats) -> Floats:

@@ -30,27 +30,33 @@ class CueCosts:
             return costs
         return np.where((extra > self.rule.max_extra) | (missing > self.rule.max_missing), np.inf, costs)
 
-    def stretches(self, extra: Integers) -> tuple[Integers, Integers]:
-        """For each count of extra, return the `missing` where cost stops rising, and where candidates end.
+    def rows_within(self, limit: float) -> tuple[Integers, Integers, Integers]:
+        """Return the counts of extra that can cost `limit` or less, each with two counts of missing.
 
-        The two differ only for the adaptive rule, whose cost falls again for patterns that are nearly full.
+        Cost rises up to the first of the two, and nothing past the second is within the limit. They differ
+        only for the adaptive rule, whose cost falls again for patterns that are nearly full.
         """
-        end = np.full_like(extra, self.n_zeros + 1)
+        extra = np.arange(int(min(self.cue_weight, self.rule.max_extra)) + 1)
+        is_within = self(extra, np.zeros_like(extra)) <= limit
         if self.rule.formula != Formula.ADAPTIVE:
-            return end, end
+            ends = np.full(is_within.sum(), self.n_zeros + 1)
+            return extra[is_within], ends, ends
         matched = self.cue_weight - extra
-        end = np.minimum(end, matched * self.n_zeros // max(1, self.cue_weight) + 1)
-        # One more missing feature raises the cost while (missing + 1/2)(extra + 1/2) is below
+        # The last candidate has the most missing features with matched * absent > extra * missing.
+        lasts = np.maximum((matched * self.n_zeros - 1) // max(1, self.cue_weight), 0)
+        # One more missing feature costs more while (missing + 1/2)(extra + 1/2) is below
         # (matched + 1/2)(absent - 1/2).
-        turn = ((2 * matched + 1) * (2 * self.n_zeros - 1) - (2 * extra + 1)) // (4 * (self.cue_weight + 1))
-        # `end` is one too far where the overlap equals chance; stopping short keeps that infinity out.
-        return np.clip(turn, 0, end - 1), end
+        turns = ((2 * matched + 1) * (2 * self.n_zeros - 1) - (2 * extra + 1)) // (4 * (self.cue_weight + 1))
+        turns = np.clip(turns + 1, 1, lasts + 1)
+        falls_within = self(extra, lasts) <= limit
+        is_within |= falls_within
+        return extra[is_within], turns[is_within], np.where(falls_within, lasts + 1, turns)[is_within]
 
     def _adaptive(self, extra: Integers, missing: Integers) -> Floats:
         halves, wholes = (log_gammas(self.n_features + 1, start=start) for start in (0.5, 1))
         matched, absent = self.cue_weight - extra, self.n_zeros - missing
         weight = matched + missing
-        costs = wholes[weight] + wholes[self.n_features - weight]
+        costs: Floats = wholes[weight] + wholes[self.n_features - weight]
         costs -= (halves[matched] + halves[extra]) + (halves[missing] + halves[absent])
         costs[matched * absent <= extra * missing] = np.inf
         costs[extra + missing == 0] = -np.inf

@@ -8,7 +8,7 @@ import numpy as np
 from assocmem.core.checks import check_count, check_probability
 from assocmem.core.rules import Rule
 from assocmem.noise import BinaryNoise
-from assocmem.theory.limits import MAX_WORK, TooLargeError
+from assocmem.theory.limits import MAX_WORK, Focus, TooLargeError
 from assocmem.theory.logspace import Floats
 from assocmem.theory.model import LEAST_SKIPPED, Model
 
@@ -103,16 +103,17 @@ def capacity(
     8830
     """
     model = Model(rule, noise, n_features, density, weight, max_extra)
-    return model.contests(check_max_error(max_error) * _RELATIVE_TOLERANCE).capacity(max_error)
+    max_error = check_max_error(max_error)
+    return model.contests(max_error * _RELATIVE_TOLERANCE, max_error).capacity(max_error)
 
 
 def check_max_error(max_error: float) -> float:
     if not 1e-250 <= check_probability("max_error", max_error) <= 0.999999:
         raise ValueError(f"max_error must be above 0 and below 1 (1e-250 to 0.999999), got {max_error}")
-    return max_error
+    return float(max_error)
 
 
-def check_n_patterns(n_patterns: int) -> int:
+def check_n_patterns(n_patterns: float) -> int:
     """Return the count as an int. A float such as 1e30 is taken at its exact value."""
     is_whole_float = isinstance(n_patterns, float) and n_patterns.is_integer()
     return check_count("n_patterns", int(n_patterns) if is_whole_float else n_patterns, least=1)
@@ -122,9 +123,10 @@ def _errors(model: Model, n_patterns: Iterable[int], abs_tol: float) -> Floats:
     """Sum over ever rarer cases, until those left out are negligible beside every answer."""
     counts = [check_n_patterns(count) for count in n_patterns]
     most_skipped = max(_FIRST_SKIPPED, check_probability("abs_tol", abs_tol))
-    contests = model.contests(most_skipped)
+    fewest, most = min(counts, default=1), max(counts, default=1)
+    contests = model.contests(most_skipped, Focus(fewest, most, most_skipped))
     while True:
-        errors = np.array([contests.error(count) for count in counts])
+        errors: Floats = np.array([contests.error(count) for count in counts])
         # A lone pattern fails only by being rejected, so its error of 0 says nothing of the depth needed.
         least = errors.min(initial=1, where=(errors > 0) | (np.array(counts, object) > 1))
         allowed = max(least * _RELATIVE_TOLERANCE, abs_tol, LEAST_SKIPPED)
@@ -132,7 +134,7 @@ def _errors(model: Model, n_patterns: Iterable[int], abs_tol: float) -> Floats:
             return errors
         most_skipped = min(max(allowed, most_skipped**2), most_skipped / 10)
         try:
-            contests = model.contests(most_skipped, MAX_WORK / 2)
+            contests = model.contests(most_skipped, Focus(fewest, most, most_skipped), MAX_WORK / 3)
         except TooLargeError:
             if contests.skipped > least * 1e-3:
                 message = "the error is too small to resolve; giving an upper bound within %.0e of it"

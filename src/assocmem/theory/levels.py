@@ -13,9 +13,9 @@ from assocmem.core.rules import Cost
 from assocmem.noise import Decay
 from assocmem.theory.contests import Contests, Standings, rank
 from assocmem.theory.costs import CueCosts
-from assocmem.theory.limits import CALL_WORK, check_work
+from assocmem.theory.limits import CALL_WORK, Effort, check_work
 from assocmem.theory.logspace import Floats, log
-from assocmem.theory.outcomes import Effort, Outcomes, add_up
+from assocmem.theory.outcomes import Outcomes, add_up
 
 
 def level_contests(rule: Cost, noise: Decay, n_features: int, effort: Effort) -> Contests:

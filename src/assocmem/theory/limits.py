@@ -1,12 +1,35 @@
 """How large a case is computed exactly."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 MAX_FEATURES = 1_000_000
 
 # Work is counted in cells: one pair (extra, missing) of a target or a rival, scored and sorted.
-MAX_WORK = 100_000_000
+MAX_WORK = 150_000_000
 
 # What NumPy's overhead for one small array operation is worth, in cells.
 CALL_WORK = 30
+
+
+class Focus(NamedTuple):
+    """The numbers of patterns at which the error is wanted, and the absolute error that will do."""
+
+    fewest: int
+    most: int
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Cases with a chance below `floor` may be skipped, and more work than `limit` is refused.
+
+    `goal` says which part of the error curve is wanted: a focus, or the place where it crosses an error.
+    """
+
+    floor: float
+    limit: float
+    goal: Focus | float | None = None
 
 
 class TooLargeError(ValueError):

@@ -11,9 +11,9 @@ from assocmem.core.rules import Rule
 from assocmem.noise import BinaryNoise, Decay, Flip, Omit
 from assocmem.theory.contests import Contests
 from assocmem.theory.levels import level_contests
-from assocmem.theory.limits import MAX_FEATURES, MAX_WORK, TooLargeError
+from assocmem.theory.limits import MAX_FEATURES, MAX_WORK, Effort, Focus, TooLargeError
 from assocmem.theory.logspace import Floats, log
-from assocmem.theory.outcomes import Effort, Ensemble
+from assocmem.theory.outcomes import Ensemble
 from assocmem.theory.rivals import count_contests
 from assocmem.theory.weighted import weighted_contests
 
@@ -51,11 +51,11 @@ class Model:
         if isinstance(self.noise, Decay) and (self.density not in (None, 0.5) or self.weight is not None):
             raise ValueError("under Decay the values are uniform, so neither density nor weight applies")
 
-    def contests(self, most_skipped: float, limit: float = MAX_WORK) -> Contests:
+    def contests(self, most_skipped: float, goal: Focus | float, limit: float = MAX_WORK) -> Contests:
         """Return the contests, leaving out cases whose total chance is about `most_skipped` or less."""
         n = int(self.n_features)
         # The chance outside a contour of three binomials is about n^1.5 times the chance of one case on it.
-        effort = Effort(max(most_skipped, LEAST_SKIPPED) / (10 * n**1.5), limit)
+        effort = Effort(max(most_skipped, LEAST_SKIPPED) / (10 * n**1.5), limit, goal)
         ensemble = Ensemble(n, self.weight / n if self.weight else self.density or 0.5, self.weight)
         rule, prices = _simplify(self.rule, n)
         if prices is not None:
@@ -74,12 +74,19 @@ class Model:
 
 def _simplify(rule: Rule, n_features: int) -> tuple[Rule, tuple[Floats, Floats] | None]:
     """Return the rule, and the price of each feature as extra and as missing if they are not all alike."""
-    if not isinstance(rule, Likelihood):
+    if not isinstance(rule, Likelihood) or not rule.is_weighted:
         return rule, None
-    omission, commission = (
-        np.broadcast_to(rule.omission, n_features),
-        np.broadcast_to(rule.commission, n_features),
-    )
+    if rule.prior is not None or rule.use_frequencies:
+        raise TooLargeError("there is no exact method for a rule with a prior or with a store's frequencies")
+    for rates in rule.omission, rule.commission:
+        if np.ndim(rates) and len(rates) != n_features:
+            raise ValueError(
+                f"the rule has rates for {len(rates):,} features, but n_features is {n_features:,}"
+            )
+    omission, commission = (np.broadcast_to(rates, n_features) for rates in (rule.omission, rule.commission))
     if not np.ptp(omission) and not np.ptp(commission):
         return Likelihood(float(omission[0]), float(commission[0])), None
-    return rule, (log(1 - omission) - log(commission), log(1 - commission) - log(omission))
+    with np.errstate(invalid="ignore"):
+        prices = log(1 - omission) - log(commission), log(1 - commission) - log(omission)
+    # A feature that is always off in a cue, or always on, has odds of 0 to 0, and says nothing.
+    return rule, (np.where(omission == 1, 0, prices[0]), np.where(commission == 1, 0, prices[1]))

@@ -1,7 +1,7 @@
 """What the noise makes of a random target: the cue's weight, and the target's extra and missing features."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.noise import Flip, Omit
-from assocmem.theory.limits import CALL_WORK, check_work
+from assocmem.theory.limits import CALL_WORK, Effort, check_work
 from assocmem.theory.logspace import Floats, Integers, log_binomial, spread_ranges
 
-# Each outcome is held in memory to the end, so it counts as more than one cell of work.
+# An outcome that is held in memory to the end counts as more than one cell of work.
 _OUTCOME_WORK = 8
 
 
@@ -28,14 +28,6 @@ class Ensemble:
     def log_chance_of_weight(self) -> float:
         """The log probability that independent features give the weight."""
         return 0 if self.weight is None else float(log_binomial(self.n_features, self.density)[self.weight])
-
-
-@dataclass(frozen=True)
-class Effort:
-    """Cases with a chance below `floor` may be skipped, and more work than `limit` is refused."""
-
-    floor: float
-    limit: float
 
 
 @dataclass(frozen=True)
@@ -60,13 +52,29 @@ class Outcomes:
     def weight(self) -> Integers:
         return self.cue_weight - self.extra + self.missing
 
-    def by_cue_weight(self) -> Iterator[tuple[int, "Outcomes"]]:
-        firsts = np.flatnonzero(np.diff(self.cue_weight, prepend=-1, append=-1)).tolist()
-        return ((int(self.cue_weight[start]), self[start:stop]) for start, stop in pairwise(firsts))
+
+@dataclass(frozen=True)
+class Cues:
+    """The likely weights of a cue, rising. The many outcomes `at` each are listed on demand."""
+
+    weights: list[int]
+    at: Callable[[int], Outcomes]
+    skipped: float
 
 
-def find_outcomes(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Outcomes:
+def find_cues(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Cues:
     """Return every outcome whose chance is at least the floor."""
+    if isinstance(noise, Flip) and ensemble.weight is None:
+        omission, commission = noise.rates(ensemble.n_features)
+        if not np.ptp(omission) and not np.ptp(commission):
+            return _after_flipping(float(omission[0]), float(commission[0]), ensemble, effort)
+    outcomes = _list_outcomes(noise, ensemble, effort)
+    firsts = np.flatnonzero(np.diff(outcomes.cue_weight, prepend=-1, append=-1)).tolist()
+    places = {int(outcomes.cue_weight[start]): slice(start, stop) for start, stop in pairwise(firsts)}
+    return Cues(list(places), lambda w: replace(outcomes[places[w]], skipped=0), outcomes.skipped)
+
+
+def _list_outcomes(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Outcomes:
     n_features = ensemble.n_features
     if isinstance(noise, Omit):
         groups = noise.groups(n_features)
@@ -80,8 +88,7 @@ def find_outcomes(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Out
         check_work(n_features * 20 * CALL_WORK, effort.limit)
         steps = [_one_feature(ensemble.density, q, xi) for q, xi in zip(omission, commission, strict=True)]
         return _join_parts(steps, ensemble, effort)
-    if ensemble.weight is None:
-        return _after_flipping(float(omission[0]), float(commission[0]), ensemble, effort)
+    assert ensemble.weight is not None
     extra, missing = (
         _chances(n_features - ensemble.weight, commission[0]),
         _chances(ensemble.weight, omission[0]),
@@ -107,7 +114,7 @@ def add_up(parts: Sequence[Outcomes], floor: float) -> Outcomes:
             wider[w : w + n_w, a : a + n_a, b : b + n_b] += probability * grid
         grid = wider
         for axis in range(3):
-            margin = np.einsum(grid, [0, 1, 2], [axis])
+            margin = np.einsum("wab->" + "wab"[axis], grid)
             first, last = np.flatnonzero(margin >= floor)[[0, -1]]
             skipped += margin[:first].sum() + margin[last + 1 :].sum()
             grid = grid[(slice(None),) * axis + (slice(first, last + 1),)]
@@ -128,7 +135,7 @@ def _after_omitting(count: int, ensemble: Ensemble, floor: float) -> Outcomes:
     return Outcomes(weight - missing, np.zeros_like(weight), missing, probability, skipped)[is_kept]
 
 
-def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effort: Effort) -> Outcomes:
+def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effort: Effort) -> Cues:
     """Given the cue, the target's extra and missing features are independent binomials."""
     n, p = ensemble.n_features, ensemble.density
     added, dropped = (1 - p) * commission, p * omission
@@ -140,14 +147,12 @@ def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effo
         extra, missing = _chances(w, added / (ones or 1)), _chances(n - w, dropped / (zeros or 1))
         return _LikelyPairs(chances[w] * extra, missing, effort.floor)
 
-    mean_cases = len(pairs_at(int(chances.argmax()))) * 2 / 3
-    check_work(len(cue_weights) * (mean_cases * _OUTCOME_WORK + n / 2), effort.limit)
-    columns, skipped = [], float(chances[chances < effort.floor].sum())
-    for cue_weight in cue_weights.tolist():
-        pairs = pairs_at(cue_weight)
-        columns.append((np.full(len(pairs), cue_weight), *pairs.cases()))
-        skipped += pairs.skipped
-    return Outcomes(*map(np.concatenate, zip(*columns, strict=True)), skipped=skipped)  # type: ignore[misc]
+    def outcomes_at(w: int) -> Outcomes:
+        pairs = pairs_at(w)
+        return Outcomes(np.broadcast_to(w, len(pairs)), *pairs.cases(), pairs.skipped)
+
+    check_work(len(cue_weights) * (len(pairs_at(int(chances.argmax()))) + n / 2), effort.limit)
+    return Cues(cue_weights.tolist(), outcomes_at, float(chances[chances < effort.floor].sum()))
 
 
 def _one_feature(p: float, q: float, xi: float) -> Outcomes:

@@ -1,5 +1,6 @@
 """Solve for the features that a memory needs, or for the noise that it bears."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -10,11 +11,14 @@ from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import Rule
 from assocmem.noise import Flip, Omit
 from assocmem.theory.exact import check_max_error, check_n_patterns
-from assocmem.theory.limits import MAX_FEATURES
+from assocmem.theory.limits import MAX_FEATURES, MAX_WORK, Focus
 from assocmem.theory.model import Model
+from assocmem.theory.rates import mutual_information
 from assocmem.theory.search import last_within
 
 _RATE_STEPS = 1000
+# A search takes a dozen steps or so.
+_WORK_A_STEP = MAX_WORK / 4
 
 
 def least_features(
@@ -33,19 +37,24 @@ def least_features(
 
     >>> import assocmem as am
     >>> least_features(am.Matcher(), Flip(omission=0.5), n_patterns=10**6)
-    107
+    99
     """
     if not isinstance(noise, Omit | Flip):
         raise TypeError(f"noise must be an Omit or a Flip, got {noise!r}")
     settings = [noise.count] if isinstance(noise, Omit) else [noise.omission, noise.commission]
+    settings += [rule.omission, rule.commission] if isinstance(rule, Likelihood) else []
     if noise.group_sizes is not None or any(map(np.ndim, settings)):
-        raise ValueError("noise that is given per feature or per group fixes the number of features")
+        raise ValueError("rates or counts that are given per feature or per group fix the number of features")
 
     def model_at(n_features: int) -> Model:
         return Model(rule, noise, n_features, density, weight)
 
     error_at = _error_function(model_at, n_patterns, max_error)
-    narrow = max(1, weight or 0, noise.groups(1)[0][1] if isinstance(noise, Omit) else 0)
+    narrow = max(
+        weight or 1, _too_few_features(noise, n_patterns, max_error, None if weight else density or 0.5)
+    )
+    if narrow > MAX_FEATURES:
+        return None
     if error_at(narrow) <= max_error:
         return narrow
     rejected_at, widths = _error_function(model_at, 1, max_error), [narrow]
@@ -75,8 +84,8 @@ def most_omissions(
     """Return the largest count for `Omit` within `max_error`, or None if even clean cues fail too often.
 
     >>> import assocmem as am
-    >>> most_omissions(am.Matcher(), n_features=1000, n_patterns=2**80)
-    400
+    >>> most_omissions(am.Matcher(), n_features=128, n_patterns=10**6)
+    40
     """
 
     def model_at(count: int) -> Model:
@@ -113,6 +122,15 @@ def highest_omission_rate(
     return None if steps is None else steps / _RATE_STEPS
 
 
+def _too_few_features(noise: Omit | Flip, n_patterns: int, max_error: float, density: float | None) -> int:
+    """Return a width below which no rule can succeed, by Fano's inequality."""
+    n_bits = max(0, (1 - max_error) * math.log2(n_patterns) - 1)
+    if isinstance(noise, Omit):
+        return max(int(n_bits), noise.groups(1)[0][1])
+    bits_a_feature = 1 if density is None else mutual_information(density, noise.omission, noise.commission)
+    return int(n_bits / max(float(bits_a_feature), 1e-12))
+
+
 def _error_function(
     model_at: Callable[[int], Model], n_patterns: int, max_error: float
 ) -> Callable[[int], float]:
@@ -121,7 +139,7 @@ def _error_function(
 
     @cache
     def error_at(value: int) -> float:
-        contests = model_at(value).contests(most_skipped)
+        contests = model_at(value).contests(most_skipped, Focus(count, count, most_skipped), _WORK_A_STEP)
         return contests.error(count) + contests.skipped
 
     return error_at

@@ -108,8 +108,8 @@ def _mean_over_groups(values: Floats, shares: ArrayLike | None) -> Floats:
     values = np.atleast_1d(values)
     sizes = np.ones(values.shape[-1]) if shares is None else np.asarray(shares, dtype=np.float64)
     if sizes.shape != values.shape[-1:] or not (sizes > 0).all():
-        raise ValueError(f"shares must be {values.shape[-1]} positive numbers, one per group, got {shares}")
-    return values @ (sizes / sizes.sum())
+        raise ValueError(f"shares must be {values.shape[-1]} positive numbers, one per group, got {sizes}")
+    return np.average(values, axis=-1, weights=sizes)
 
 
 def _entropy(p: Floats) -> Floats:

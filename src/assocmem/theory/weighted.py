@@ -12,9 +12,9 @@ import numpy as np
 
 from assocmem.noise import Flip, Omit
 from assocmem.theory.contests import Contests, Standings, rank
-from assocmem.theory.limits import CALL_WORK, TooLargeError, check_work
+from assocmem.theory.limits import CALL_WORK, Effort, TooLargeError, check_work
 from assocmem.theory.logspace import Floats, Integers, log, log_binomial
-from assocmem.theory.outcomes import Effort, Ensemble, find_outcomes
+from assocmem.theory.outcomes import Ensemble, find_cues
 
 _MAX_GROUPS = 24
 
@@ -58,12 +58,17 @@ def weighted_contests(
     groups = _find_groups(per_extra, per_missing, noise)
     # Groups have independent features. A constant weight enters afterwards, as a condition on the total.
     scale = math.exp(-ensemble.log_chance_of_weight)
-    each = Effort(effort.floor / scale, effort.limit / 10)
-    outcomes = [find_outcomes(group.noise, Ensemble(group.size, ensemble.density), each) for group in groups]
-    cues = [dict(cases.by_cue_weight()) for cases in outcomes]
+    share = Effort(effort.floor / scale, effort.limit / 10)
+    found = [find_cues(group.noise, Ensemble(group.size, ensemble.density), share) for group in groups]
+    overhead = math.prod(len(cues.weights) for cues in found) * (30 + 6 * len(groups)) * CALL_WORK
+    check_work(overhead, effort.limit)
+    cues = [{w: each.at(w) for w in each.weights} for each in found]
+    n_targets = [sum(map(len, cue.values())) for cue in cues]
+    skipped = sum(each.skipped for each in found) + sum(
+        cases.skipped for cue in cues for cases in cue.values()
+    )
     n_rivals = [sum(math.prod(g.rival_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)]
-    overhead = math.prod(map(len, cues)) * (30 + 6 * len(groups)) * CALL_WORK
-    check_work(math.prod(n_rivals) + 4 * math.prod(map(len, outcomes)) + overhead, effort.limit)
+    check_work(math.prod(n_rivals) + 4 * math.prod(n_targets) + overhead, effort.limit)
 
     sides = [
         [
@@ -81,7 +86,7 @@ def weighted_contests(
         probability = np.exp(target.log_probability) * scale
         return rank(target.cost, probability, rival.cost, rival.log_probability + math.log(scale))
 
-    return Contests(map(standings, product(*sides)), scale * sum(cases.skipped for cases in outcomes))
+    return Contests(map(standings, product(*sides)), scale * skipped)
 
 
 def _combine(groups: tuple[_Cells, ...], weight: int | None) -> _Cells:
