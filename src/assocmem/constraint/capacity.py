@@ -92,7 +92,8 @@ def _spectrum(
     spread: sparse.csr_array, start: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return non-zero eigenvalues of spread spread', and the squared length of `start` along each."""
-    diagonal, norms = [], [float(np.linalg.norm(start))]
+    diagonal: list[float] = []
+    norms = [float(np.linalg.norm(start))]
     previous, vector = np.zeros_like(start), start
     while len(diagonal) < _LANCZOS_STEPS and norms[-1] > 1e-9:
         vector = vector / norms[-1]
@@ -103,4 +104,5 @@ def _spectrum(
     if not diagonal:
         return np.empty(0), np.empty(0)
     values, vectors = linalg.eigh_tridiagonal(np.array(diagonal), np.array(norms[1:-1]))
-    return values[values > 1e-8], (norms[0] * vectors[0, values > 1e-8]) ** 2
+    is_nonzero = values > 1e-8
+    return values[is_nonzero].astype(np.float64), (norms[0] * vectors[0, is_nonzero]) ** 2

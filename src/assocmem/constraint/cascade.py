@@ -12,7 +12,8 @@ from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.tanner import begin
 from assocmem.kernels.verdicts import AMBIGUOUS, FAILED, REPAIRED
 
-_EDGES_PER_BATCH = 600_000
+# A batch fits the cache where it can, but always has enough cues to repay setting up its arrays.
+_EDGES_PER_BATCH, _LEAST_BATCH = 600_000, 16
 
 
 class Cascade:
@@ -34,7 +35,8 @@ class Cascade:
 
     def recall(self, n_threads: int | None) -> Decoded:
         n_threads, n_cues = count_threads(n_threads), len(self.cues)
-        size = max(1, min(_EDGES_PER_BATCH // self.structure.H.nnz, -(-n_cues // n_threads)))
+        best_size = max(_LEAST_BATCH, _EDGES_PER_BATCH // self.structure.H.nnz)
+        size = max(1, min(best_size, -(-n_cues // n_threads)))
         run_jobs([self._decode(slice(start, start + size)) for start in range(0, n_cues, size)], n_threads)
         return Decoded(self.values, STATUSES[self.verdicts], self.sizes * (self.verdicts == REPAIRED))
 

@@ -52,7 +52,7 @@ class SparseCode:
     """
 
     def __init__(
-        self, n_nodes: int, *, levels: int = 16, degree: int = 5, rng: int | np.random.Generator | None = 0
+        self, n_nodes: int, *, levels: int = 16, degree: int = 5, rng: int | np.random.Generator = 0
     ) -> None:
         degree = check_count("degree", degree, least=2, most=30)
         self.n_nodes = check_count("n_nodes", n_nodes, least=4 * degree * (degree - 1) + 2, most=_MAX_NODES)
@@ -107,7 +107,7 @@ class SparseCode:
         )
 
     def _patterns(self, messages: Integers) -> Integers:
-        return np.ascontiguousarray(messages @ self.G.T) + self._offset
+        return np.ascontiguousarray(messages @ self.G.T + self._offset)
 
 
 def _choose_offsets(size: int, degree: int, generator: np.random.Generator) -> list[list[int]]:

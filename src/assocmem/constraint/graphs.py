@@ -19,7 +19,7 @@ _MAX_LIFTS = 6
 
 
 def expander(
-    n_nodes: int, n_constraints: int, *, degree: int = 5, rng: int | np.random.Generator | None = 0
+    n_nodes: int, n_constraints: int, *, degree: int = 5, rng: int | np.random.Generator = 0
 ) -> sparse.csr_array:
     """Return the 0/1 matrix H of a random regular graph without 4-cycles.
 

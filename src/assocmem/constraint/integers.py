@@ -43,9 +43,9 @@ def as_sparse(name: str, data: Matrix) -> sparse.csr_array:
     source: Any = data if sparse.issparse(data) else as_integers(name, data)  # type: ignore[arg-type]
     if source.ndim != 2:
         raise ValueError(f"{name} must be a matrix, got shape {source.shape}")
-    entries = sparse.coo_array(source)
+    entries: Any = sparse.coo_array(source)
     values = as_integers(f"the stored entries of {name}", entries.data)
-    matrix = sparse.csr_array((values, entries.coords), shape=entries.shape)
+    matrix: sparse.csr_array = sparse.csr_array((values, entries.coords), shape=entries.shape)
     matrix.eliminate_zeros()
     matrix.data.flags.writeable = False
     return matrix

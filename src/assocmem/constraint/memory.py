@@ -56,7 +56,7 @@ class ConstraintMemory(Savable):
 
     @classmethod
     def learn(
-        cls, patterns: ArrayLike, *, bounds: Bounds | None = None, rng: int | np.random.Generator | None = 0
+        cls, patterns: ArrayLike, *, bounds: Bounds | None = None, rng: int | np.random.Generator = 0
     ) -> Self:
         """Return the memory of the sparse constraints that `patterns` obey, a few corrupt rows aside.
 

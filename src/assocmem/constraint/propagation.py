@@ -23,7 +23,7 @@ from assocmem.kernels.float_lanes import LANES
 _DIGITS = np.arange(LANES) * np.array([[1], [-1]])
 _EDGES_PER_CALL = 100_000
 # Rounds without a new low in violated constraints after which a cue is given up.
-_PATIENCE = 12
+_PATIENCE = 20
 # The chance that a node is wrong although its earlier digits were zero.
 _LATE_ERROR = 0.01
 # Keeps an error that has not been seen yet possible.
@@ -148,14 +148,14 @@ class _Network:
         shape[:, 0] = 0
         prior = rate * shape / shape.sum()
         prior[:, 0] = (1 - rate) / 2
-        return prior.astype(np.float32)
+        return np.asarray(prior, np.float32)
 
 
 @cache
 def _later_priors() -> Floats:
     """Return the priors of a higher digit: for a node that is unchanged so far, and for one that is not."""
     rates = np.array([_LATE_ERROR, 0.9])[:, None, None]
-    return np.where(_DIGITS == 0, (1 - rates) / 2, rates / (MODULUS - 1)).astype(np.float32)
+    return np.asarray(np.where(_DIGITS == 0, (1 - rates) / 2, rates / (MODULUS - 1)), np.float32)
 
 
 def _pairs(count: int) -> Floats:
@@ -165,7 +165,7 @@ def _pairs(count: int) -> Floats:
 @cache
 def _offsets() -> NDArray[np.int8]:
     """Return how far each digit lies above each possible lowest one."""
-    return ((_DIGITS - np.arange(MODULUS)[:, None, None]) % MODULUS).astype(np.int8)
+    return np.asarray((_DIGITS - np.arange(MODULUS)[:, None, None]) % MODULUS, np.int8)
 
 
 @cache

@@ -84,7 +84,8 @@ class Trace:
         changes = np.zeros((len(self.steps) + 1, len(self.cue)), np.int64)
         for row, step in enumerate(self.steps, start=1):
             changes[row, step.nodes] = step.changes
-        return self.cue + changes.cumsum(axis=0)
+        changes[0] = self.cue
+        return changes.cumsum(axis=0)
 
     def __str__(self) -> str:
         return "\n".join([f"cue: {self.n_violated:,} violated", *map(str, self.steps), self.status])

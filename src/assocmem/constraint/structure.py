@@ -41,7 +41,8 @@ class Structure:
             raise ValueError(
                 f"bounds leave node {node} no value: they ask for {lower[node]:,} up to {upper[node]:,}"
             )
-        self.graph = Graph(*unpack(self.H), *unpack(columns), self.b.copy(), lower, upper)
+        weight_mask = np.uint32(2**32 - 1 if np.ptp(self.H.data) else 0)
+        self.graph = Graph(*unpack(self.H), *unpack(columns), self.b.copy(), lower, upper, weight_mask)
 
     def _find_limits(self) -> Integers:
         """Return how large each node may be, so that no constraint's sum passes the largest."""
@@ -77,7 +78,7 @@ class Structure:
         """The largest number of constraints that two nodes share, L."""
         lengths = np.diff(self.H.indptr).astype(np.int64)
         is_counted = lengths <= _LONGEST_COUNTED
-        rows = (self.H[is_counted] != 0).astype(np.int32)
+        rows = self.H[is_counted].astype(np.bool_).astype(np.int32)
         columns = rows.T.tocsr()
         step = max(1, self.n_nodes * _PAIRS_AT_ONCE // (1 + int((lengths[is_counted] ** 2).sum())))
         most = 0

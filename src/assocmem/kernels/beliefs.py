@@ -5,6 +5,8 @@ mass at 0 split between them. Their sum and difference give the real and imagina
 transform, in which a check's convolution is a product.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from assocmem.kernels.tanner import Graph, Integers, degree, edges
 
 MODULUS = 2 * LANES - 1
 Floats = NDArray[np.float32]
+Pair = tuple[Any, Any]
 
 # Below the first, a message is rounding noise of the transform. The second keeps clear of subnormals.
 _LEAST_MESSAGE = 1e-6
@@ -21,7 +24,7 @@ _LEAST_BELIEF = 1e-24
 
 
 @inlined
-def _transform(waves: Floats, weight: int, pair: Floats, place: int, n_lanes: int):  # type: ignore[no-untyped-def]
+def _transform(waves: Floats, weight: int, pair: Floats, place: int, n_lanes: int) -> Pair:
     """Multiply the two vectors at `pair[place]` by the cosines and the sines for a coefficient."""
     cosines, sines = splat(0.0), splat(0.0)
     for lane in range(n_lanes):
@@ -32,18 +35,18 @@ def _transform(waves: Floats, weight: int, pair: Floats, place: int, n_lanes: in
 
 
 @inlined
-def _get(pairs: Floats, place: int):  # type: ignore[no-untyped-def]
+def _get(pairs: Floats, place: int) -> Pair:
     return load(pairs, 2 * place), load(pairs, 2 * place + 1)
 
 
 @inlined
-def _put(pairs: Floats, place: int, first, second) -> None:  # type: ignore[no-untyped-def]
+def _put(pairs: Floats, place: int, first: Any, second: Any) -> None:
     store(pairs, 2 * place, first)
     store(pairs, 2 * place + 1, second)
 
 
 @inlined
-def _times(left, right):  # type: ignore[no-untyped-def]
+def _times(left: Pair, right: Pair) -> Pair:
     return left[0] * right[0] - left[1] * right[1], left[0] * right[1] + left[1] * right[0]
 
 
@@ -69,7 +72,7 @@ def update_checks(
     """
     least_message, least_belief = splat(_LEAST_MESSAGE), splat(_LEAST_BELIEF)
     for check in range(first, last):
-        start, size = np.int64(graph.check_start[check]), degree(graph.check_start, check)
+        start, size = graph.check_start[check], degree(graph.check_start, check)
         for place in range(size):
             node = graph.check_nodes[start + place]
             belief, message, chance = _get(beliefs, node), _get(messages, start + place), _get(prior, node)

@@ -18,7 +18,7 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 
 
-class _FloatLanes(types.Type):  # type: ignore[misc]
+class _FloatLanes(types.Type):
     pass
 
 

@@ -21,13 +21,15 @@ def _best_change(graph: Graph, node: int, value: int, residual: Integers) -> tup
     best, most = 0, 0
     stop = graph.node_start[node + 1]
     for edge in edges(graph.node_start, node):
-        wanted, weight = residual[graph.node_checks[edge]], graph.node_weights[edge]
+        wanted, weight = residual[graph.node_checks[edge]], graph.node_weights[edge & graph.weight_mask]
         change = wanted * weight if abs(weight) == 1 else wanted // weight
         if change == 0 or change == best or not is_allowed(graph, node, value + change):
             continue
         count = 0
         for later in range(edge, stop):
-            count += residual[graph.node_checks[later]] == change * graph.node_weights[later]
+            count += (
+                residual[graph.node_checks[later]] == change * graph.node_weights[later & graph.weight_mask]
+            )
         if count > most:
             best, most = change, count
     return best, most
@@ -83,6 +85,6 @@ def greedy(
             for edge in edges(graph.node_start, node):
                 check = graph.node_checks[edge]
                 was_violated = residual[check] != 0
-                residual[check] -= change * graph.node_weights[edge]
+                residual[check] -= change * graph.node_weights[edge & graph.weight_mask]
                 _tell_nodes(graph, check, int(residual[check] != 0) - int(was_violated), n_broken, queue)
     return n_moves

@@ -31,6 +31,8 @@ class Graph(NamedTuple):
     targets: Integers
     lower: Integers
     upper: Integers
+    # Zero if all weights are equal. Reading only the first then keeps 2/3 of a large graph out of the cache.
+    weight_mask: np.uint32
 
 
 class Queue(NamedTuple):
@@ -55,7 +57,7 @@ def begin(graph: Graph, cues: Integers, rows: Integers, values: Integers, residu
         for check in range(len(residual)):
             total = graph.targets[check]
             while edge < graph.check_start[check + 1]:
-                total -= graph.check_weights[edge] * state[graph.check_nodes[edge]]
+                total -= graph.check_weights[edge & graph.weight_mask] * state[graph.check_nodes[edge]]
                 edge += np.uint64(1)
             residual[check] = total
 

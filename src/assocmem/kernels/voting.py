@@ -37,7 +37,7 @@ def _broadcast(
 ) -> None:
     for edge in edges(graph.check_start, check):
         node = graph.check_nodes[edge]
-        votes[node] += change if graph.check_weights[edge] > 0 else -change
+        votes[node] += change if graph.check_weights[edge & graph.weight_mask] > 0 else -change
         offer(queue, node, _level(votes, scales, node))
 
 
@@ -51,7 +51,9 @@ def _first_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
             n_violated += 1
             message = sign(residual[check])
             for edge in edges(graph.check_start, check):
-                votes[graph.check_nodes[edge]] += message if graph.check_weights[edge] > 0 else -message
+                votes[graph.check_nodes[edge]] += (
+                    message if graph.check_weights[edge & graph.weight_mask] > 0 else -message
+                )
     return n_violated
 
 
@@ -104,7 +106,7 @@ def winner_take_all(
             for edge in edges(graph.node_start, node):
                 check = graph.node_checks[edge]
                 before = sign(residual[check])
-                residual[check] -= change * graph.node_weights[edge]
+                residual[check] -= change * graph.node_weights[edge & graph.weight_mask]
                 after = sign(residual[check])
                 if after != before:
                     n_violated += abs(after) - abs(before)
@@ -156,13 +158,13 @@ def bit_flip(
                 for edge in edges(graph.node_start, mover):
                     check = graph.node_checks[edge]
                     before = sign(residual[check])
-                    residual[check] -= change * graph.node_weights[edge]
+                    residual[check] -= change * graph.node_weights[edge & graph.weight_mask]
                     shift = sign(residual[check]) - before
                     if shift == 0:
                         continue
                     for other in edges(graph.check_start, check):
                         node = graph.check_nodes[other]
-                        votes[node] += shift if graph.check_weights[other] > 0 else -shift
+                        votes[node] += shift if graph.check_weights[other & graph.weight_mask] > 0 else -shift
                         if abs(votes[node]) >= needed[node] and not is_active[node]:
                             is_active[node] = True
                             active[n_active] = np.int64(node)
