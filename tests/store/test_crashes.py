@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import stat
 import time
 
 import filelock  # noqa: F401  (so that no child has to import it)
@@ -113,9 +114,10 @@ def test_what_a_commit_depends_on_is_synced_before_it_and_nothing_is_deleted_unt
     def record(call, describe):
         return lambda *arguments: (call(*arguments), calls.append(describe(*arguments)))
 
-    monkeypatch.setattr(
-        os, "fsync", record(fsync, lambda fd: "sync " + ("folder" if os.path.isdir(fd) else "file"))
-    )
+    def synced(descriptor):
+        return "sync folder" if stat.S_ISDIR(os.fstat(descriptor).st_mode) else "sync file"
+
+    monkeypatch.setattr(os, "fsync", record(fsync, synced))
     monkeypatch.setattr(os, "replace", record(replace, lambda _, target: f"place {target.suffix}"))
     monkeypatch.setattr(os, "unlink", record(unlink, lambda _: "delete"))
     grow(path, "merge", 4800)

@@ -132,6 +132,10 @@ def rewrite(source, target, change):
         writer.commit("Memory", settings, files.values())
 
 
+def changing(file, name, change):
+    return lambda settings, arrays: arrays[file].update({name: change(arrays[file][name])})
+
+
 def set_last(value):
     def change(array):
         array.flat[-1] = value
@@ -154,9 +158,7 @@ def test_arrays_with_right_checksums_and_wrong_shapes_or_ranges_are_refused(path
             if len(array) and array.dtype.kind == "i" and name != "numbers":
                 changes += [set_last(-1), set_last(2**30)]
             for change in changes:
-                rewrite(
-                    path, target, lambda _, arrays: arrays[file].update({name: change(arrays[file][name])})
-                )
+                rewrite(path, target, changing(file, name, change))
                 with pytest.raises(am.DamagedStoreError):
                     am.load(target)
                 n_tried += 1

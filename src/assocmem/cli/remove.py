@@ -43,9 +43,8 @@ def remove(
         before = read_contents(snapshot)
         after = before.with_removed(as_ids(stored_ids(before, typed)))
         commit_contents(writer, after)
-    note(
-        f"{memory}: removed {counted(before.n_patterns - after.n_patterns, 'pattern')}; it now holds {describe(after)}"
-    )
+    removed = counted(before.n_patterns - after.n_patterns, "pattern")
+    note(f"{memory}: removed {removed}; it now holds {describe(after)}")
 
 
 def _listed_ids(path: Path, encoding: str) -> list[str]:

@@ -85,6 +85,7 @@ class Bundle:
     def __init__(self, folder: Path, part: Part) -> None:
         self.folder, self.part = folder, part
         self._data = _open(folder / part.file)
+        self.is_verified = False
         self._arrays: Arrays | None = None
 
     @property
@@ -95,7 +96,7 @@ class Bundle:
     def arrays(self) -> Arrays:
         """Read-only views of the file. The first use reads all of it, and may raise DamagedStoreError."""
         if self._arrays is None:
-            if checksum_of(self.chunks()) != self.part.checksum:
+            if not self.is_verified and checksum_of(self.chunks()) != self.part.checksum:
                 raise self.damage("does not match its checksum")
             try:
                 self._arrays = _parse(self._whole(), self.part.arrays)

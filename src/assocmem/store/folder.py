@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.store.bundle import FILE_NAME, Bundle, damaged
@@ -25,6 +26,10 @@ class Snapshot:
     manifest: Manifest
     bundles: dict[str, Bundle]
 
+    @classmethod
+    def from_manifest(cls, folder: Path, manifest: Manifest) -> Self:
+        return cls(folder, manifest, {name: Bundle(folder, part) for name, part in manifest.parts.items()})
+
 
 def open_snapshot(path: StorePath) -> Snapshot:
     """Open the latest state. Its bundles are checked as they are used."""
@@ -34,12 +39,11 @@ def open_snapshot(path: StorePath) -> Snapshot:
         raise damaged(folder, f"{MANIFEST} is missing")
     while True:
         with (folder / MANIFEST).open("rb") as stream:
-            manifest = Manifest.from_bytes(stream.read(), folder)
-            bundles = {name: Bundle(folder, part) for name, part in manifest.parts.items()}
+            snapshot = Snapshot.from_manifest(folder, Manifest.from_bytes(stream.read(), folder))
             # A writer deletes a file only after it has replaced the manifest that names it.
             is_current = os.path.samestat(os.fstat(stream.fileno()), (folder / MANIFEST).stat())
-        if is_current or not any(bundle.is_missing for bundle in bundles.values()):
-            return Snapshot(folder, manifest, bundles)
+        if is_current or not any(bundle.is_missing for bundle in snapshot.bundles.values()):
+            return snapshot
 
 
 def read_manifest(folder: Path) -> Manifest | None:
