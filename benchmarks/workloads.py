@@ -13,9 +13,9 @@ def random_bytes(n_rows, n_features, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (n_rows, n_features // 8), np.uint8)
 
 
-def damaged(rows, omission, commission=0.0, n_cues=N_CUES):
+def damaged(rows, omission, commission=0.0, n_cues=N_CUES, seed=1):
     """Return packed cues, and the row that each came from."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     targets = rng.integers(0, len(rows), n_cues)
     ones, chances = np.unpackbits(rows[targets], axis=1), rng.random((n_cues, 8 * rows.shape[1]))
     return np.packbits(np.where(ones, chances >= omission, chances < commission), axis=1), targets

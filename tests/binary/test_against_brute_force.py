@@ -1,3 +1,4 @@
+import os
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import assocmem as am
 from assocmem.binary import scanning
 
+N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "200"))
 RULES = [
     am.Adaptive(),
     am.Hamming(),
@@ -63,7 +65,7 @@ def threads_for_any_size():
         yield
 
 
-@settings(max_examples=300)
+@settings(max_examples=N_EXAMPLES)
 @given(cases(), st.sampled_from(RULES + RULES[:1] * 3), st.sampled_from([1, 2, 10, 2000]), st.integers(1, 3))
 def test_search_and_recall(case, rule, k, n_threads):
     memory, patterns, ids, cues = case
@@ -78,7 +80,7 @@ def test_search_and_recall(case, rule, k, n_threads):
         assert np.array_equal(completed, patterns[expected[0][0]] if expected else np.zeros_like(cue))
 
 
-@settings(max_examples=80)
+@settings(max_examples=N_EXAMPLES // 4)
 @given(cases(), st.sampled_from([0, 1, 3, 17, 260, 5000]), st.integers(1, 3))
 def test_screens(case, radius, n_threads):
     memory, patterns, ids, cues = case

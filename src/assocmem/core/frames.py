@@ -1,5 +1,6 @@
 """Patterns from a pandas or Polars frame."""
 
+from collections.abc import Set
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +11,7 @@ from assocmem.core.patterns import Patterns
 
 
 def patterns_from_frame(native: Any) -> Patterns:
-    """Read a wide frame of 0/1 columns, or a long one with the columns id, feature and perhaps frequency.
+    """Read 0/1 columns, one column of sets, or the columns id, feature and perhaps frequency.
 
     Ids come from a column `id` or `cue`, or else from a first column of text, or else from the pandas
     index. A column `label` is never a feature.
@@ -31,6 +32,11 @@ def patterns_from_frame(native: Any) -> Patterns:
         return Patterns.from_pairs(
             ids, frame.get_column(by_role["feature"]).to_list(), frequencies=frequencies
         )
+
+    if len(names) == 1 and frame.get_column(names[0]).dtype in (nw.List, nw.Object):
+        sets = frame.get_column(names[0]).to_list()
+        if all(isinstance(cell, Set | list | tuple | np.ndarray) for cell in sets):
+            return Patterns.from_sets(sets, ids=ids)
 
     ones = np.empty((len(frame), len(names)), np.bool)
     for column, name in enumerate(names):

@@ -1,0 +1,72 @@
+"""One core's limits, and the share of them that the scan reaches. It needs an x86 processor with AVX2."""
+
+import numba
+import numpy as np
+from llvmlite import ir
+
+import assocmem as am
+from assocmem.kernels import vectors
+from benchmarks.measure import Row, best_time
+from benchmarks.workloads import N_CUES, N_PATTERNS, damaged, memory_of, random_bytes
+
+LANES = 64 * vectors.VECTOR_WORDS
+# The adder tree of `add_block`, for each column.
+OPERATIONS_PER_COLUMN = 68 / vectors.BLOCK
+
+
+@vectors.operation(numba.types.none)
+def twelve_operations(builder):
+    """Written in assembly, since the optimiser would remove work whose result is known."""
+    name = "zmm" if LANES == 512 else "ymm"
+    code = "\n".join(f"vxorps %{name}0, %{name}{number}, %{name}{number}" for number in range(1, 13))
+    clobbered = ",".join(f"~{{xmm{number}}}" for number in range(1, 13))
+    builder.asm(ir.FunctionType(ir.VoidType(), []), code, clobbered, [], side_effect=True)
+
+
+@numba.njit
+def operate(n_rounds):
+    for _ in range(n_rounds):
+        twelve_operations()
+
+
+@numba.njit
+def read(words):
+    total = np.uint64(0)
+    for at in range(len(words)):
+        total ^= words[at]
+    return total
+
+
+def share_row(work, rate, limit, unit):
+    return Row(work, f"{rate / 1e9:.1f} {unit}", "the limit", f"{rate / limit:.0%}")
+
+
+def scan_rows(n_features, operations, bandwidth):
+    rows = random_bytes(N_PATTERNS, n_features)
+    memory, cues = memory_of(rows), am.Patterns.from_packed(random_bytes(N_CUES, n_features, seed=2))
+    seconds, _ = best_time(lambda: memory.search(cues, rule=am.Hamming(), n_threads=1))
+    rate = cues.weights.sum() * N_PATTERNS / LANES * OPERATIONS_PER_COLUMN / seconds
+    yield share_row(f"Counting, 256 cues, {n_features:,} bits", rate, operations, "billion operations/s")
+
+    singles = [cues[number : number + 1] for number in range(32)]
+    seconds, _ = best_time(lambda: [memory.search(cue, rule=am.Hamming(), n_threads=1) for cue in singles])
+    rate = cues.weights[:32].sum() * N_PATTERNS / 8 / seconds
+    yield share_row(f"Counting, one cue, {n_features:,} bits", rate, bandwidth, "GB/s")
+
+    cues, targets = damaged(rows, 0.3)
+    cues, weights = am.Patterns.from_packed(cues), np.sort(memory.patterns.weights)
+    seconds, _ = best_time(lambda: memory.recall(cues, rule=am.Matcher(), n_threads=1))
+    ends = np.searchsorted(weights, memory.patterns.weights[targets], side="right")
+    n_pairs = (ends - np.searchsorted(weights, cues.weights)).sum()
+    work = f"Probing, 256 cues, {n_features:,} bits, skipped tiles counted as read"
+    yield share_row(work, n_pairs / LANES * vectors.BLOCK / seconds, operations, "billion operations/s")
+
+
+def run():
+    words = np.ones(2**25, np.uint64)
+    bandwidth = words.nbytes / best_time(lambda: read(words))[0]
+    operations = 12 * 10**8 / best_time(lambda: operate(10**8))[0]
+    yield Row("Limit: reading 268 MB in order", f"{bandwidth / 1e9:.1f} GB/s")
+    yield Row(f"Limit: logic on {LANES}-bit vectors", f"{operations / 1e9:.1f} billion operations/s")
+    for n_features in (256, 1024):
+        yield from scan_rows(n_features, operations, bandwidth)

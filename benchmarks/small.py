@@ -1,0 +1,65 @@
+"""Small memories: many barcode reads, one cue at a time, and the command line's start."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import combinations
+
+import numpy as np
+
+import assocmem as am
+from benchmarks.measure import Row, agreement, best_time, duration, versus
+from benchmarks.workloads import damaged, flat_index, memory_of, random_bytes
+
+
+def barcode_row():
+    # The 140 words of weight 4 in the extended Hamming code of 16 bits, which MERFISH uses.
+    book = np.array([np.isin(range(16), word) for word in combinations(range(16), 4)])
+    book = np.packbits(book[np.bitwise_xor.reduce(book * np.arange(16), axis=1) == 0], axis=1)
+    words = np.concatenate([damaged(book, 0.1, 0.04, 10**6, seed)[0] for seed in range(10)])
+    memory, index = memory_of(book), flat_index(book)
+
+    def call():
+        best = memory.recall(am.Patterns.from_packed(words), rule=am.Hamming(), n_threads=1)
+        return best.ids, best
+
+    seconds, (_, best) = best_time(call)
+    peer_seconds, (distances, _) = best_time(lambda: index.search(words, 1), repeats=1)
+    check = agreement(np.array_equal(best.missing + best.extra, distances[:, 0]), "distances")
+    return versus("10^7 barcode words, codebook of 140", seconds, "faiss", peer_seconds, check)
+
+
+def single_cue_row():
+    rows = random_bytes(1000, 256)
+    memory, index = memory_of(rows), flat_index(rows)
+    cues, _ = damaged(rows, 0.3, n_cues=1000)
+    bools = np.unpackbits(cues, axis=1, bitorder="little").astype(bool)
+    seconds, ours = best_time(lambda: [memory.recall(cue).ids[0] for cue in bools], repeats=9)
+    peer_seconds, theirs = best_time(lambda: [index.search(cue, 1)[1][0, 0] for cue in cues[:, np.newaxis]])
+    check = agreement(ours == theirs, "ids")
+    return versus(
+        "One cue against 1,000 patterns of 256 bits", seconds / 1000, "faiss", peer_seconds / 1000, check
+    )
+
+
+def command_rows():
+    command = [sys.executable, "-m", "assocmem", "recall", "examples/dishes.csv", "examples/pantry.csv"]
+    with tempfile.TemporaryDirectory() as cache:
+
+        def call():
+            subprocess.run(
+                command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True
+            )
+
+        start = time.perf_counter()
+        call()
+        yield Row("`assocmem recall` on the example, first run", duration(time.perf_counter() - start))
+        yield Row("The same, later runs", duration(best_time(call)[0]))
+
+
+def run():
+    yield barcode_row()
+    yield single_cue_row()
+    yield from command_rows()
