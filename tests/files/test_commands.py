@@ -100,9 +100,10 @@ def test_a_cue_without_an_answer_keeps_its_row_and_points_to_the_default_rule(cl
     assert "--rule adaptive" in outcome.err
 
 
-def test_cues_without_ids_are_numbered_across_batches(cli, store, file):
-    outcome = cli("recall", store, file("present\n" + "rash;fever\n" * 40_000))
-    assert column(outcome, "cue") == list(map(str, range(40_000)))
+def test_cues_without_ids_are_numbered_across_batches(cli, store, file, small_chunks, monkeypatch):
+    monkeypatch.setattr("assocmem.cli.sources._READ_AHEAD", 10)
+    outcome = cli("recall", store, file("present\n" + "rash;fever\n" * 50))
+    assert column(outcome, "cue") == list(map(str, range(50)))
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,13 @@ def test_bad_input_gives_one_line_and_no_output(cli, store, file, tmp_path, cues
     assert outcome.status == 2
     assert re.fullmatch(f"error: .*{message}.*\n", outcome.err)
     assert not output.exists()
+
+
+def test_a_saved_memory_answers_as_its_file_does(cli, store, file, tmp_path):
+    am.Memory(am.read(store)).save(saved := tmp_path / "store.amem")
+    cues = file(CUES["list"])
+    assert column(cli("recall", saved, cues), "id") == ["measles", "flu"]
+    assert "--cue-layout" in cli("recall", saved, cues, "--layout", "list").err
 
 
 def test_bits_cannot_be_matched_to_features_that_have_no_order(cli, file):

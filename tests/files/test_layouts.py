@@ -20,6 +20,7 @@ LAYOUTS = {
     "wide": "id,fever,cough,rash\n007,1,1,0\nhay fever,0,1,0\nmeasles,1,0,1\n",
     "wide, ids last": "fever,cough,rash,Disease\n1,1,0,007\n0,1,0,hay fever\n1,0,1,measles\n",
     "wide, from R": '"","fever","cough","rash"\n"007",TRUE,TRUE,FALSE\n"hay fever",FALSE,TRUE,FALSE\n"measles",TRUE,FALSE,TRUE\n',
+    "wide, from R with tabs": "fever\tcough\trash\n007\t1\t1\t0\nhay fever\t0\t1\t0\nmeasles\t1\t0\t1\n",
     "wide, words": "Term;fever;cough;rash\n007;yes;Yes;no\nhay fever;0,0;1,0;0\nmeasles;Y;N;1.0\n",
     "wide, ticks": "Signs\ndisease,fever,cough,rash\n007,x,X,\nhay fever,,x,\nmeasles,x,,x\n",
     "wide, ones only": "id,fever,cough,rash\n007,1,1,\nhay fever,,1,\nmeasles,1,,1\n",
@@ -64,6 +65,11 @@ def test_bits_without_names_go_by_position(file, text):
 def test_a_feature_may_have_the_usual_name_of_a_role(file):
     patterns = am.read(file("gene,name,word,present,target\na,1,0,1,0\nb,0,1,1,1\n"))
     assert as_sets(patterns) == {"a": {"name", "present"}, "b": {"word", "present", "target"}}
+
+
+@pytest.mark.parametrize("text", ["basket,product\n1,0\n1,10\n2,11\n", "id,features\n1,0 10\n2,11\n"])
+def test_numbered_ids_and_features_are_not_taken_for_bits(file, text):
+    assert as_sets(am.read(file(text))) == {"1": {"0", "10"}, "2": {"11"}}
 
 
 def test_frequencies_follow_their_pairs(file):
@@ -111,6 +117,9 @@ def test_a_rare_comma_does_not_settle_how_lists_are_split(file):
         ("id,bits\na,0011\nb,0121\n", 'line 3.*expected only 0 and 1, got "2"'),
         ("id,bits\na,0021\n", 'line 2.*expected only 0 and 1, got "2"'),
         ("id,feature,frequency\na,x,17\n", "line 2.*expected a frequency from 0 to 1"),
+        ("milk,bread\neggs\njam,milk,tea\n", "choose basket with format="),
+        ("id,feature\na,p\nid,feature\nb,q\n", "line 3.*the header comes again"),
+        ("id,fingerprint\na,00ff\n", 'expected only 0 and 1, got "f"'),
         ("id\na\nb\n", "no column holds features"),
     ],
 )

@@ -15,17 +15,16 @@ if TYPE_CHECKING:
     from assocmem.core.results import Answers
     from assocmem.files.reading import Batch
 
-_FIRST_STEP = 256
 _STEP_SECONDS = 0.5
 _STEP_ROWS = 1 << 18
 
 
 def answer_in_steps(
-    batches: Iterable[Batch], ask: Callable[[Patterns], Answers], *, first_step: int = _FIRST_STEP
+    batches: Iterable[Batch], n_cues: int | None, ask: Callable[[Patterns], Answers], *, first_step: int = 256
 ) -> Iterator[tuple[Answers, list[str] | None]]:
     """Yield answers with their cues' labels, in steps short enough for the bar to move and rows to fit."""
     step = first_step
-    with progress_bar("Cues") as advance:
+    with progress_bar("Cues", n_cues) as advance:
         for batch in batches:
             start = 0
             while start < max(1, len(batch.patterns)):

@@ -21,7 +21,7 @@ from assocmem.files.options import Format, Layout, ReadOptions
 Store = Annotated[Path, typer.Argument(metavar="STORE", help="A file of patterns, or a saved memory.")]
 Cues = Annotated[
     Path | None,
-    typer.Argument(metavar="[CUES]", help="A file of cues, or - for standard input.", show_default=False),
+    typer.Argument(metavar="CUES", help="A file of cues, or - for standard input.", show_default=False),
 ]
 Typed = Annotated[
     list[str] | None,
@@ -99,7 +99,7 @@ class TableFlags:
         str | None, _reading("What stands between cells: a character, or `tab`.", "CHAR")
     ] = None
     header_line: Annotated[int | None, _reading("The line that names the columns; 0 for none.", "N")] = None
-    decimal: Annotated[str | None, _reading("The decimal mark: `.` or `,`.", "CHAR")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark, a point or a comma.", "CHAR")] = None
 
     def options(self) -> ReadOptions:
         """Return the options for the command's main file."""
@@ -145,6 +145,16 @@ class PairFlags(FileFlags):
     def store_columns(self) -> set[str]:
         """The named columns that the store turned out to have, and that the cue file may therefore lack."""
         return set()
+
+    def refuse_store_options(self) -> None:
+        """Refuse the options that describe only the store's file, which a saved memory would ignore."""
+        for name in ("sheet", "separator", "header_line", "format", "layout"):
+            if getattr(self, name) is not None:
+                raise ValueError(
+                    f"a saved memory needs no {_flag(name)}; for the cues use {_flag('cue_' + name)}"
+                )
+        if self.transpose:
+            raise ValueError("a saved memory cannot be transposed")
 
     def cue_options(self) -> ReadOptions:
         """Return the options for the cue file."""

@@ -50,7 +50,7 @@ class RuleFlags:
         """Return the rule, or refuse options that contradict each other."""
         owners = {"tolerance": "matcher", "omission": "likelihood", "commission": "likelihood"}
         given = {option: owner for option, owner in owners.items() if getattr(self, option) is not None}
-        name = self.rule or next(iter(given.values()), "adaptive")
+        name: str = self.rule or [*given.values(), "adaptive"][0]
         for option, owner in given.items():
             if owner != name:
                 raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
@@ -89,14 +89,14 @@ def recall(
     """
     rule, tally = choice.build(), Tally()
     with open_report(output, inputs=[store, cues]) as report:
-        memory, batches = open_inputs(store, cues, cue, reader)
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader)
 
         def ask(patterns: "Patterns") -> "Answers":
             if top == 1:
                 return memory.recall(patterns, rule=rule, n_threads=threads)
             return memory.search(patterns, top, rule=rule, n_threads=threads)
 
-        for answers, labels in answer_in_steps(batches, ask):
+        for answers, labels in answer_in_steps(batches, n_cues, ask):
             tally.add(answers, labels)
             report.write(
                 answer_columns(_with_none_rows(answers), labels, explain=explain, brief=is_shown(output))

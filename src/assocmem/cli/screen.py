@@ -44,7 +44,7 @@ def screen(
         raise ValueError("choose one of --supersets, --subsets and --radius")
     tally = Tally()
     with open_report(output, inputs=[store, cues]) as report:
-        memory, batches = open_inputs(store, cues, cue, reader)
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader)
 
         def ask(patterns: "Patterns") -> "Hits":
             if radius is not None:
@@ -52,7 +52,7 @@ def screen(
             return (memory.supersets if supersets else memory.subsets)(patterns, n_threads=threads)
 
         # One cue can hit the whole store, so the first step is small.
-        for hits, labels in answer_in_steps(batches, ask, first_step=8):
+        for hits, labels in answer_in_steps(batches, n_cues, ask, first_step=8):
             tally.add(hits, labels)
             report.write(answer_columns(hits, labels, explain=explain, brief=is_shown(output)))
     _summarise(tally)

@@ -11,7 +11,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,40 +19,61 @@ from assocmem.cli.options import PairFlags
 
 if TYPE_CHECKING:
     from assocmem.binary.memory import Memory
+    from assocmem.core.patterns import Patterns
     from assocmem.files.reading import Batch
 
-_READ_AHEAD = 1 << 14
+_READ_AHEAD = 1 << 16
 
 
 def open_inputs(
     store: Path, cues: Path | None, typed: Sequence[str] | None, reader: PairFlags
-) -> tuple[Memory, Iterator[Batch]]:
-    """Return the memory, and the cues of a file or of `--cue`."""
+) -> tuple[Memory, Iterator[Batch], int | None]:
+    """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
     if (cues is None) == (not typed):
         raise ValueError('give either a file of cues or --cue "feature,feature"')
     with notes_held():
         memory = open_memory(store, reader, cues=cues)
-        batches = cue_batches(cues, memory, reader) if cues else _typed_batches(typed or (), memory)
-        return memory, chain([next(batches)], batches)
+        if cues is None:
+            batches = _typed_batches(typed or (), memory)
+        else:
+            batches = cue_batches(cues, memory, reader, n_rows=_READ_AHEAD)
+        first = list(islice(batches, 2))
+    return memory, chain(first, batches), len(first[0].patterns) if len(first) == 1 else None
 
 
 def open_memory(path: Path, reader: PairFlags, *, cues: Path | None = None) -> Memory:
-    """Return the memory of a file of patterns. `cues` is the other file that the options may be meant for."""
+    """Open a saved memory or a file of patterns. The options may be meant for the file `cues` instead."""
+    if str(path) == str(cues) == "-":
+        raise ValueError("standard input can hold the store or the cues, but not both")
+    if path.is_dir():
+        return _load_store(path, reader)
+    patterns = _read_store(path, reader, cues)
+
+    from assocmem.binary.memory import Memory  # after reading, so that a bad file need not wait for Numba
+
+    return Memory(patterns)
+
+
+def _load_store(path: Path, reader: PairFlags) -> Memory:
+    from assocmem.binary.memory import Memory
+    from assocmem.binary.saved import read_checked_contents
+    from assocmem.store.folder import open_snapshot
+
+    reader.refuse_store_options()
+    return Memory.from_contents(read_checked_contents(open_snapshot(path)))
+
+
+def _read_store(path: Path, reader: PairFlags, cues: Path | None) -> Patterns:
     from assocmem.files.content import Request
     from assocmem.files.reading import open_patterns
 
-    if str(path) == str(cues) == "-":
-        raise ValueError("standard input can hold the store or the cues, but not both")
     options = reader.options()
     with open_patterns(path, options, Request(excused=options.named_columns if cues else ())) as file:
         patterns = file.whole().patterns
         reader.store_columns.update(file.content.found_columns)
         if not len(patterns) or not patterns.n_features:
             raise file.source.error(f"the file holds no {'features' if len(patterns) else 'patterns'}")
-
-    from assocmem.binary.memory import Memory  # after reading, so that a bad file need not wait for Numba
-
-    return Memory(patterns)
+        return patterns
 
 
 def cue_batches(

@@ -129,7 +129,7 @@ def _long_columns(patterns: Patterns, has_frequencies: bool) -> Columns:
     names = np.array([patterns.features[column] for column in bits.indices.tolist()], object)
     columns = {
         "id": np.repeat(patterns.ids, np.maximum(bits.weights(), 1)),
-        "feature": np.insert(names, gaps, None),
+        "feature": np.insert(names, gaps, np.array(None)),
     }
     if has_frequencies:
         known = np.full(len(names), np.nan) if patterns.frequencies is None else patterns.frequencies

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from itertools import groupby
 from typing import NoReturn
 
 from assocmem.errors import FileFormatError
@@ -130,6 +131,8 @@ class _Recogniser:
             is_clear = len(usual) == 1 and (len(flags) < 3 or self._options.layout)
             return usual[0] if is_clear else self._refuse_to_choose()
         others = [column for column in self._free if column not in companions]
+        if companions and not others and all(self._kind(c) is _Kind.FLAGS for c in companions):
+            return None
         if not self._options.layout and self._is_wide(others, flags):
             return None
         bit_strings = [column for column in others if self._kind(column) is _Kind.BIT_STRINGS]
@@ -159,8 +162,7 @@ class _Recogniser:
         cells = [cell for cell in self._cells(features) if cell]
         name = self._names[features]
         n_repeats = 0 if id_column is None else len(self._cells(id_column)) - len(set(self._cells(id_column)))
-        is_bits = self._kind(features) is _Kind.BIT_STRINGS and (name not in FEATURE_NAMES or not n_repeats)
-        if is_bits or (name in BITS_NAMES and not n_repeats and not self._is_text(features)):
+        if self._holds_bits(features, has_repeated_ids=n_repeats > 0):
             return "bits"
         if id_column is None:
             return "list"
@@ -180,6 +182,17 @@ class _Recogniser:
             return "long" if n_repeats and is_single and not self._request.store else "list"
         return "long" if 4 * n_repeats >= max(1, len(cells)) and not is_marked else "list"
 
+    def _holds_bits(self, column: int, *, has_repeated_ids: bool) -> bool:
+        name, is_like_bits = self._names[column], self._kind(column) is _Kind.BIT_STRINGS
+        if name in BITS_NAMES:
+            return is_like_bits or not has_repeated_ids
+        # Features may be numbered, so a short "10" or "0 1" need not be a bit string.
+        lengths = [cell.count("0") + cell.count("1") for cell in self._filled_cells(column)]
+        is_long_enough = sum(lengths) >= 4 * len(lengths)
+        if name in FEATURE_NAMES:
+            return is_like_bits and is_long_enough and not has_repeated_ids
+        return is_like_bits and (is_long_enough or not has_repeated_ids)
+
     def _is_remark(self, column: int) -> bool:
         """Say whether a column of a wide table is surely no feature. A stray value must stay an error."""
         if self._names[column] == "id" and self._kind(column) is not _Kind.FLAGS:  # beside MERlin's names
@@ -197,9 +210,7 @@ class _Recogniser:
     def _kind(self, column: int) -> _Kind:
         if column not in self._kinds:
             cells = self._filled_cells(column)
-            # The row numbers 0, 1, 2 are mostly flags.
-            is_counting = column == 0 and len(cells) > 2 and cells == sorted(set(cells)) and cells[2] == "2"
-            self._kinds[column] = _Kind.NUMBERS if is_counting else _kind_of(cells)
+            self._kinds[column] = _Kind.NUMBERS if column == 0 and _count_up(cells) else _kind_of(cells)
         return self._kinds[column]
 
     def _filled_cells(self, column: int) -> list[str]:
@@ -263,6 +274,12 @@ def _kind_of(cells: list[str]) -> _Kind:
         return _Kind.BIT_STRINGS
     is_number = (bool(parse_number(cell) or parse_number(cell, ",")) for cell in cells)
     return _Kind.NUMBERS if 2 * sum(is_number) > len(cells) else _Kind.TEXT
+
+
+def _count_up(cells: list[str]) -> bool:
+    """Say whether cells number their rows or groups. In a short table, most such ids look like flags."""
+    runs = [cell for cell, _ in groupby(cells)]
+    return runs == ["1", "2"] or runs[:3] in (["0", "1", "2"], ["1", "2", "3"])
 
 
 def _count_flags(cells: list[str]) -> int:

@@ -83,7 +83,7 @@ def npz_content(source: Source, request: Request) -> Content:
         else:
             _check_shape(source, archive["shape"].tolist(), archive["data"].size)
             stream.seek(0)
-            matrix = load_npz(stream)
+            matrix: Any = load_npz(stream)
             if hasattr(matrix, "check_format"):  # SciPy's compiled code trusts the indices
                 matrix.check_format(full_check=True)
             bits = _sparse_bits(source, matrix.tocoo(), first=0)

@@ -31,6 +31,9 @@ _BIT_FILLERS = str.maketrans("", "", " ,[]")
 def table_content(source: Source, request: Request, *, is_streamed: bool) -> Content:
     """Recognise a table's layout, and return its patterns."""
     table = Table(source)
+    if any(map(any, table.titles)) and not len(table.sample):
+        option = source.options.spell("format")
+        raise source.error(f"no row lies below the header; for one set a line, choose basket with {option}")
     plan = recognise(table, request)
     options, names = source.options, Numbering()
     description, advice, vocabulary = _describe(table, plan), "", names.vocabulary
@@ -91,6 +94,10 @@ def _ids(block: Block, plan: Plan) -> list[str] | None:
     ids = block.texts(plan.id)
     if not all(ids):
         raise block.error(ids.index(""), plan.id, "the id is blank")
+    if block.table.has_header and (name := block.table.columns[plan.id]) in ids:
+        row, other = ids.index(name), plan.features[0]
+        if block.text(row, other) == block.table.columns[other]:
+            raise block.error(row, plan.id, "the header comes again, as if two files were joined")
     return ids
 
 

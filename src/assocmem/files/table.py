@@ -24,7 +24,7 @@ import numpy as np
 from assocmem.errors import FileFormatError
 from assocmem.files import records
 from assocmem.files.cells import Offsets, Rows, cell_texts, split_rows
-from assocmem.files.header import find_header, find_separator, plain_name
+from assocmem.files.header import ID_NAMES, find_header, find_separator, plain_name
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, counted, open_source, quoted
 
@@ -149,7 +149,8 @@ class Table:
         assert opening is not None
         data = bytes(start[opening.end() :])
         declared = (self.source.options.separator or (opening[2] or b"").decode()) if self._is_text else ","
-        self.separator = declared or find_separator(b"".join(data.splitlines(keepends=True)[:_SAMPLE_ROWS]))
+        first_lines = data.lstrip(b"\r\n").splitlines(keepends=True)[:_SAMPLE_ROWS]
+        self.separator = declared or find_separator(b"".join(first_lines))
         return bytes(opening[0]), self._split(data, 2 if opening[1] else 1)
 
     def _read_header(self, rows: Rows, names: list[str] | None) -> int:
@@ -163,6 +164,8 @@ class Table:
                 "%s: skipped %s above the table (see %s)", self.source.name, counted(n_titles, "row"), option
             )
         cells = names or rows.cells(header)
+        if self._is_text and self.has_header and _lacks_row_name(cells, rows, first_row):
+            cells = ["", *cells]
         is_used = [bool(cell) for cell in cells]
         for row in _sample(rows, first_row) if not all(is_used) else ():
             is_used = [
@@ -248,6 +251,14 @@ class Table:
     def _misfit(self, rows: Rows, row: int) -> FileFormatError:
         found, expected = counted(len(rows.cells(row)), "cell"), self.positions[-1] + 1
         return self.source.error(f"the row has {found}, but the table has {expected:,}", int(rows.lines[row]))
+
+
+def _lacks_row_name(header: list[str], rows: Rows, first_row: int) -> bool:
+    """Say whether the header is one cell short because, as R writes it, the rows' names have none."""
+    widths = np.diff(rows.bounds[first_row:])[:_SAMPLE_ROWS]
+    if not len(widths) or (widths != len(header) + 1).any() or plain_name(header[0]) in ID_NAMES:
+        return False
+    return all(row[0] and row[-1] for row in _sample(rows, first_row))
 
 
 def _sample(rows: Rows, first: int) -> list[list[str]]:
