@@ -2,11 +2,14 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import assocmem
+from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.options import Output, Threads, with_option_groups
 from assocmem.cli.output import open_report
@@ -88,6 +91,7 @@ def simulate(
     ] = None,
     output: Output = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure and compare the error rates of memories, on random patterns.
 
@@ -114,10 +118,14 @@ def simulate(
     sweeps, counts = sweeps_of(memories, task) if memories else [], Counts.read(*merge or [])
     if resume is not None:
         Counts().write(resume)
-    with open_report(output, inputs=[resume, task.graph, *(merge or [])]) as report:
+    with (
+        open_report(output, inputs=[resume, task.graph, *(merge or [])]) as report,
+        cluster_client(scheduler) as client,
+    ):
+        run = sweep.simulate if client is None else partial(assocmem.dask.simulate, client)
         n_points = len(sweep.experiments_of(sweeps))
         with progress_bar("Trials", n_points * -(-trials // BATCH_SIZE) * BATCH_SIZE) as progress:
-            counts += sweep.simulate(
+            counts += run(
                 sweeps,
                 trials,
                 max_errors=max_errors,
