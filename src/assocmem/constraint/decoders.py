@@ -16,7 +16,7 @@ from assocmem.kernels.tanner import TOP_LEVEL, Queue
 
 _MAX_STEPS = 10_000_000
 # The first rows show how many make a call short enough for Ctrl-C.
-_FIRST_ROWS, _MOVES_PER_CALL = 4, 300_000
+_EDGES_IN_FIRST_CALL, _MOVES_PER_CALL = 10_000, 300_000
 
 
 @dataclass
@@ -133,7 +133,7 @@ def _run(decode: Callable[..., int], structure: Structure, batch: Batch, *settin
         copies = batch.values.copy(), batch.residuals.copy()
         moves = np.empty((decode(structure.graph, batch.rows, *copies, moves, *settings), 3), np.int64)
         batch.moves.append(moves)
-    rows, size = batch.rows, _FIRST_ROWS
+    rows, size = batch.rows, 1 + _EDGES_IN_FIRST_CALL // structure.H.nnz
     while len(rows):
         n_moves = decode(structure.graph, rows[:size], batch.values, batch.residuals, moves, *settings)
         rows, size = rows[size:], 1 + size * _MOVES_PER_CALL // (n_moves + 1)
