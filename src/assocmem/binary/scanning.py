@@ -27,6 +27,7 @@ _CUES_PER_THREAD = 4
 _NO_WORDS = frozen(np.empty((0, 0), np.uint64))
 _NO_STARTS, _NO_INDICES = frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.int32))
 _NO_HITS = np.empty(0, np.int64)
+_FIRST = slice(0, 1)
 
 # The stages of a scan, which `kernels.scan` describes: steps 1 and 2 are the lead, and step 3 is the rest.
 _LEAD, _REST, _WHOLE = (True, False), (False, True), (True, True)
@@ -36,12 +37,19 @@ Counts = NDArray[np.int64]
 
 def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int | None) -> TopK:
     """Return the `k` patterns of least cost for each cue."""
+    n_cues, has_probe = len(cues), k == 1 or cost.max_extra == 0
+    heaps = empty_heaps(n_cues, k)
+    if n_cues == len(contents.segments) == 1 and contents.first_rows[1] < _PAIRS_FOR_THREADS:
+        if n_threads is not None:
+            count_threads(n_threads)
+        _scan_at_once(contents, cues, cost, has_probe, heaps)
+        return TopK.from_heaps(heaps)
+
     n_threads = _useful_threads(contents, cues, n_threads)
-    scan = _Scan(contents, cues, _as_terms(cost), has_probe=k == 1 or cost.max_extra == 0)
+    scan = _Scan(contents, cues, _as_terms(cost), has_probe)
     # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
     # goes on, so that a good answer in any of them prunes them all.
     stages = (_LEAD,) if cost.max_extra == 0 else (_WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
-    heaps = empty_heaps(len(cues), k)
     if n_threads == 1 or len(cues) >= _CUES_PER_THREAD * n_threads:
         run_jobs(
             [scan.run(group, heaps[group], stages) for group in _groups(len(cues), n_threads)], n_threads
@@ -58,6 +66,16 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
         )
     run_jobs(jobs, n_threads)
     return TopK.from_parts([TopK.from_heaps(part) for part in (heaps, *shares)])
+
+
+def _scan_at_once(contents: Contents, cue: Bits, cost: Cost, has_probe: bool, heaps: Records) -> None:
+    """Scan one small segment for one cue. Planning jobs would take longer than the scan."""
+    segment, arrays = contents.segments[0], _kernel_cues(cue, _FIRST)
+    index, terms = tuple(segment.block.index), _as_terms(cost)
+    n_tiles = len(segment.block.index.tile_lacks)
+    extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, int(has_probe)), 0, 1 + 2 * n_tiles
+    while step < end:
+        step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, _NO_HITS)
 
 
 def find_all(

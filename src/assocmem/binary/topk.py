@@ -19,7 +19,7 @@ def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
     return heaps
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class TopK:
     """Records (cost, row, matched) of shape (n_cues, k + 1), by cost and then by row.
 
@@ -57,7 +57,7 @@ class TopK:
 
     def flatten(self, chance_cost: float) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]:
         """Return the row, the overlap and the status code of each of the n_cues * k places."""
-        size = len(self.entries) * self.k
+        size = self.entries.size - len(self.entries)
         rows, matched, statuses = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.uint8)
         judge(self.entries, chance_cost, rows, matched, statuses)
         return rows, matched, statuses

@@ -10,7 +10,7 @@ from assocmem.core.features import Feature, Vocabulary
 from assocmem.core.patterns import Patterns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Aligned:
     """Bits in a memory's columns. The features that the memory lacks follow its own, as `new_names`."""
 
@@ -22,7 +22,11 @@ class Aligned:
 def align(patterns: Patterns, vocabulary: Vocabulary, what: str = "cues") -> Aligned:
     """Match columns by name where both sides have names, and otherwise by position."""
     theirs = patterns.vocabulary
-    if theirs.names == vocabulary.names or _goes_by_position(theirs, vocabulary, what):
+    if (
+        theirs is vocabulary
+        or theirs.names == vocabulary.names
+        or _goes_by_position(theirs, vocabulary, what)
+    ):
         return Aligned(patterns.bits, (), patterns.frequencies)
 
     found = [vocabulary.column_of(name) for name in theirs.names]

@@ -17,18 +17,17 @@ def is_sparse(value: object) -> bool:
 
 def bits_from_array(array: Any) -> Bits:
     """Take bools or 0/1 numbers, dense or sparse. A one-dimensional array is one pattern."""
-    if is_sparse(array):
-        return _bits_from_sparse(array)
     if type(array) is not np.ndarray:
+        if is_sparse(array):
+            return _bits_from_sparse(array)
         array = (
             np.ma.filled(array.astype(np.float64), np.nan) if hasattr(array, "mask") else np.asarray(array)
         )
-    if array.ndim == 1:
-        array = array[np.newaxis]
-    if array.ndim != 2:
+    if array.ndim not in (1, 2):
         raise ValueError(f"expected an array of shape (n_patterns, n_features), got shape {array.shape}")
     if array.dtype.kind == "b" or _is_integer_bits(array):
         return PackedBits.from_array(array)
+    array = np.atleast_2d(array)
     words = [
         PackedBits.from_array(_checked_ones(array[rows], rows.start)).words
         for rows in row_chunks(*array.shape)

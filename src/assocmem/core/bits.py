@@ -1,7 +1,6 @@
 """Rows of bits, without names: packed where they are dense, and as lists of ones where they are sparse."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -42,15 +41,17 @@ def row_chunks(n_rows: int, n_features: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, max(1, n_rows), size))
 
 
-@dataclass(frozen=True, eq=False)
 class PackedBits:
     """Feature j of row i is bit j % 64 of `words[i, j // 64]`. Bits past `n_features` are zero."""
 
-    words: NDArray[np.uint64]
-    n_features: int
+    __slots__ = ("n_features", "words")
 
-    def __post_init__(self) -> None:
-        self.words.setflags(write=False)
+    def __init__(self, words: NDArray[np.uint64], n_features: int) -> None:
+        words.setflags(write=False)
+        self.words, self.n_features = words, n_features
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PackedBits, (self.words, self.n_features)
 
     @classmethod
     def from_bytes(cls, rows: NDArray[np.uint8], n_features: int) -> Self:
@@ -61,15 +62,15 @@ class PackedBits:
 
     @classmethod
     def from_array(cls, ones: NDArray[Any]) -> Self:
-        """Pack a two-dimensional array that is known to hold only 0 and 1, as bools or integers."""
-        n_rows, n_features = ones.shape
-        if n_features % 8:
-            return cls.from_bytes(np.packbits(ones, axis=1, bitorder="little"), n_features)
+        """Pack rows, or one row, that are known to hold only 0 and 1, as bools or integers."""
+        n_features = ones.shape[-1]
+        if n_features % 8 or not n_features:
+            return cls.from_bytes(np.packbits(np.atleast_2d(ones), 1, "little"), n_features)
         # Packing the array as one run is several times faster than packing short rows.
-        packed = np.packbits(ones, bitorder="little").reshape(n_rows, n_features // 8)
-        return (
-            cls.from_bytes(packed, n_features) if n_features % 64 else cls(packed.view(np.uint64), n_features)
-        )
+        packed = np.packbits(ones, None, "little")
+        if n_features % 64:
+            return cls.from_bytes(packed.reshape(-1, n_features // 8), n_features)
+        return cls(np.ndarray((ones.size // n_features, n_features // 64), np.uint64, packed), n_features)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -104,17 +105,16 @@ class PackedBits:
         return SparseBits(starts_of(self.weights()), np.concatenate(indices), self.n_features)
 
 
-@dataclass(frozen=True, eq=False)
 class SparseBits:
     """Row i has the features `indices[starts[i] : starts[i + 1]]`, in rising order."""
 
-    starts: NDArray[np.int64]
-    indices: NDArray[np.int32]
-    n_features: int
+    __slots__ = ("indices", "n_features", "starts")
 
-    def __post_init__(self) -> None:
-        self.starts.setflags(write=False)
-        self.indices.setflags(write=False)
+    def __init__(self, starts: NDArray[np.int64], indices: NDArray[np.int32], n_features: int) -> None:
+        self.starts, self.indices, self.n_features = frozen(starts), frozen(indices), n_features
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SparseBits, (self.starts, self.indices, self.n_features)
 
     @classmethod
     def from_pairs(

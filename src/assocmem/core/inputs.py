@@ -20,6 +20,8 @@ def as_patterns(
     data: PatternsLike, *, ids: Iterable[Id] | None = None, features: Iterable[Feature] | None = None
 ) -> Patterns:
     """Return `data` as Patterns. `ids` and `features` name its rows and columns."""
+    if isinstance(data, Patterns) and ids is None and features is None:
+        return data
     if isinstance(data, np.ndarray) and data.dtype.kind not in "OU":
         return Patterns(bits_from_array(data), ids=ids, features=features)
     patterns = _convert(data, features)

@@ -1,6 +1,7 @@
 """Binary patterns with their ids and feature names."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
@@ -11,7 +12,7 @@ from assocmem.core.arrays import bits_from_array, bits_from_packed
 from assocmem.core.bits import Bits, Rows, SparseBits, entries_of, frozen, starts_of
 from assocmem.core.features import Feature, Vocabulary
 from assocmem.core.ids import Id, IdArray, as_ids, as_name
-from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS, MAX_WEIGHT
+from assocmem.core.limits import MAX_FEATURES, MAX_WEIGHT
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -50,16 +51,13 @@ class Patterns:
         features: Iterable[Feature] | Vocabulary | None = None,
         frequencies: ArrayLike | None = None,
     ) -> None:
-        _check_limits(bits)
+        if bits.n_features > MAX_WEIGHT:
+            _check_wide(bits)
         self.bits = bits
         self._ids = None if ids is None else as_ids(ids)
         if self._ids is not None and len(self._ids) != len(bits):
             raise ValueError(f"got {len(self._ids):,} ids for {len(bits):,} patterns")
-        if features is None:
-            features = Vocabulary(range(bits.n_features))
-        self.vocabulary = features if isinstance(features, Vocabulary) else Vocabulary.from_names(features)
-        if len(self.vocabulary) != bits.n_features:
-            raise ValueError(f"got {len(self.vocabulary):,} feature names for {bits.n_features:,} columns")
+        self.vocabulary = _numbered(bits.n_features) if features is None else _as_vocabulary(features, bits)
         self.frequencies = None if frequencies is None else _as_frequencies(frequencies, bits)
 
     @classmethod
@@ -203,12 +201,22 @@ class Patterns:
         return [names[start:stop] for start, stop in pairwise(bits.starts.tolist())]
 
 
-def _check_limits(bits: Bits) -> None:
+@lru_cache
+def _numbered(n_features: int) -> Vocabulary:
+    return Vocabulary(range(n_features))
+
+
+def _as_vocabulary(features: Iterable[Feature] | Vocabulary, bits: Bits) -> Vocabulary:
+    vocabulary = features if isinstance(features, Vocabulary) else Vocabulary.from_names(features)
+    if len(vocabulary) != bits.n_features:
+        raise ValueError(f"got {len(vocabulary):,} feature names for {bits.n_features:,} columns")
+    return vocabulary
+
+
+def _check_wide(bits: Bits) -> None:
     if bits.n_features > MAX_FEATURES:
         raise ValueError(f"patterns have {bits.n_features:,} features; the limit is {MAX_FEATURES:,}")
-    if len(bits) > MAX_PATTERNS:
-        raise ValueError(f"got {len(bits):,} patterns; the limit is {MAX_PATTERNS:,}")
-    if bits.n_features > MAX_WEIGHT and (heaviest := bits.weights().max(initial=0)) > MAX_WEIGHT:
+    if (heaviest := bits.weights().max(initial=0)) > MAX_WEIGHT:
         raise ValueError(f"a pattern has {heaviest:,} ones; the limit is {MAX_WEIGHT:,}")
 
 

@@ -49,7 +49,7 @@ class Stored(Protocol):
     def weights_at(self, rows: Counts) -> Counts: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Query:
     """Cues as they were given, and in the columns of the memory that they were put to."""
 
@@ -87,7 +87,8 @@ class Explanation:
         return "\n".join([f"cue {self.cue}: {answer}", *lines, *[f"  {self.advice}"] * bool(self.advice)])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+# Freezing this class would add a tenth to the time that a lone cue takes.
+@dataclass(eq=False, repr=False)
 class Answers:
     """Pairs of a cue and a stored pattern, as flat arrays of equal length.
 
@@ -110,7 +111,7 @@ class Answers:
 
     @cached_property
     def ids(self) -> IdArray:
-        if NONE not in self.status_codes:
+        if NONE not in self.status_codes.tobytes():
             return self.query.stored.ids_at(self.rows)
         ids = np.full(len(self.rows), None, object)
         ids[self._is_answered] = self.query.stored.ids_at(self.rows[self._is_answered])

@@ -45,7 +45,7 @@ class Rule(ABC):
     @abstractmethod
     def cost(self) -> Cost: ...
 
-    @property
+    @cached_property
     def advice(self) -> str:
         """What to try for a cue that gets no answer."""
         if self.cost.max_extra == self.cost.max_missing == math.inf:
