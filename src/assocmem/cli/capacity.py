@@ -135,7 +135,7 @@ class TrialFlags:
 def capacity(
     store: Annotated[
         Path | None,
-        typer.Argument(metavar="[STORE]", help="A file of patterns or a saved memory, to measure."),
+        typer.Argument(metavar="STORE", help="A file of patterns or a saved memory, to measure."),
     ] = None,
     *,
     output: Output = None,

@@ -108,7 +108,7 @@ class Contests:
 
 def _error_given(log_beaten: Floats, log_reached: Floats, n_patterns: int) -> Floats:
     """Return the chance of being beaten or, failing that, of losing a tie. No step cancels digits."""
-    beaten = -np.expm1(-_times(n_patterns - 1, _log_hazard(log_beaten)))
+    beaten: Floats = -np.expm1(-_times(n_patterns - 1, _log_hazard(log_beaten)))
     # t = T / (1 - L) is the chance of a tie with a rival that does not win.
     log_t = log_reached + log(np.expm1(np.minimum(log_beaten - log_reached, 0)) / np.expm1(log_beaten))
     n_tied = _times(n_patterns, log_t)
@@ -118,11 +118,13 @@ def _error_given(log_beaten: Floats, log_reached: Floats, n_patterns: int) -> Fl
         loses_tie = few * (max(0, n_patterns - term) / n_patterns / (term + 1)) * (1 - loses_tie)
     many = n_tied > 1e-3
     loses_tie[many] = 1 + np.expm1(-_times(n_patterns, _log_hazard(log_t[many]))) / n_tied[many]
-    return beaten + (1 - beaten) * loses_tie
+    beaten += (1 - beaten) * loses_tie
+    return beaten
 
 
 def _times(count: int, logs: Floats) -> Floats:
-    return np.exp((math.log(count) + logs).clip(max=700))
+    products: Floats = np.exp(np.minimum(math.log(count) + logs, 700))
+    return products
 
 
 def _log_hazard(log_chance: Floats) -> Floats:

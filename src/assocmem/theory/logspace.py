@@ -43,8 +43,9 @@ def log_binomial(n: int, rate: float) -> Floats:
     if rate <= 0 or rate >= 1:
         return log(k == (n if rate >= 1 else 0))
     factorials = log_gammas(n + 1, start=1)[: n + 1]
-    ways: Floats = factorials[n] - factorials - factorials[::-1]
-    return ways + k * math.log(rate) + (n - k) * math.log1p(-rate)
+    logs: Floats = factorials[n] - factorials - factorials[::-1]
+    logs += k * math.log(rate) + (n - k) * math.log1p(-rate)
+    return logs
 
 
 def log_gammas(length: int, *, start: float) -> Floats:

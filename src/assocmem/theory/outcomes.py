@@ -151,7 +151,7 @@ def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effo
         pairs = pairs_at(w)
         return Outcomes(np.broadcast_to(w, len(pairs)), *pairs.cases(), pairs.skipped)
 
-    check_work(len(cue_weights) * (len(pairs_at(int(chances.argmax()))) + n / 2), effort.limit)
+    check_work(len(cue_weights) * (2 * len(pairs_at(int(chances.argmax()))) + n / 2), effort.limit)
     return Cues(cue_weights.tolist(), outcomes_at, float(chances[chances < effort.floor].sum()))
 
 
