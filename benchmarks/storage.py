@@ -19,8 +19,8 @@ from benchmarks.workloads import damaged, flat_index, memory_of, random_bytes
 N_PATTERNS, N_FEATURES, N_APPENDS = 10**7, 256, 1000
 
 _OURS = """
-import sys, assocmem as am
-cue = am.Patterns.from_packed([list(bytes.fromhex(sys.argv[2]))])
+import sys, assocmem as am, numpy as np
+cue = am.Patterns.from_packed(np.frombuffer(bytes.fromhex(sys.argv[2]), np.uint8).reshape(1, -1))
 print(am.load(sys.argv[1]).recall(cue, rule=am.Hamming()).ids[0].removeprefix("m"))
 """
 _FAISS = """
