@@ -84,6 +84,12 @@ def test_frequencies_follow_their_pairs(file):
         ("id,seen,unseen\na,x y,z w\nb,p,q\n", "features_column", "Seen", {"a": {"x", "y"}, "b": {"p"}}),
         ("id,feature\na,p q\nb,r s\n", "layout", "list", {"a": {"p", "q"}, "b": {"r", "s"}}),
         ("id,feature\na,p q\nb,r s\n", "layout", "long", {"a": {"p q"}, "b": {"r s"}}),
+        (
+            "signs,disease\np;q,a\nr;s,b\nt,c\n",
+            "id_column",
+            "disease",
+            {"a": {"p", "q"}, "b": {"r", "s"}, "c": {"t"}},
+        ),
         ("id,p,q,age\na,1,0,31\nb,0,1,45\n", "ignore", ["age"], {"a": {"p"}, "b": {"q"}}),
         ("id,p,q\na,1,\nb,0,1\n", "blanks_absent", True, {"a": {"p"}, "b": {"q"}}),
     ],

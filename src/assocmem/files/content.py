@@ -78,7 +78,7 @@ class Numbering(dict[str, int]):
         rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64))
         return SparseBits.from_pairs(rows, columns, (len(sets), len(self)))[0]
 
-    def note_lookalikes(self, source: Source, what: str) -> None:
+    def note_lookalikes(self, source: Source, what: str, level: int = logging.INFO) -> None:
         """Point out two names that may be one, typed twice. They stay apart: A and a often differ."""
         firsts: dict[str, str] = {}
         pairs = [
@@ -88,7 +88,8 @@ class Numbering(dict[str, int]):
         ]
         if pairs:
             more = f" ({counted(len(pairs), 'such pair')} in all)" * (len(pairs) > 1)
-            logger.info(
+            logger.log(
+                level,
                 "%s: the %s %s and %s look alike but are kept apart%s",
                 source.name,
                 what,

@@ -118,7 +118,12 @@ class _Recogniser:
             # Beside columns of flags, any other may hold the ids, but numbers only if they come first.
             return next((c for c in others if c == free[0] or self._kind(c) is _Kind.TEXT), None)
         roles = self._usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
-        return next((c for c in others if c not in roles or self._are_all_flags_but(c)), None)
+        others = [column for column in others if column not in roles or self._are_all_flags_but(column)]
+        is_open = len(others) == 2 and not roles and not has_features
+        if is_open and list(map(self._holds_lists, others)) == [True, False]:
+            name = quoted(self._table.columns[others[0]])
+            raise self._error(f"does {name} hold lists or ids? Name the ids with {self._spell('id_column')}")
+        return others[0] if others else None
 
     def _find_features(self) -> int | None:
         """Return the one column of names or bit strings, or None for the wide layout."""
@@ -166,7 +171,7 @@ class _Recogniser:
             return "bits"
         if id_column is None:
             return "list"
-        is_marked = 2 * sum(cell[0] == "[" or bool(set(cell) & set(MARKS)) for cell in cells) > len(cells)
+        is_marked = self._holds_lists(features)
         n_spaced = sum(" " in cell and not (self._speller and self._speller.knows(cell)) for cell in cells)
         if self._usual(FREQUENCY_NAMES):
             return "long"
@@ -181,6 +186,10 @@ class _Recogniser:
             is_single = not any(set(cell) & {*MARKS, " ", "["} for cell in cells)
             return "long" if n_repeats and is_single and not self._request.store else "list"
         return "long" if 4 * n_repeats >= max(1, len(cells)) and not is_marked else "list"
+
+    def _holds_lists(self, column: int) -> bool:
+        cells = self._filled_cells(column)
+        return 2 * sum(cell[0] == "[" or bool(set(cell) & set(MARKS)) for cell in cells) > len(cells)
 
     def _holds_bits(self, column: int, *, has_repeated_ids: bool) -> bool:
         name, is_like_bits = self._names[column], self._kind(column) is _Kind.BIT_STRINGS

@@ -228,7 +228,7 @@ class _Pairs:
             logger.info(
                 "%s: left out %s whose id and feature came before", source.name, counted(n_repeats, "row")
             )
-        self.ids.note_lookalikes(source, "ids")
+        self.ids.note_lookalikes(source, "ids", logging.WARNING)
         frequencies = np.concatenate(self.frequencies)[firsts] if self.frequencies else None
         return Piece(bits, list(self.ids), np.concatenate(self.lines), frequencies, self.kept)
 
