@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
+from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
@@ -79,6 +80,7 @@ def recall(
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     choice: RuleFlags,
     reader: PairFlags,
 ) -> None:
@@ -88,8 +90,8 @@ def recall(
     are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
     """
     rule, tally = choice.build(), Tally()
-    with open_report(output, inputs=[store, cues]) as report:
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader)
+    with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client)
 
         def ask(patterns: "Patterns") -> "Answers":
             if top == 1:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
+from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
@@ -34,6 +35,7 @@ def screen(
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     reader: PairFlags,
 ) -> None:
     """List every stored pattern that contains a cue, lies in it, or is near it.
@@ -43,8 +45,8 @@ def screen(
     if supersets + subsets + (radius is not None) != 1:
         raise ValueError("choose one of --supersets, --subsets and --radius")
     tally = Tally()
-    with open_report(output, inputs=[store, cues]) as report:
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader)
+    with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client)
 
         def ask(patterns: "Patterns") -> "Hits":
             if radius is not None:

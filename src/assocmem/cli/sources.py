@@ -18,21 +18,30 @@ from typing import TYPE_CHECKING
 from assocmem.cli.options import PairFlags
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from assocmem.binary.memory import Memory
     from assocmem.core.patterns import Patterns
+    from assocmem.dask import ClusterMemory
     from assocmem.files.reading import Batch
 
 _READ_AHEAD = 1 << 16
 
 
 def open_inputs(
-    store: Path, cues: Path | None, typed: Sequence[str] | None, reader: PairFlags
-) -> tuple[Memory, Iterator[Batch], int | None]:
+    store: Path,
+    cues: Path | None,
+    typed: Sequence[str] | None,
+    reader: PairFlags,
+    client: Client | None = None,
+) -> tuple[Memory | ClusterMemory, Iterator[Batch], int | None]:
     """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
     if (cues is None) == (not typed):
         raise ValueError('give either a file of cues or --cue "feature,feature"')
     with notes_held():
-        memory = open_memory(store, reader, cues=cues)
+        memory = (
+            open_memory(store, reader, cues=cues) if client is None else _share_store(store, reader, client)
+        )
         if cues is None:
             batches = _typed_batches(typed or (), memory)
         else:
@@ -63,6 +72,15 @@ def _load_store(path: Path, reader: PairFlags) -> Memory:
     return Memory.from_contents(read_checked_contents(open_snapshot(path)))
 
 
+def _share_store(path: Path, reader: PairFlags, client: Client) -> ClusterMemory:
+    from assocmem.dask import ClusterMemory
+
+    if path.is_file() or str(path) == "-":
+        raise ValueError(f"{path}: --scheduler needs a saved memory; make one with assocmem build")
+    reader.refuse_store_options()
+    return ClusterMemory(client, path)
+
+
 def _read_store(path: Path, reader: PairFlags, cues: Path | None) -> Patterns:
     from assocmem.files.content import Request
     from assocmem.files.reading import open_patterns
@@ -77,7 +95,12 @@ def _read_store(path: Path, reader: PairFlags, cues: Path | None) -> Patterns:
 
 
 def cue_batches(
-    path: Path, memory: Memory, reader: PairFlags, *, keep: Sequence[str] = (), n_rows: int = _READ_AHEAD
+    path: Path,
+    memory: Memory | ClusterMemory,
+    reader: PairFlags,
+    *,
+    keep: Sequence[str] = (),
+    n_rows: int = _READ_AHEAD,
 ) -> Iterator[Batch]:
     """Yield at least one batch of cues, spelled as the memory spells them. `keep` names further columns."""
     from assocmem.core.patterns import Patterns
@@ -104,7 +127,7 @@ def read_cues(path: Path, memory: Memory, reader: PairFlags, *, keep: Sequence[s
     return batch
 
 
-def _typed_batches(texts: Sequence[str], memory: Memory) -> Iterator[Batch]:
+def _typed_batches(texts: Sequence[str], memory: Memory | ClusterMemory) -> Iterator[Batch]:
     from assocmem.files.cues import CueMatcher, typed_cues
     from assocmem.files.reading import Batch
 
