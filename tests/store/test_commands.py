@@ -30,7 +30,8 @@ def path(cli, tmp_path):
 
 def refusal(outcome):
     assert (outcome.status, outcome.out) == (2, "")
-    return outcome.err.splitlines()[-1]
+    [line] = outcome.err.splitlines()
+    return line
 
 
 def test_a_memory_is_built_changed_described_and_exported(cli, path):

@@ -45,6 +45,19 @@ class Contents:
     def n_patterns(self) -> int:
         return sum(segment.n_patterns for segment in self.segments)
 
+    @property
+    def n_settled(self) -> int:
+        """The number of leading segments that additions are unlikely to merge again. The rest are small."""
+        blocks = enumerate((segment.block for segment in self.segments), start=1)
+        return max(
+            (
+                count
+                for count, block in blocks
+                if 2 * block.n_rows > MAX_MERGED_ROWS or 2 * block.n_bytes > MAX_MERGED_BYTES
+            ),
+            default=0,
+        )
+
     def kept_rows(self) -> Rows:
         """Return the rows of the stored patterns, in order of insertion."""
         parts = [
@@ -55,9 +68,7 @@ class Contents:
 
     def rows_with(self, ids: IdArray) -> Rows:
         """Return the rows, in rising order, of the stored patterns that have any of these ids."""
-        wanted, placed = IdColumn(ids), zip(self.segments, self.first_rows, strict=False)
-        parts = [segment.rows_with(wanted) + first for segment, first in placed if len(ids)]
-        return np.concatenate([np.empty(0, np.int64), *parts])
+        return self._rows_with(IdColumn(ids)) if len(ids) else np.empty(0, np.int64)
 
     def ids_at(self, rows: Rows) -> IdArray:
         return self._gather(rows, lambda block, local: block.ids.take(local))
@@ -115,7 +126,10 @@ class Contents:
         if len(vocabulary) > MAX_FEATURES or self.first_rows[-1] + len(patterns) > MAX_PATTERNS:
             raise ValueError(f"a memory holds at most {MAX_PATTERNS:,} patterns of {MAX_FEATURES:,} features")
         ids = self._new_ids(patterns)
-        block = Block(concatenate_bits([aligned.bits], len(vocabulary)), IdColumn(ids), aligned.frequencies)
+        column = IdColumn(ids)
+        if patterns.has_ids and len(rows := self._rows_with(column)):
+            raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
+        block = Block(concatenate_bits([aligned.bits], len(vocabulary)), column, aligned.frequencies)
         segments = _tidy((*self.segments, Segment(block)), len(vocabulary))
         return Contents(segments, vocabulary, max(self.next_id, _largest_number(ids) + 1))
 
@@ -138,9 +152,13 @@ class Contents:
         ids = patterns.ids
         if (row := first_repeat(ids)) is not None:
             raise ValueError(f"id {ids.item(row)!r} is given to more than one pattern")
-        if len(rows := self.rows_with(ids)):
-            raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
         return ids
+
+    def _rows_with(self, wanted: IdColumn) -> Rows:
+        placed = zip(self.segments, self.first_rows, strict=False)
+        return np.concatenate(
+            [np.empty(0, np.int64), *(each.rows_with(wanted) + first for each, first in placed)]
+        )
 
     def _gather(self, rows: Rows, read: Callable[[Block, Rows], NDArray[Any]]) -> NDArray[Any]:
         if len(self.segments) == 1:

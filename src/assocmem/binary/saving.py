@@ -45,11 +45,11 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
 
 
 def spill(writer: Transaction, contents: Contents) -> Contents:
-    """Move to disk the large blocks, except the last, which the next addition is likely to merge with."""
+    """Move to disk the segments that have stopped growing, so that what is in memory stays bounded."""
     segments = list(contents.segments)
-    for number, segment in enumerate(segments[:-1]):
+    for number, segment in enumerate(segments[: contents.n_settled]):
         block = segment.block
-        if not isinstance(block, SavedBlock) and block.n_bytes >= MIN_INDEXED_BYTES:
+        if not isinstance(block, SavedBlock):
             bundles = {role: writer.open(file) for role, file in _put_block(writer, block).items()}
             segments[number] = replace(segment, block=SavedBlock(bundles, block.n_rows, block.n_features))
     return replace(contents, segments=tuple(segments))

@@ -12,6 +12,7 @@ import typer
 
 from assocmem.cli.console import progress_bar
 from assocmem.cli.options import FileFlags
+from assocmem.cli.sources import notes_held
 
 if TYPE_CHECKING:
     from assocmem.binary.contents import Contents
@@ -33,7 +34,7 @@ def add_files(writer: Transaction, contents: Contents, files: Sequence[Path], re
     """Return `contents` with the patterns of the files, of which only the last batches are in memory."""
     from assocmem.binary.saving import spill
 
-    with progress_bar("Patterns") as advance:
+    with notes_held(), progress_bar("Patterns") as advance:
         for file in files:
             earlier, fitter = contents, _Fitter(contents)
             for batch in _batches_of(file, reader):
@@ -43,6 +44,7 @@ def add_files(writer: Transaction, contents: Contents, files: Sequence[Path], re
                     raise ValueError(f"{file}: {error}") from None
                 contents = spill(writer, contents)
                 advance(len(batch))
+                del batch  # or it would stay in memory while the next is read
             if contents.n_patterns == earlier.n_patterns and not earlier.segments:
                 raise ValueError(f"{file}: the file holds no patterns")
             fitter.report(file)
@@ -73,7 +75,7 @@ def _batches_of(file: Path, reader: FileFlags) -> Iterator[Patterns]:
 
     if file.is_dir():
         # This never touches the index, so it also rescues a memory in which only that is damaged.
-        return read_contents(open_snapshot(file)).batches(MAX_MERGED_BYTES // 4)
+        return read_contents(open_snapshot(file)).batches(MAX_MERGED_BYTES)
     return read_batches(file, reader.options(), n_rows=MAX_MERGED_ROWS)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import repeat
 from numbers import Integral
 from typing import Any
 
@@ -57,7 +58,7 @@ def first_repeat(ids: IdArray) -> int | None:
 
 def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:
     """Spell ids or names in UTF-8. Lone surrogates, which file names can hold, pass through."""
-    return (str(name).encode("utf-8", "surrogatepass") for name in names)
+    return map(str.encode, map(str, names), repeat("utf-8"), repeat("surrogatepass"))
 
 
 class IdColumn:
@@ -107,4 +108,4 @@ def _rows_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray
     is_possible[wanted.view(np.int64) & mask] = True
     rows = np.flatnonzero(is_possible[keys.view(np.int64) & mask])
     candidates, rising = keys[rows], np.sort(wanted)
-    return rows[rising.take(rising.searchsorted(candidates), mode="clip") == candidates]
+    return rows[np.equal(rising.take(rising.searchsorted(candidates), mode="clip"), candidates).nonzero()]
