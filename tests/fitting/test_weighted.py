@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from oracle import as_tuples
 
 import assocmem as am
 from assocmem.binary import queries, weighted_terms
@@ -18,7 +19,6 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.topk import TopK
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.core.inputs import as_patterns
-from oracle import as_tuples
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 

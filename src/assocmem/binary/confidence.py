@@ -32,7 +32,7 @@ def places_with_confidence(
     least = 0 if min_confidence is None else check_probability("min_confidence", min_confidence)
     if not isinstance(rule, Adaptive | Likelihood):
         raise ValueError(
-            f"{type(rule).__name__} ranks patterns but gives no probability, so it takes no least confidence; "
+            f"{type(rule).__name__} ranks patterns but gives no probability, so it has no confidence; "
             "use the default rule, a likelihood or, best, a fitted rule"
         )
     depth, parts = max(k, min(DEPTH, contents.n_patterns)), []
@@ -79,11 +79,13 @@ def likelihood_evidence(contents: Contents, cues: Bits, rule: Likelihood, top: T
     costs = entries["cost"]
     if not rule.is_weighted:
         costs = _plain_costs(contents, rule, top, weights)
-    copy = log_probability(known, 1 - terms.omission, terms.commission) + math.log(terms.greatest_prior)
-    if (background := terms.calibration.background) is None:
+    copy = _log_probability(known, 1 - terms.omission, terms.commission) + math.log(terms.greatest_prior)
+    if terms.backgrounds is None:
         unrelated = _log_beta(weights, known.n_features - weights) - math.log(math.pi)
     else:
-        unrelated = log_probability(known, background, background)
+        unrelated = np.logaddexp.reduce(
+            log_backgrounds(known, terms.backgrounds, terms.calibration.background_shares)
+        )
     evidence = np.where(entries["row"] == NO_ROW, -np.inf, (copy - unrelated)[:, None] - costs)
     return evidence, weights
 
@@ -97,7 +99,13 @@ def known_part(cues: Bits, n_features: int) -> SparseBits:
     return SparseBits(starts_of(is_known.view(np.uint8))[listed.starts], listed.indices[is_known], n_features)
 
 
-def log_probability(cues: SparseBits, if_present: Floats, if_absent: Floats) -> Floats:
+def log_backgrounds(cues: SparseBits, backgrounds: Floats, shares: tuple[float, ...]) -> Floats:
+    """Return ln P(this kind, and this cue) among unrelated cues, of shape (n_kinds, n_cues)."""
+    kinds = zip(backgrounds, shares, strict=True)
+    return np.array([math.log(share) + _log_probability(cues, rates, rates) for rates, share in kinds])
+
+
+def _log_probability(cues: SparseBits, if_present: Floats, if_absent: Floats) -> Floats:
     """Return the sum of ln(if_present) over each cue's features, and of ln(1 - if_absent) over the others."""
     absent = np.log(np.maximum(1 - if_absent, _TINY))
     changes = np.log(np.maximum(if_present[cues.indices], _TINY)) - absent[cues.indices]

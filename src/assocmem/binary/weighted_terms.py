@@ -37,7 +37,8 @@ class Terms:
     def __init__(self, contents: Contents, rule: Likelihood) -> None:
         rule.check_store(contents)
         self.omission, self.commission = omission, commission = rule.rates_for(contents.vocabulary)
-        self.calibration = rule.calibration_for(contents.vocabulary, contents.n_patterns)
+        self.calibration = rule.calibration_for(contents.n_patterns)
+        self.backgrounds = rule.backgrounds_for(contents.vocabulary)
         self._blank_frequency = rule.blank_frequency if rule.use_frequencies else None
         # A feature that the memory has never seen costs every pattern alike, unless none can ever be gained.
         unknown = 0 if np.any(rule.commission) else np.inf

@@ -1,6 +1,6 @@
 """From the evidence for a cue's best patterns to the probability that each is right."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,19 @@ class Calibration:
     none_odds: float = 0.0
     none_per_weight: float = 0.0
     none_per_best: float = 0.0
-    background: Floats | None = field(default=None, compare=False, repr=False)
-    """How often an unrelated cue has each feature. None stands for one unknown rate, under Jeffreys's prior."""
+    background_shares: tuple[float, ...] = (1.0,)
+    """How common each kind of unrelated cue is, among them all."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "background_shares", tuple(self.background_shares))
+        numbers = self.damping, self.none_odds, self.none_per_weight, self.none_per_best
+        positives = self.sharpness, *self.background_shares
+        if (
+            not all(abs(number) < 1e3 for number in numbers)
+            or not 0 <= self.damping <= 1
+            or not all(0 < number < 1e9 for number in positives)
+        ):
+            raise ValueError(f"a number is out of range in {self}")
 
     def log_probabilities(self, evidence: Floats, weights: NDArray[np.int64]) -> tuple[Floats, Floats]:
         """Take evidence of shape (n_cues, k), -inf where vacant. Return the same shape, and one per cue."""

@@ -17,13 +17,7 @@ def patterns_from_frame(native: Any) -> Patterns:
     index. A column `label` is never a feature.
     """
     frame = nw.from_native(native, eager_only=True)
-    by_role = {str(name).strip().lower(): name for name in frame.columns}
-    names = [name for name in frame.columns if name != by_role.get("label")]
-    id_name = by_role.get("id", by_role.get("cue"))
-    if id_name is None and names and frame.get_column(names[0]).dtype in (nw.String, nw.Categorical):
-        id_name = names[0]
-    names = [name for name in names if name != id_name]
-    ids = _index_ids(frame) if id_name is None else frame.get_column(id_name).to_list()
+    by_role, (ids, names) = _by_role(frame), _ids_and_others(frame)
 
     if ids is not None and {str(name).strip().lower() for name in names} - {"frequency"} == {"feature"}:
         frequencies = None
@@ -43,6 +37,33 @@ def patterns_from_frame(native: Any) -> Patterns:
         ones[:, column] = _ones_of(frame.get_column(name))
     is_numbered = list(names) == list(range(len(names)))  # type: ignore[comparison-overlap]
     return Patterns.from_array(ones, ids=ids, features=None if is_numbered else names)
+
+
+def values_from_frame(native: Any) -> tuple[NDArray[np.float64], list[str], list[Any] | None]:
+    """Return a frame's numbers, NaN where missing, their columns' names, and ids as for patterns."""
+    frame = nw.from_native(native, eager_only=True)
+    ids, names = _ids_and_others(frame)
+    values = np.full((len(frame), len(names)), np.nan)
+    for place, column in enumerate(map(frame.get_column, names)):
+        try:
+            values[~column.is_null().to_numpy(), place] = column.drop_nulls().to_numpy()
+        except (TypeError, ValueError):
+            raise ValueError(f'column "{column.name}": expected numbers, got {column.dtype}') from None
+    return values, list(map(str, names)), ids
+
+
+def _by_role(frame: nw.DataFrame[Any]) -> dict[str, str]:
+    return {str(name).strip().lower(): name for name in frame.columns}
+
+
+def _ids_and_others(frame: nw.DataFrame[Any]) -> tuple[list[Any] | None, list[str]]:
+    by_role = _by_role(frame)
+    names = [name for name in frame.columns if name != by_role.get("label")]
+    id_name = by_role.get("id", by_role.get("cue"))
+    if id_name is None and names and frame.get_column(names[0]).dtype in (nw.String, nw.Categorical):
+        id_name = names[0]
+    ids = _index_ids(frame) if id_name is None else frame.get_column(id_name).to_list()
+    return ids, [name for name in names if name != id_name]
 
 
 def _index_ids(frame: nw.DataFrame[Any]) -> list[Any] | None:

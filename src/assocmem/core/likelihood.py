@@ -116,9 +116,13 @@ class Likelihood(Rule):
         weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
         return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
 
-    def calibration_for(self, vocabulary: Vocabulary, n_patterns: int) -> Calibration:
+    def calibration_for(self, n_patterns: int) -> Calibration:
         """Return how costs become confidence. Here "none of these" is as likely as one more pattern."""
         return Calibration(none_odds=-math.log(max(1, n_patterns)))
+
+    def backgrounds_for(self, vocabulary: Vocabulary) -> Floats | None:
+        """Return how often each kind of unrelated cue has each feature. None is one unknown rate."""
+        return None
 
     def check_store(self, contents: Any) -> None:
         """Raise ValueError if this rule was made for another memory."""

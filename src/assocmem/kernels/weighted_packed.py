@@ -34,7 +34,7 @@ _BYTE_TABLE = 256 * LANES
 
 
 class PackedRows(NamedTuple):
-    """A segment under one rule. A coarse cost is the exact one times `scale`, rounded down, or FULL for inf."""
+    """A segment under one rule. A coarse cost is the exact one times `scale`, rounded down, or FULL."""
 
     words: Words
     removed: NDArray[np.bool]
@@ -43,7 +43,7 @@ class PackedRows(NamedTuple):
     """From the prior: one for each row, or none."""
     coarse_row_costs: Coarse
     costs: Floats
-    """Of shape (2, n_features + 1): of each feature when extra and when missing. The last is any unknown one."""
+    """Of shape (2, n_features + 1): of each feature when extra and when missing. The last is unknown."""
     coarse_costs: Coarse
     """Of shape (2, the segment's features)."""
     scale: float

@@ -7,7 +7,8 @@ from assocmem.errors import missing_extra
 if find_spec("matplotlib") is None:
     raise missing_extra("plot", "plotting")
 
+from assocmem.plot.evaluations import calibration, coverage, evaluation
 from assocmem.plot.style import save
 from assocmem.plot.sweeps import error_rates
 
-__all__ = ["error_rates", "save"]
+__all__ = ["calibration", "coverage", "error_rates", "evaluation", "save"]

@@ -1,0 +1,63 @@
+"""`assocmem fit`: learn the noise from a file of cues."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from assocmem.cli.analog import Levels
+from assocmem.cli.console import note, progress_bar
+from assocmem.cli.examples import Group, NoLabels, blaming, open_examples
+from assocmem.cli.options import PairFlags, Store, Threads, with_option_groups
+
+
+@with_option_groups
+def fit(
+    store: Store,
+    cues: Annotated[Path, typer.Argument(metavar="CUES", help="A file of cues, or - for standard input.")],
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the noise to this .json file."),
+    ] = None,
+    group: Group = None,
+    no_labels: NoLabels = False,
+    threads: Threads = None,
+    levels: Levels = None,
+    reader: PairFlags,
+) -> None:
+    """Learn how your cues lose and gain features, for `recall --noise`.
+
+    A column `label` that holds each cue's right id gives a better rule, and a calibrated confidence.
+    """
+    from assocmem.files.writing import atomic_output
+
+    is_printed = output is None or str(output) == "-"
+    if is_printed and output is None and sys.stdout.isatty():
+        raise ValueError("name the file to write, as in -o noise.json")
+    with (
+        nullcontext(sys.stdout)
+        if output is None or is_printed
+        else atomic_output(output, inputs=[store, cues]) as stream
+    ):
+        given = open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels)
+
+        import numpy as np
+
+        from assocmem.fitting.fit import fit as fit_rule
+        from assocmem.fitting.noise_file import write_noise
+
+        with blaming(cues), progress_bar("Cues tried") as advance:
+            rule = fit_rule(
+                given.memory,
+                given.cues,
+                given.labels,
+                groups=given.groups,
+                n_threads=threads,
+                progress=advance,
+            )
+        write_noise(rule, stream)
+    note(f"fitted: {rule.description}")
+    note(f"mean rates: omission {np.mean(rule.omission):.2g}, commission {np.mean(rule.commission):.2g}")

@@ -1,0 +1,157 @@
+"""Analog values as binary patterns, and back."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from assocmem.core.alignment import align
+from assocmem.core.bits import PackedBits, concatenate_bits, row_chunks
+from assocmem.core.checks import check_count
+from assocmem.core.features import Vocabulary
+from assocmem.core.ids import Id
+from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.core.limits import MAX_WEIGHT
+from assocmem.core.patterns import Patterns
+
+Floats = NDArray[np.float64]
+
+MAX_LEVELS = 4096
+
+
+class Thermometer:
+    """Codes each value as `levels` bits, of which the first few are set: the higher the value, the more.
+
+    A value goes to the nearest of the levels 0 to `levels`, which span its column evenly. Whole numbers that
+    span no more than `levels` are kept exactly. The matcher then means "no value above the stored one, then
+    nearest", and Hamming distance is the sum of the differences in level. A missing value sets no bit, so it
+    is an omission.
+
+    Parameters
+    ----------
+    levels : int
+        The steps above a column's lowest value.
+    bounds : (low, high), optional
+        The range of every column, or of each. The default is each column's range in `fit`.
+
+    Attributes
+    ----------
+    columns : list of str
+    low, step : ndarray of shape (n_columns,)
+        Level i stands for `low + i * step`.
+
+    Examples
+    --------
+    >>> thermometer = Thermometer(levels=4).fit([[0, 1.0], [4, 2.0]])
+    >>> patterns = thermometer.transform([[3, 1.3]])
+    >>> patterns.to_array().astype(int)
+    array([[1, 1, 1, 0, 1, 0, 0, 0]])
+    >>> thermometer.inverse_transform(patterns)
+    array([[3.  , 1.25]])
+    """
+
+    columns: list[str]
+    low: Floats
+    step: Floats
+
+    def __init__(self, levels: int = 8, *, bounds: tuple[ArrayLike, ArrayLike] | None = None) -> None:
+        self.levels = check_count("levels", levels, least=1, most=MAX_LEVELS)
+        self.bounds = bounds
+
+    def __repr__(self) -> str:
+        return f"Thermometer(levels={self.levels})"
+
+    def fit(self, values: Any, *, columns: Sequence[str] | None = None) -> Self:
+        """Learn the range of each column of an array or a frame. `columns` names those of an array."""
+        array, names, _ = _as_values(values)
+        if not array.size:
+            raise ValueError(f"there are no values to fit: got shape {array.shape}")
+        if array.shape[1] * self.levels > MAX_WEIGHT:
+            raise ValueError(f"{array.shape[1]:,} columns of {self.levels:,} levels pass {MAX_WEIGHT:,} bits")
+        names = names if columns is None else list(columns)
+        if names is not None and len(names) != array.shape[1]:
+            raise ValueError(f"got {len(names):,} names for {array.shape[1]:,} columns")
+        low, high = self._range_of(array)
+        # Halves, because the span of two finite floats can overflow.
+        step = (high / 2 - low / 2) / self.levels * 2
+        is_whole = ~(array % 1 > 0).any(axis=0) & (low % 1 == 0) & (step <= 1)
+        self.low, self.step = low, np.where(is_whole | (step == 0), 1, step)
+        self.columns, self._has_names = names or [f"x{at}" for at in range(len(low))], names is not None
+        self._vocabulary = Vocabulary.from_names(
+            name for at in range(len(low)) for name in self._names_of(at)
+        )
+        return self
+
+    def transform(self, values: Any, *, ids: Iterable[Id] | None = None) -> Patterns:
+        """Return a pattern for each row. A value past the range gets the nearest level, with a warning."""
+        levels, own_ids = self._levels_of(values)
+        if n_above := np.count_nonzero(levels > self.levels):
+            column = self.columns[np.nonzero(levels > self.levels)[1][0]]
+            logging.getLogger("assocmem").warning(
+                'values above the range were taken as its top: %d, the first in column "%s"', n_above, column
+            )
+        width = len(self._vocabulary)
+        chunks = (levels[rows, :, None] > np.arange(self.levels) for rows in row_chunks(len(levels), width))
+        bits = concatenate_bits([PackedBits.from_array(ones.reshape(-1, width)) for ones in chunks], width)
+        return Patterns(bits, ids=own_ids if ids is None else ids, features=self._vocabulary)
+
+    def fit_transform(self, values: Any, *, ids: Iterable[Id] | None = None) -> Patterns:
+        return self.fit(values).transform(values, ids=ids)
+
+    def inverse_transform(self, patterns: PatternsLike) -> Floats:
+        """Return values of shape (n_patterns, n_columns). A column's level is its number of ones."""
+        self._check_fitted()
+        aligned = align(as_patterns(patterns), self._vocabulary, "these patterns")
+        if aligned.new_names:
+            raise ValueError(f'the feature "{aligned.new_names[0]}" is no level of this thermometer')
+        levels = aligned.bits.to_array().reshape(-1, len(self.columns), self.levels).sum(axis=2)
+        return self.low + levels * self.step  # type: ignore[no-any-return]
+
+    def _levels_of(self, values: Any) -> tuple[Floats, list[Id] | None]:
+        self._check_fitted()
+        array, names, ids = _as_values(values)
+        if names is not None and self._has_names and names != self.columns:
+            if odd := set(names) ^ set(self.columns):
+                raise ValueError(f'the column "{min(odd)}" is not both in these values and in those of fit')
+            array = array[:, np.argsort(names)[np.argsort(np.argsort(self.columns))]]
+        if array.shape[1] != len(self.columns):
+            raise ValueError(f"got {array.shape[1]:,} columns, but fit had {len(self.columns):,}")
+        return np.floor((array / 2 - self.low / 2) / self.step * 2 + 0.5), ids
+
+    def _range_of(self, array: Floats) -> tuple[Floats, Floats]:
+        if self.bounds is None:
+            return np.nan_to_num(np.fmin.reduce(array)), np.nan_to_num(np.fmax.reduce(array))
+        low, high = (np.broadcast_to(np.asarray(end, np.float64), array.shape[1]) for end in self.bounds)
+        if not np.all(np.isfinite(low) & np.isfinite(high) & (low < high)):
+            raise ValueError(f"bounds must be finite, with low below high, got {self.bounds!r}")
+        return low, high
+
+    def _names_of(self, column: int) -> list[str]:
+        """Name each bit by its level's value, or by the level's number where those would read alike."""
+        numbers = range(1, self.levels + 1)
+        names = [f"{self.columns[column]}>={self.low[column] + at * self.step[column]:.6g}" for at in numbers]
+        return names if len(set(names)) == self.levels else [f"{self.columns[column]}#{at}" for at in numbers]
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_vocabulary"):
+            raise ValueError("this thermometer has no ranges yet: call fit first")
+
+
+def _as_values(values: Any) -> tuple[Floats, list[str] | None, list[Id] | None]:
+    """Return floats of shape (n_rows, n_columns), and a frame's column names and ids."""
+    names = ids = None
+    if hasattr(values, "columns"):
+        from assocmem.core.frames import values_from_frame
+
+        values, names, ids = values_from_frame(values)
+    try:
+        array = np.atleast_2d(np.asarray(values, np.float64))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"values must be rows of numbers, with NaN or None where missing: {error}") from None
+    if array.ndim != 2:
+        raise ValueError(f"values must have the shape (n_rows, n_columns), got {array.shape}")
+    if len(infinite := np.argwhere(np.isinf(array))):
+        raise ValueError("row {}, column {}: expected a finite number or NaN".format(*infinite[0]))
+    return array, names, ids

@@ -1,0 +1,1 @@
+"""Learn the noise from cues, and compare the rules on them."""

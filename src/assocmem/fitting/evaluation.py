@@ -1,0 +1,200 @@
+"""Try every rule on the same cues."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from assocmem.binary.confidence import known_part, places_with_confidence
+from assocmem.binary.memory import Memory
+from assocmem.binary.queries import find_top, make_query
+from assocmem.core.bits import Bits
+from assocmem.core.checks import check_count
+from assocmem.core.inputs import PatternsLike
+from assocmem.core.patterns import Patterns
+from assocmem.core.results import NONE, TIED
+from assocmem.core.rules import RULES, Adaptive, Matcher, Rule
+from assocmem.fitting.examples import UNLABELLED, Counts, Store, deal_folds, number_groups, row_hashes
+from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_bits
+from assocmem.fitting.labelled import N_FOLDS, units_of
+from assocmem.fitting.scores import Evaluation, Score
+from assocmem.fitting.trials import Bench
+from assocmem.noise import BinaryNoise, Flip, Seed
+
+logger = logging.getLogger("assocmem")
+
+_PLAIN_RULES = RULES | {"tolerant matcher": Matcher(tolerance=None)}
+_N_SIMULATED = 2000
+# Simulated damage loses this share of a pattern's ones, and adds this share of their number.
+_LOST, _ADDED = 0.3, 0.05
+
+
+def evaluate(
+    memory: Memory,
+    cues: PatternsLike = None,
+    labels: Iterable[Any] | None = None,
+    groups: Iterable[Any] | None = None,
+    *,
+    k: int = 10,
+    rules: Mapping[str, Rule] | None = None,
+    noise: BinaryNoise | None = None,
+    rng: Seed = 0,
+    n_threads: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Evaluation:
+    """Score every rule on labelled cues or, without labels, on damaged copies of the stored patterns.
+
+    The fitted rule is scored by cross-validation, so it never sees the cue that it answers, nor its group.
+
+    Parameters
+    ----------
+    labels, groups : one value for each cue, optional
+        As for `assocmem.fit`.
+    k : int
+        How far down the list the right answer may stand, for the second score.
+    rules : {name: rule}, optional
+        More rules to score.
+    noise : Omit or Flip, optional
+        The damage to simulate. The default is the noise of the unlabelled cues or, without cues, the loss of
+        30% of the ones and the gain of 5% as many.
+    progress : callable, optional
+        Takes the number of cues that were just tried. Each is tried many times.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> memory = am.Memory(np.random.default_rng(0).random((500, 40)) < 0.5)
+    >>> scores = am.evaluate(memory, noise=am.noise.Omit(12))
+    >>> scores["matcher"].top_1 > scores["hamming"].top_1 + 0.2
+    True
+    """
+    bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2)
+    bits = None if cues is None else make_query(bench.store.contents, cues).aligned.bits
+    if labels is None:
+        if groups is not None:
+            raise ValueError("groups need labels: without them, the cues are simulated")
+        exam, source = _simulated(bench, bits, noise, np.random.default_rng(rng), k)
+    elif bits is None or noise is not None:
+        raise ValueError("give either cues with their labels, or noise to simulate")
+    else:
+        exam, source = _labelled(bench, bits, labels, groups, k)
+    everyone = np.arange(len(exam.cues))
+    scores = [
+        exam.score(name, [(rule, everyone)]) for name, rule in (_PLAIN_RULES | dict(rules or {})).items()
+    ]
+    if fitted := list(exam.fitted_rules()):
+        scores.append(exam.score("fitted", fitted))
+    return Evaluation(tuple(scores), k, source, *_duplicates(bench.store, exam.positions))
+
+
+@dataclass(frozen=True, eq=False)
+class _Exam:
+    bench: Bench
+    cues: Bits
+    positions: Counts
+    groups: Counts | None
+    k: int
+
+    def fitted_rules(self) -> Iterator[tuple[Rule, Counts]]:
+        """Yield, for each fold, the rule of the other folds and the fold's own cues."""
+        store = self.bench.store
+        cues = known_part(self.cues, store.patterns.n_features)
+        folds = deal_folds(units_of(self.positions, self.groups, len(store.rows)), N_FOLDS)
+        sizes = np.bincount(folds, cues.weights() > 0)
+        if sizes.sum() - sizes.max() < LEAST_LABELLED:
+            logger.info("no rule was fitted: that needs %d labelled cues outside each fold", LEAST_LABELLED)
+            return
+        for fold in np.unique(folds):
+            others = np.flatnonzero(folds != fold)
+            groups = None if self.groups is None else self.groups[others]
+            rule = fit_bits(self.bench, cues.take(others), self.positions[others], groups)
+            yield rule, np.flatnonzero(folds == fold)
+
+    def score(self, name: str, parts: list[tuple[Rule, Counts]]) -> Score:
+        order = np.argsort(np.concatenate([chosen for _, chosen in parts]))
+        *arrays, times = zip(*(self._answer(rule, chosen) for rule, chosen in parts), strict=True)
+        ranks, statuses, sureness = (np.concatenate(values)[order] for values in arrays)
+        has_confidence = _has_confidence(parts[0][0])
+        return Score(
+            name, ranks, statuses == TIED, statuses != NONE, sureness, has_confidence, sum(times), self.groups
+        )
+
+    def _answer(self, rule: Rule, chosen: Counts) -> tuple[Any, ...]:
+        """Return the ranks of the right patterns, the first answers' statuses and sureness, and the time."""
+        store, cues = self.bench.store, self.cues.take(chosen)
+
+        def find(cues: Bits, k: int) -> Any:
+            return find_top(store.contents, cues, rule, k, self.bench.n_threads)
+
+        find(cues.take(slice(1)), self.k)  # so that the time leaves out compiling and indexing
+        began = time.perf_counter()
+        top = find(cues, self.k)
+        seconds = time.perf_counter() - began
+        if self.bench.progress is not None:
+            self.bench.progress(len(cues))
+        if _has_confidence(rule):
+            _, _, statuses, sureness, _ = places_with_confidence(store.contents, cues, rule, 1, find, 0)
+        else:
+            statuses = top.flatten(np.inf)[2][:: self.k]
+            sureness = top.entries["cost"][:, 1] - top.entries["cost"][:, 0]
+        is_right = (top.entries["row"][:, :-1] == store.rows[self.positions[chosen], None]) & (
+            statuses != NONE
+        )[:, None]
+        return is_right @ np.arange(1, self.k + 1), statuses, sureness, seconds
+
+
+def _has_confidence(rule: Rule) -> bool:
+    return rule.is_calibrated or isinstance(rule, Adaptive)
+
+
+def _labelled(
+    bench: Bench, cues: Bits, labels: Iterable[Any], groups: Iterable[Any] | None, k: int
+) -> tuple[_Exam, str]:
+    positions, numbers = bench.store.positions_of(labels, len(cues)), number_groups(groups, len(cues))
+    chosen = np.flatnonzero(positions != UNLABELLED)
+    if not len(chosen):
+        raise ValueError("too few cues: none has a label")
+    exam = _Exam(bench, cues.take(chosen), positions[chosen], None if numbers is None else numbers[chosen], k)
+    in_groups = "" if exam.groups is None else f" in {len(np.unique(exam.groups)):,} groups"
+    return exam, f"scored on {len(chosen):,} labelled cues{in_groups}"
+
+
+def _simulated(
+    bench: Bench, cues: Bits | None, noise: BinaryNoise | None, rng: np.random.Generator, k: int
+) -> tuple[_Exam, str]:
+    patterns = bench.store.patterns
+    if noise is None:
+        noise, how = _likely_noise(bench, cues)
+    elif isinstance(noise, BinaryNoise):
+        how = f"{noise!r:.80}"
+    else:
+        raise TypeError(f"noise must be such as assocmem.noise.Flip(omission=0.3), got {noise!r}")
+    positions = rng.integers(len(patterns), size=_N_SIMULATED)
+    exam = _Exam(bench, noise.apply(patterns[positions], rng).bits, positions, None, k)
+    return exam, f"scored on {_N_SIMULATED:,} simulated cues, with {how}"
+
+
+def _likely_noise(bench: Bench, cues: Bits | None) -> tuple[Flip, str]:
+    store = bench.store
+    known = None if cues is None else known_part(cues, store.patterns.n_features)
+    if known is None or np.count_nonzero(known.weights()) < LEAST_UNLABELLED:
+        density = store.prevalence.mean()
+        noise = Flip(omission=_LOST, commission=min(_ADDED, float(_ADDED * density / (1 - density))))
+        return noise, f"omission {_LOST} and commission {noise.commission:.2g}"
+    # Flip knows no frequencies, so they must become part of the rates.
+    if store.has_frequencies:
+        store = Store(Memory(Patterns(store.patterns.bits)).contents)
+    rule = fit_bits(replace(bench, store=store), known, None, None)
+    rates = f"mean omission {np.mean(rule.omission):.2g}, commission {np.mean(rule.commission):.2g}"
+    return Flip(omission=rule.omission, commission=rule.commission), f"the noise of the given cues ({rates})"
+
+
+def _duplicates(store: Store, positions: Counts) -> tuple[int, float]:
+    """Return the number of patterns that repeat an earlier one, and the top-1 that this leaves possible."""
+    distinct, kinds = np.unique(row_hashes(store.patterns.bits), return_inverse=True)
+    most = np.zeros(len(distinct), np.int64)
+    np.maximum.at(most, kinds, np.bincount(positions, minlength=len(kinds)))
+    return len(kinds) - len(distinct), float(most.sum() / len(positions))

@@ -1,0 +1,90 @@
+"""Learn from a user's cues how their features are lost and gained."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from assocmem.binary.confidence import known_part
+from assocmem.binary.memory import Memory
+from assocmem.binary.queries import make_query
+from assocmem.core.bits import SparseBits
+from assocmem.core.inputs import PatternsLike
+from assocmem.fitting.examples import UNLABELLED, Counts, Store, number_groups
+from assocmem.fitting.fitted import FittedLikelihood, landmarks_of
+from assocmem.fitting.labelled import fit_labelled
+from assocmem.fitting.trials import Bench
+from assocmem.fitting.unlabelled import fit_unlabelled
+
+LEAST_LABELLED, LEAST_UNLABELLED = 20, 50
+
+
+def fit(
+    memory: Memory,
+    cues: PatternsLike,
+    labels: Iterable[Any] | None = None,
+    *,
+    groups: Iterable[Any] | None = None,
+    n_threads: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> FittedLikelihood:
+    """Return the recall rule that suits these cues, with a confidence for its answers.
+
+    With labels, cross-validation chooses how much detail the rates can bear, and calibrates the confidence.
+    Without, EM finds the rates, and the confidence is as good as the assumption that features are lost and
+    gained independently. Empty cues are left out. The same input always gives the same rule.
+
+    Parameters
+    ----------
+    labels : one id for each cue, optional
+        The right answers. A cue whose label is None, NaN or blank is left out.
+    groups : one value for each cue, optional
+        Cues that are alike for reasons of their own, such as one family or one session, which
+        cross-validation then keeps together. By default, cues with the same label stay together.
+    progress : callable, optional
+        Takes the number of cues that were just tried. Each is tried many times.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> patterns = np.random.default_rng(0).random((200, 40)) < 0.5
+    >>> cues = am.noise.Flip(omission=0.4, commission=0.02).apply(patterns, rng=1)
+    >>> rule = am.fit(am.Memory(patterns), cues, labels=range(200))
+    >>> print(f"{np.mean(rule.omission):.2f} {np.mean(rule.commission):.2f}")
+    0.40 0.02
+    """
+    store = Store.from_memory(memory)
+    bits = known_part(make_query(store.contents, cues).aligned.bits, memory.n_features)
+    positions = None if labels is None else store.positions_of(labels, len(bits))
+    return fit_bits(Bench(store, n_threads, progress), bits, positions, number_groups(groups, len(bits)))
+
+
+def fit_bits(
+    bench: Bench, cues: SparseBits, positions: Counts | None, groups: Counts | None
+) -> FittedLikelihood:
+    """Fit to cues that are in the store's columns."""
+    store, is_useful = bench.store, cues.weights() > 0
+    if positions is None:
+        _check_enough(int(is_useful.sum()), LEAST_UNLABELLED, "cues without labels")
+        rule = fit_unlabelled(bench, cues.take(np.flatnonzero(is_useful)))
+    else:
+        chosen = np.flatnonzero(is_useful & (positions != UNLABELLED))
+        _check_enough(len(chosen), LEAST_LABELLED, "labelled cues")
+        rule = fit_labelled(
+            bench, cues.take(chosen), positions[chosen], None if groups is None else groups[chosen]
+        )
+    return replace(
+        rule,
+        prior=None if rule.prior is None else dict(zip(store.patterns.ids.tolist(), rule.prior, strict=True)),
+        features=store.contents.vocabulary.names,
+        landmarks=landmarks_of(store.contents),
+    )
+
+
+def _check_enough(n_cues: int, least: int, kind: str) -> None:
+    if n_cues < least:
+        raise ValueError(
+            f"too few cues: fitting needs at least {least} {kind} that have some of the store's features, "
+            f"got {n_cues}; the default rule needs no fitting"
+        )

@@ -1,0 +1,153 @@
+"""Fit to cues whose patterns are known: choose the model, then calibrate it, on cues that it did not see."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from assocmem.core.bits import SparseBits
+from assocmem.core.calibration import DEPTH
+from assocmem.core.likelihood import Floats
+from assocmem.fitting.calibrating import calibrate
+from assocmem.fitting.examples import Counts, deal_folds
+from assocmem.fitting.fitted import FittedLikelihood
+from assocmem.fitting.rates import Model, Tally, estimate, log_likelihood, tally_pairs
+from assocmem.fitting.trials import Bench, rule_of
+
+N_FOLDS = 5
+SHRINKAGES = (math.inf, 256, 64, 16, 4, 1, 0.25)
+
+# More cues than this would not change the choice. A large store gets fewer, but never under the least.
+_MOST_TRIED, _LEAST_TRIED, _PAIRS_TRIED = 6000, 500, 5 * 10**8
+_RANKS_SCORED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    training: Tally
+    held_out: Tally
+    prior: Floats | None
+    cues: SparseBits
+    positions: Counts
+    says: Floats
+
+
+def fit_labelled(
+    bench: Bench, cues: SparseBits, positions: Counts, groups: Counts | None
+) -> FittedLikelihood:
+    store, has_prior = bench.store, _covers_store(positions, len(bench.store.rows))
+    units = units_of(positions, groups, len(store.rows))
+    folds = list(_folds(bench, cues, positions, units, has_prior))
+    model = _best_at_ranking(bench, folds, _best_at_counts(bench, folds))
+    everything = tally_pairs(store, cues, np.arange(len(cues)), positions, _says(units))
+    weights = np.concatenate([fold.cues.weights() for fold in folds])
+    says = np.concatenate([fold.says for fold in folds])
+    return rule_of(
+        model,
+        estimate(model, everything, store.prevalence),
+        _prior(positions, len(store.rows)) if has_prior else None,
+        calibration=calibrate(*_held_out(bench, folds, model, DEPTH + 1), weights, says),
+        description=f"{model}{', a prior' * has_prior}; from {len(cues):,} labelled cues",
+    )
+
+
+def _folds(
+    bench: Bench, cues: SparseBits, positions: Counts, units: Counts, has_prior: bool
+) -> Iterator[_Fold]:
+    n_patterns, folds, says = len(bench.store.rows), deal_folds(units, N_FOLDS), _says(units)
+    n_tried = max(_LEAST_TRIED, min(_MOST_TRIED, _PAIRS_TRIED // n_patterns))
+    is_tried = np.random.default_rng(0).permutation(len(cues)) < n_tried
+    for fold in np.unique(folds):
+        others, own = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        training, held_out = (
+            tally_pairs(bench.store, cues, at, positions[at], says[at]) for at in (others, own)
+        )
+        prior, tried = _prior(positions[others], n_patterns) if has_prior else None, own[is_tried[own]]
+        yield _Fold(training, held_out, prior, cues.take(tried), positions[tried], says[tried])
+
+
+def _says(units: Counts) -> Floats:
+    """Return each cue's weight. The n cues of one unit are alike, so they count as the square root of n."""
+    says = np.bincount(units)[units] ** -0.5
+    return says / says.mean()  # type: ignore[no-any-return]
+
+
+def units_of(positions: Counts, groups: Counts | None, n_patterns: int) -> Counts:
+    """Return what must stay within a fold: the user's groups or, where labels cover little, the labels."""
+    if groups is not None and len(np.unique(groups)) > 1:
+        return groups
+    return (
+        np.arange(len(positions))
+        if _covers_store(positions, n_patterns) or len(np.unique(positions)) < N_FOLDS
+        else positions
+    )
+
+
+def _covers_store(positions: Counts, n_patterns: int) -> bool:
+    """Say whether labels show how common each pattern is. If not, a prior would bury the unlabelled ones."""
+    return len(positions) >= 10 * n_patterns and len(np.unique(positions)) >= 0.9 * n_patterns
+
+
+def _prior(positions: Counts, n_patterns: int) -> Floats:
+    return (np.bincount(positions, minlength=n_patterns) + 1) / (len(positions) + n_patterns)
+
+
+def _best_at_counts(bench: Bench, folds: list[_Fold]) -> Model:
+    """Return the model under which the held-out counts are most probable. Extra detail must earn 2 nats."""
+
+    def score(model: Model) -> float:
+        fitted = (estimate(model, fold.training, bench.store.prevalence) for fold in folds)
+        total = sum(
+            log_likelihood(model, rates, fold.held_out) for rates, fold in zip(fitted, folds, strict=True)
+        )
+        n_shrinkages = (model.omission_shrinkage < math.inf) + (model.commission_shrinkage < math.inf)
+        return total - 2 * (model.follows_prevalence + n_shrinkages)
+
+    model = Model(blank_frequency=0.5 if bench.store.has_frequencies else None)
+    pairs = product((False, True), SHRINKAGES)
+    model = max(
+        (replace(model, follows_prevalence=on, commission_shrinkage=by) for on, by in pairs), key=score
+    )
+    return max((replace(model, omission_shrinkage=by) for by in SHRINKAGES), key=score)
+
+
+def _best_at_ranking(bench: Bench, folds: list[_Fold], model: Model) -> Model:
+    """Change one setting at a time, where that raises the held-out reciprocal rank by more than chance."""
+
+    @cache
+    def scores(candidate: Model) -> Floats:
+        is_right, _ = _held_out(bench, folds, candidate, _RANKS_SCORED)
+        return is_right @ (1 / np.arange(1, _RANKS_SCORED + 1)) * says  # type: ignore[no-any-return]
+
+    def improved(model: Model, name: str, values: tuple[Any, ...]) -> Model:
+        for candidate in (replace(model, **{name: value}) for value in values):
+            gains = scores(candidate) - scores(model)
+            if gains.sum() > 2 * math.sqrt(gains @ gains):
+                model = candidate
+        return model
+
+    says = np.concatenate([fold.says for fold in folds])
+    if bench.store.has_frequencies:
+        model = improved(model, "blank_frequency", (None, 1.0))
+    model = improved(model, "discount", (0.6,))
+    if model.discount < 1:
+        # The counts have just been shown to mislead, so the detail that they chose must earn its place again.
+        model = replace(model, omission_shrinkage=math.inf, commission_shrinkage=math.inf)
+    for name in ("commission_shrinkage", "omission_shrinkage"):
+        model = improved(model, name, (math.inf, 16, 1))
+    return model
+
+
+def _held_out(bench: Bench, folds: list[_Fold], model: Model, k: int) -> tuple[Any, Floats]:
+    """Return, for each of a held-out cue's best patterns, whether it is the right one, and its evidence."""
+    is_right, evidence = [], []
+    for fold in folds:
+        rule = rule_of(model, estimate(model, fold.training, bench.store.prevalence), fold.prior)
+        lists = bench.shortlists(rule, fold.cues, k)
+        is_right.append(lists.positions == fold.positions[:, None])
+        evidence.append(lists.evidence)
+    return np.concatenate(is_right), np.concatenate(evidence)

@@ -1,0 +1,150 @@
+"""Count what cues kept, lost and gained, and turn the counts into rates.
+
+A cue has feature j with probability a_j where its pattern lacks it, and a_j + (1 - a_j) * r_j * f where the
+pattern has it with frequency f. So r_j, the retention, is what the pattern adds to chance, and a feature can
+never count against the patterns that have it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from assocmem.core.bits import SparseBits
+from assocmem.core.likelihood import Floats
+from assocmem.fitting.examples import Counts, Store
+
+# No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
+_MARGIN = 1e-4
+_MAX_COMMISSION = 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Weighted counts by feature, over pairs of a cue and its pattern."""
+
+    trials: Floats
+    """The pattern has the feature."""
+    hits: Floats
+    """Both have it."""
+    chances: Floats
+    """The pattern lacks it."""
+    gains: Floats
+    """The pattern lacks it, and the cue has it."""
+    frequencies: Floats
+    """The sum of the frequencies that the store gives for the trials."""
+    blanks: Floats
+    """The trials for which it gives none."""
+
+
+def tally_pairs(store: Store, cues: SparseBits, numbers: Counts, positions: Counts, weights: Floats) -> Tally:
+    """Count the pairs of cue `numbers[i]` and the pattern at `positions[i]`, each `weights[i]` times."""
+    used, columns = np.unique(positions, return_inverse=True)
+    pairs = csr_array((weights, (numbers, columns)), shape=(len(cues), len(used)))
+    patterns, uses = store.patterns[used], pairs.sum(axis=0)
+    bits, shown = patterns.bits.to_sparse(), as_matrix(cues)
+    trials, hits = uses @ as_matrix(bits), (pairs @ as_matrix(bits)).multiply(shown).sum(axis=0)
+    chances, gains = np.maximum([weights.sum() - trials, pairs.sum(axis=1) @ shown - hits], 0)
+    if (frequencies := patterns.frequencies) is None:
+        return Tally(trials, hits, chances, gains, np.zeros(len(trials)), trials)
+    known, blanks = (
+        uses @ as_matrix(bits, part) for part in (np.nan_to_num(frequencies), np.isnan(frequencies))
+    )
+    return Tally(trials, hits, chances, gains, known, blanks)
+
+
+def as_matrix(bits: SparseBits, values: Any = 1) -> "csr_array[np.float64]":
+    entries = np.ones(len(bits.indices)) * values
+    return csr_array((entries, bits.indices, bits.starts), shape=(len(bits), bits.n_features))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """How rates are estimated.
+
+    A shrinkage is the number of events at which a feature's own count weighs as much as the estimate that all
+    features share. Infinity ignores that count.
+    """
+
+    follows_prevalence: bool = False
+    """Features that many patterns have are gained more often."""
+    blank_frequency: float | None = None
+    """None ignores the store's frequencies."""
+    omission_shrinkage: float = math.inf
+    commission_shrinkage: float = math.inf
+    discount: float = 1.0
+    """A factor on retention. Where features go missing together, each absence says less than it seems to."""
+
+    def __str__(self) -> str:
+        shrinkages = {"omission": self.omission_shrinkage, "commission": self.commission_shrinkage}
+        details = [
+            f"{name} per feature (shrinkage {by:g})" for name, by in shrinkages.items() if by < math.inf
+        ]
+        if self.follows_prevalence:
+            details.append("common features gained more often")
+        details = details or ["two rates"]
+        if self.blank_frequency is not None:
+            details.append(f"the store's frequencies ({self.blank_frequency:g} where blank)")
+        return ", ".join(details + [f"retention discounted to {self.discount:.0%}"] * (self.discount < 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    omission: Floats
+    commission: Floats
+    background: Floats
+    """How often a cue has each feature, if its pattern is drawn like the stored ones."""
+
+
+def estimate(model: Model, tally: Tally, prevalence: Floats) -> Rates:
+    gains, chances = tally.gains, tally.chances
+    commission = np.full(len(gains), (gains.sum() + 0.5) / (chances.sum() + 1))
+    if model.follows_prevalence:
+        commission = np.minimum(_commission_by_prevalence(gains, chances, prevalence), _MAX_COMMISSION)
+    commission = np.minimum(_shrink(gains, chances, commission, model.commission_shrinkage), _MAX_COMMISSION)
+
+    # Chance alone would leave 1 - a of the trials unseen; retention is the share of those that were seen.
+    kept, exposure = tally.hits - commission * tally.trials, (1 - commission) * _exposure(model, tally)
+    pooled = np.full(len(kept), np.clip((kept.sum() + 0.5) / (exposure.sum() + 1), _MARGIN, 1 - _MARGIN))
+    retention = np.clip(_shrink(kept, exposure, pooled, model.omission_shrinkage), _MARGIN, 1 - _MARGIN)
+
+    mean_frequency = (_exposure(model, tally).sum() + 1) / (tally.trials.sum() + 1)
+    background = commission + (1 - commission) * retention * mean_frequency * prevalence
+    return Rates((1 - commission) * (1 - model.discount * retention), commission, background)
+
+
+def log_likelihood(model: Model, rates: Rates, tally: Tally) -> float:
+    """Return the log probability of some counts, taking each feature at its mean frequency."""
+    frequency = (_exposure(model, tally) + 1e-9) / (tally.trials + 1e-9)
+    keeps = rates.commission + (1 - rates.omission - rates.commission) * frequency
+    on_ones = tally.hits @ np.log(keeps) + (tally.trials - tally.hits) @ np.log1p(-keeps)
+    on_zeros = tally.gains @ np.log(rates.commission) + (tally.chances - tally.gains) @ np.log1p(
+        -rates.commission
+    )
+    return float(on_ones + on_zeros)
+
+
+def _exposure(model: Model, tally: Tally) -> Floats:
+    if model.blank_frequency is None:
+        return tally.trials
+    return tally.frequencies + model.blank_frequency * tally.blanks
+
+
+def _shrink(events: Floats, trials: Floats, shared: Floats, shrinkage: float) -> Floats:
+    if shrinkage == math.inf:
+        return shared
+    mean = (shared @ trials + 0.5) / (trials.sum() + 1)
+    weight = shrinkage / min(mean, 1 - mean)
+    return (events + weight * shared) / (trials + weight)  # type: ignore[no-any-return]
+
+
+def _commission_by_prevalence(gains: Floats, chances: Floats, prevalence: Floats) -> Floats:
+    """Fit a floor plus a multiple of the prevalence, by Poisson EM."""
+    parts = np.stack([np.ones(len(gains)), prevalence])
+    exposures = parts @ chances + 1
+    factors = (gains.sum() + 1) / 2 / exposures
+    for _ in range(30):
+        factors = (factors * (parts @ (gains / (factors @ parts))) + 0.25) / exposures
+    return factors @ parts  # type: ignore[no-any-return]

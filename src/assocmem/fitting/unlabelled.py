@@ -1,0 +1,206 @@
+"""Fit to cues whose patterns are not known, by expectation and maximisation.
+
+Left alone, EM explains junk by bending one pattern to fit it, and is then sure of that pattern. So:
+
+- no pattern has much more say in the rates than an average one, however many cues it takes;
+- rates are shrunk towards those that all features share, and stay near them;
+- dim, bright and recurring junk have "none of these" classes, which stay if they explain enough;
+- where errors come together, the evidence is tempered and no prior is learnt.
+"""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from assocmem.binary.confidence import log_backgrounds
+from assocmem.binary.queries import find_top
+from assocmem.core.bits import SparseBits
+from assocmem.core.calibration import Calibration
+from assocmem.core.likelihood import Floats
+from assocmem.core.rules import Adaptive
+from assocmem.fitting.examples import Counts, row_hashes
+from assocmem.fitting.fitted import FittedLikelihood
+from assocmem.fitting.rates import Model, Rates, Tally, as_matrix, estimate, tally_pairs
+from assocmem.fitting.trials import Bench, rule_of
+from assocmem.kernels.layout import NO_ROW
+
+logger = logging.getLogger("assocmem")
+
+_DEPTH = 30
+_MAX_STEPS = 30
+# In nats a cue.
+_TOLERANCE = 5e-4
+# Distinct cues. A large store gets fewer, but never under the least.
+_MOST_CUES, _LEAST_CUES, _PAIRS = 20_000, 1000, 5 * 10**8
+# With fewer cues a pattern, a prior would only echo the last step's answers.
+_CUES_PER_PRIOR = 5
+_LEAST_UNSTORED, _MOST_UNSTORED = 0.005, 0.95
+# A feature is lost or gained at odds within this factor of the rate that all features share.
+_MAX_ODDS_RATIO = 20
+_SHRINKAGE, _JUNK_SHRINKAGE = 4, 20
+# Independent errors measure 1, give or take a tenth.
+_MOST_DISPERSION = 1.5
+_N_RESIDUALS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """A rule, and how it shares out the cues: to pairs of a cue and a pattern, and to the junk classes."""
+
+    rule: FittedLikelihood
+    numbers: Counts
+    positions: Counts
+    shares: Floats
+    junk: Floats
+    """Of shape (n_classes, n_cues)."""
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Em:
+    bench: Bench
+    cues: SparseBits
+    counts: Floats
+    model: Model
+    has_prior: bool
+
+    def run(self, rule: FittedLikelihood, *, learns_junk: bool) -> _Step:
+        step = self.expect(rule)
+        for _ in range(_MAX_STEPS):
+            last, step = step, self.expect(self.maximise(step, learns_junk))
+            if abs(step.log_likelihood - last.log_likelihood) < _TOLERANCE * self.counts.sum():
+                break
+        return step
+
+    def expect(self, rule: FittedLikelihood) -> _Step:
+        lists = self.bench.shortlists(rule, self.cues, min(_DEPTH, len(self.bench.store.rows)))
+        log_places, log_none = rule.calibration.log_probabilities(lists.evidence, self.cues.weights())
+        is_likely = log_places > math.log(1e-3)
+        shares = (np.exp(log_places) * self.counts[:, None])[is_likely]
+        classes = log_backgrounds(self.cues, np.array(rule.backgrounds), rule.calibration.background_shares)
+        unrelated = logsumexp(classes, axis=0)
+        # P(none | cue) = P(none) P(cue | none) / P(cue), which gives P(cue).
+        log_unstored = -math.log1p(math.exp(-rule.calibration.none_odds))
+        log_cues = unrelated + (log_unstored - log_none) / rule.calibration.sharpness
+        junk = np.exp(classes - unrelated + log_none) * self.counts
+        pairs = np.nonzero(is_likely)[0], lists.positions[is_likely]
+        return _Step(rule, *pairs, shares, junk, float(log_cues @ self.counts))
+
+    def maximise(self, step: _Step, learns_junk: bool) -> FittedLikelihood:
+        store, calibration, backgrounds = self.bench.store, step.rule.calibration, step.rule.backgrounds
+        uses = np.bincount(step.positions, step.shares, len(store.rows)) + 0.5
+        weights = step.shares / np.maximum(1, uses[step.positions] / max(5, uses.mean()))
+        rates = self._guarded(tally_pairs(store, self.cues, step.numbers, step.positions, weights))
+        if learns_junk:
+            sizes, seen = step.junk.sum(axis=1), step.junk @ as_matrix(self.cues)
+            means = (seen.mean(axis=1) + 0.01) / (sizes + 1)
+            backgrounds = (seen + _JUNK_SHRINKAGE * means[:, None]) / (sizes[:, None] + _JUNK_SHRINKAGE)
+            calibration = replace(
+                calibration,
+                none_odds=_odds(sizes.sum() / self.counts.sum()),
+                background_shares=tuple(((sizes + 1) / (sizes + 1).sum()).tolist()),
+            )
+        prior = uses / uses.sum() if self.has_prior else None
+        return rule_of(self.model, rates, prior, calibration=calibration, backgrounds=backgrounds)
+
+    def dispersion(self, step: _Step) -> float:
+        """Return how much more alike the errors of two cues are than independent errors would be."""
+        if not len(step.shares):
+            return 1.0
+        rng, store = np.random.default_rng(0), self.bench.store
+        pairs = rng.choice(len(step.shares), _N_RESIDUALS, p=step.shares / step.shares.sum())
+        numbers = step.numbers[pairs]
+        cues, patterns = as_matrix(self.cues.take(numbers)), store.patterns[step.positions[pairs]]
+        used = np.unique(cues.indices)[:5000]
+        ones, has = cues[:, used].toarray(), patterns.to_sparse()[:, used].toarray()
+        means = [(ones * where).sum(axis=0) / np.maximum(1, where.sum(axis=0)) for where in (has, ~has)]
+        residuals, are_two = ones - np.where(has, *means), numbers[:, None] != numbers
+        squares = residuals**2
+        together, apart = (
+            ((residuals @ residuals.T) ** 2)[are_two].sum(),
+            (squares @ squares.T)[are_two].sum(),
+        )
+        return float((together + 1) / (apart + 1))
+
+    def _guarded(self, tally: Tally) -> Rates:
+        prevalence = self.bench.store.prevalence
+        detailed = replace(self.model, omission_shrinkage=_SHRINKAGE, commission_shrinkage=_SHRINKAGE)
+        rates, shared = estimate(detailed, tally, prevalence), estimate(self.model, tally, prevalence)
+        commission = _near(rates.commission, shared.commission)
+        omission = np.minimum(_near(rates.omission, shared.omission), 0.999 * (1 - commission))
+        return Rates(omission, commission, rates.background)
+
+
+def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
+    store, n_patterns, n_cues = bench.store, len(bench.store.rows), len(cues)
+    cues, counts = _distinct(cues, max(_LEAST_CUES, min(_MOST_CUES, _PAIRS // n_patterns)))
+    model = Model(follows_prevalence=True, blank_frequency=0.5 if store.has_frequencies else None)
+    em = _Em(bench, cues, counts, model, has_prior=bool(counts.sum() >= _CUES_PER_PRIOR * n_patterns))
+    starts, details = _starting_rules(em), ["rates per feature"]
+    if (dispersion := em.dispersion(em.expect(starts[1]))) > _MOST_DISPERSION:
+        em = replace(em, has_prior=False)
+        starts = [
+            replace(rule, calibration=replace(rule.calibration, sharpness=1 / dispersion)) for rule in starts
+        ]
+        details.append(f"evidence divided by {dispersion:.1f}")
+        logger.warning("these cues' errors come together, so without labels the confidence may be too high")
+    simple, rich = em.run(starts[0], learns_junk=False), em.run(starts[1], learns_junk=True)
+    # Akaike's price for the rates of the junk classes.
+    is_worth_it = (
+        rich.log_likelihood - simple.log_likelihood
+        > len(rich.junk) * len(np.unique(cues.indices)) * dispersion
+    )
+    details += ["a prior"] * em.has_prior
+    details += [f"{rich.junk.sum() / counts.sum():.0%} of cues from no stored pattern"] * is_worth_it
+    description = f"{', '.join(details)}; from {n_cues:,} cues without labels"
+    return replace((rich if is_worth_it else simple).rule, description=description)
+
+
+def _distinct(cues: SparseBits, most: int) -> tuple[SparseBits, Floats]:
+    """Return the distinct cues with their counts or, if they are too many, a sample of all."""
+    _, firsts, counts = np.unique(row_hashes(cues), return_index=True, return_counts=True)
+    if len(firsts) > most:
+        return cues.take(np.random.default_rng(0).choice(len(cues), most, replace=False)), np.ones(most)
+    return cues.take(firsts), counts.astype(np.float64)
+
+
+def _starting_rules(em: _Em) -> list[FittedLikelihood]:
+    """Return a rule without junk classes and one with them. The default rule's answers serve as labels."""
+    store, weights = em.bench.store, em.cues.weights()
+    best = find_top(store.contents, em.cues, Adaptive(), 1, em.bench.n_threads).entries[:, 0]
+    answered = np.flatnonzero(best["row"] != NO_ROW)
+    if not len(answered):
+        raise ValueError("no cue resembles any stored pattern, so there is no noise to fit")
+    positions = np.searchsorted(store.rows, best["row"][answered])
+    rates = estimate(
+        em.model, tally_pairs(store, em.cues, answered, positions, em.counts[answered]), store.prevalence
+    )
+
+    strays = em.counts.copy()
+    is_copy = 2 * best["matched"][answered] == weights[answered] + store.contents.weights_at(
+        best["row"][answered]
+    )
+    strays[answered[is_copy]] = 0
+    recurring = [cue for cue in np.argsort(-strays)[:3] if strays[cue] >= max(10, 0.02 * em.counts.sum())]
+    classes = [rates.background / (rates.background + (1 - rates.background) * odds) for odds in (4, 1 / 4)]
+    classes += [
+        0.1 * rates.background + 0.9 * em.cues.take(np.array([cue])).to_array()[0] for cue in recurring
+    ]
+    with_junk = Calibration(none_odds=_odds(0.2), background_shares=(1 / len(classes),) * len(classes))
+    return [
+        rule_of(em.model, rates, calibration=Calibration(none_odds=_odds(0))),
+        rule_of(em.model, rates, calibration=with_junk, backgrounds=classes),
+    ]
+
+
+def _near(rates: Floats, shared: Floats) -> Floats:
+    odds = shared / (1 - shared)
+    return np.clip(rates, odds / (odds + _MAX_ODDS_RATIO), odds / (odds + 1 / _MAX_ODDS_RATIO))
+
+
+def _odds(unstored: float) -> float:
+    share = min(max(unstored, _LEAST_UNSTORED), _MOST_UNSTORED)
+    return math.log(share / (1 - share))

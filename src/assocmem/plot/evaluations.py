@@ -1,0 +1,66 @@
+"""Plots of an evaluation: accuracy against coverage, and calibration."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from assocmem.plot.style import literal, new_axes, series_style
+
+if TYPE_CHECKING:
+    from assocmem.fitting.scores import Evaluation
+
+_N_POINTS = 40
+_N_BINS = 10
+# A share of fewer answers than this is mostly noise.
+_LEAST_ANSWERS = 10
+
+
+def coverage(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
+    """Draw, for each rule, how many of its surest answers are right, against the share of cues answered."""
+    axes = ax or new_axes()
+    for index, score in enumerate(evaluation.scores):
+        answered = np.flatnonzero(score.is_answered)
+        order = answered[np.argsort(-score.sureness[answered], kind="stable")]
+        # Answers that are equally sure can only be accepted together.
+        ends = np.flatnonzero(np.diff(score.sureness[order], append=-np.inf)) + 1
+        wanted = np.linspace(min(_LEAST_ANSWERS, len(order)), len(order), _N_POINTS * bool(len(order)))
+        counts = np.unique(ends[np.searchsorted(ends, wanted)])
+        right = np.cumsum(score.ranks[order] == 1)[counts - 1] / counts
+        style = series_style(index) | {"markevery": [len(counts) - 1] if len(counts) else None}
+        axes.plot(counts / len(score.ranks), right, label=literal(score.rule), **style)
+    return _finish(axes, "Cues answered, the surest first", "Answers that are right")
+
+
+def calibration(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
+    """Draw how often answers are right against their confidence. An honest rule follows the diagonal."""
+    axes = ax or new_axes()
+    axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
+    for index, score in enumerate(evaluation.scores):
+        if score.has_confidence:
+            confidence, is_right = score.sureness[score.is_answered], score.ranks[score.is_answered] == 1
+            bins = np.minimum(confidence * _N_BINS, _N_BINS - 1).astype(int)
+            sizes = np.bincount(bins)
+            shown = sizes >= _LEAST_ANSWERS
+            means = (np.bincount(bins, values)[shown] / sizes[shown] for values in (confidence, is_right))
+            axes.plot(*means, label=literal(score.rule), **series_style(index))
+    return _finish(axes, "Confidence", "Answers that are right")
+
+
+def evaluation(evaluation: "Evaluation") -> Figure:
+    """Return a figure with `coverage` beside `calibration`."""
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    for draw, axes in zip((coverage, calibration), figure.subplots(1, 2), strict=True):
+        axes.grid(color="0.9")
+        draw(evaluation, ax=axes)
+    return figure
+
+
+def _finish(axes: Axes, x_label: str, y_label: str) -> Axes:
+    axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend()
+    return axes
