@@ -30,36 +30,40 @@ def shared_relations(
     mostly-zero column is not zero would pass for corrupt.
     """
     affine = np.column_stack([residues, np.ones(len(residues), np.int64)])
-    relations, n_spare = _consensus(affine, rng)
+    relations, n_spare = _consensus(distinct_rows(affine), _LEAST_USE, rng)
     syndromes = product(affine, relations.T)
     for rows in rare_rows:
         while 2 * syndromes[rows].any(axis=1).sum() > len(rows):
-            kept, _ = _consensus(syndromes[rows], rng)
-            if len(kept) == len(relations):
-                kept = Echelon.of(syndromes[rows]).null_space()
+            # Give up as few relations as will do: first those that most of these rows break.
+            spaces = (_consensus(syndromes[rows], least_use, rng)[0] for least_use in (0.5, _LEAST_USE, 0))
+            kept = next(space for space in spaces if len(space) < len(relations))
             relations, syndromes = product(kept, relations), product(syndromes, kept.T)
     return relations[:, :-1], n_spare
 
 
-def _consensus(matrix: Residues, rng: np.random.Generator) -> tuple[Residues, int]:
+def _consensus(matrix: Residues, least_use: float, rng: np.random.Generator) -> tuple[Residues, int]:
     """Return the null space of the rows that agree, and their number less their rank.
 
     Written in a basis of rows, a sound row needs nearly every sound row of the basis and no corrupt one.
     So a basis row that few others need is corrupt, and so are those few.
     """
-    matrix = matrix[list({row.tobytes(): index for index, row in enumerate(matrix)}.values())]
     n_quiet = 0
     while n_quiet < _QUIET_PASSES:
         matrix = rng.permutation(matrix)
         echelon = Echelon.of(matrix)
         needs = echelon.tableau[:, echelon.columns] != 0
         needs[echelon.rows] = False
-        is_stray = needs.sum(axis=0) < _LEAST_USE * (len(matrix) - len(echelon.rows))
+        is_stray = needs.sum(axis=0) < least_use * (len(matrix) - len(echelon.rows))
         is_corrupt = needs[:, is_stray].any(axis=1)
         is_corrupt[echelon.rows[is_stray]] = True
         matrix = matrix[~is_corrupt]
         n_quiet = 0 if is_stray.any() else n_quiet + 1
     return echelon.null_space(), len(matrix) - len(echelon.rows)
+
+
+def distinct_rows(matrix: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return each row once. A row that repeats, such as all zeros, is no new evidence."""
+    return matrix[list({row.tobytes(): index for index, row in enumerate(matrix)}.values())]
 
 
 def unusual_rows(values: NDArray[np.int64]) -> Rows:

@@ -17,6 +17,8 @@ from assocmem.tables.sums import with_lone_blanks_filled
 
 _CELLS_A_BLOCK = 1 << 21
 _ROWS_A_TICK = 256
+# What looks like rounding may be a small part that the table leaves out, which has no hard limit.
+_SLACKS_TOLERATED = 4
 
 
 def mend(
@@ -121,8 +123,10 @@ class _Block:
         rounded = {text: rule for text, rule in self._plan.sums.items() if rule.is_rounded}
         for text, rule in rounded.items():
             misses, is_checked = rule.misses(self._draft)
-            rows = np.flatnonzero(is_checked & (abs(misses) > rule.slack(self._plan.columns)))
-            reasons |= dict.fromkeys(rows.tolist(), f"{quoted(text)} misses by more than rounding explains")
+            rows = np.flatnonzero(
+                is_checked & (abs(misses) > _SLACKS_TOLERATED * rule.slack(self._plan.columns))
+            )
+            reasons |= dict.fromkeys(rows.tolist(), f"{quoted(text)} misses by far more than rounding")
             for column in (self._plan.columns[j] for j in rule.terms):
                 for row in self._within(list(column.faults)).tolist():
                     reasons[row] = (

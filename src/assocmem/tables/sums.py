@@ -32,11 +32,16 @@ class Sum:
     constant: int | Fraction = 0
     is_rounded: bool = False
 
+    def scale(self, columns: Sequence[Column]) -> int:
+        """Return a multiplier that clears all fractions from the equation and from its columns."""
+        finest = 10 ** max(columns[j].places for j in self.terms)
+        return math.lcm(self.constant.denominator, *(finest * f.denominator for f in self.terms.values()))
+
     def in_units(self, columns: Sequence[Column]) -> tuple[dict[int, int], int]:
         """Return the same equation in whole numbers, on the columns' units."""
-        terms = {j: Fraction(factor, 10 ** columns[j].places) for j, factor in self.terms.items()}
-        scale = math.lcm(self.constant.denominator, *(factor.denominator for factor in terms.values()))
-        return {j: int(factor * scale) for j, factor in terms.items()}, int(self.constant * scale)
+        scale = self.scale(columns)
+        terms = {j: factor * scale // 10 ** columns[j].places for j, factor in self.terms.items()}
+        return terms, int(self.constant * scale)
 
     def misses(self, columns: Sequence[Column]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Return by how much each row misses, in the scale of `in_units`, and which rows have every term."""
