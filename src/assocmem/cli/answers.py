@@ -62,6 +62,8 @@ class Tally:
     n_labelled: int = 0
     n_right_first: int = 0
     n_right_anywhere: int = 0
+    expected_wrong: float | None = None
+    """Among the first answers that are `found`, by their confidence."""
 
     @property
     def n_cues(self) -> int:
@@ -72,6 +74,9 @@ class Tally:
         self.statuses.update(firsts.tolist())
         self.statuses["none"] += len(answers) - len(firsts)
         self.n_rows += len(answers.rows)
+        if answers.confidences is not None:
+            doubts = 1 - answers.confidences[answers.rank == 1][firsts == "found"]
+            self.expected_wrong = (self.expected_wrong or 0) + float(doubts.sum())
         if labels is not None:
             rows = zip(answers.ids.tolist(), answers.cue_numbers.tolist(), answers.rank.tolist(), strict=True)
             ranks = [rank for name, cue, rank in rows if name is not None and str(name) == labels[cue]]

@@ -1,10 +1,12 @@
 """`assocmem recall`: the best stored pattern for each cue."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from assocmem.cli.analog import Levels
 from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
 from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
@@ -46,21 +48,32 @@ class RuleFlags:
         float | None,
         _rule_option("For likelihood: how often a cue has a feature that its pattern lacks.", "RATE"),
     ] = None
+    noise: Annotated[Path | None, _rule_option("For likelihood: the noise that `fit` learnt.", "FILE")] = None
+    min_confidence: Annotated[
+        float | None,
+        _rule_option("Mark answers as `weak` if they are less probable than this.", "P", min=0, max=1),
+    ] = None
 
     def build(self) -> Rule:
         """Return the rule, or refuse options that contradict each other."""
-        owners = {"tolerance": "matcher", "omission": "likelihood", "commission": "likelihood"}
+        owners = {"tolerance": "matcher"} | dict.fromkeys(("omission", "commission", "noise"), "likelihood")
         given = {option: owner for option, owner in owners.items() if getattr(self, option) is not None}
         name: str = self.rule or [*given.values(), "adaptive"][0]
         for option, owner in given.items():
             if owner != name:
                 raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
+        if self.noise is not None:
+            from assocmem.fitting.fitted import FittedLikelihood
+
+            if len(given) > 1:
+                raise ValueError("--noise holds the rates, so leave out --omission and --commission")
+            return FittedLikelihood.load(self.noise)
         if name == "likelihood":
             from assocmem.core.likelihood import Likelihood
 
             if self.omission is None or self.commission is None:
                 raise ValueError(
-                    "likelihood needs --omission and --commission; the default rule needs neither"
+                    "likelihood needs --omission and --commission, or --noise; the default rule needs none"
                 )
             return Likelihood(omission=self.omission, commission=self.commission)
         if self.tolerance is None:
@@ -82,6 +95,7 @@ def recall(
     threads: Threads = None,
     scheduler: Scheduler = None,
     choice: RuleFlags,
+    levels: Levels = None,
     reader: PairFlags,
 ) -> None:
     """Find the stored pattern that each cue most likely came from.
@@ -90,13 +104,19 @@ def recall(
     are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
     """
     rule, tally = choice.build(), Tally()
-    with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client)
+    with (
+        open_report(output, inputs=[store, cues, choice.noise]) as report,
+        cluster_client(scheduler) as client,
+    ):
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
 
         def ask(patterns: "Patterns") -> "Answers":
-            if top == 1:
-                return memory.recall(patterns, rule=rule, n_threads=threads)
-            return memory.search(patterns, top, rule=rule, n_threads=threads)
+            options: dict[str, Any] = {
+                "rule": rule,
+                "min_confidence": choice.min_confidence,
+                "n_threads": threads,
+            }
+            return memory.recall(patterns, **options) if top == 1 else memory.search(patterns, top, **options)
 
         for answers, labels in answer_in_steps(batches, n_cues, ask):
             tally.add(answers, labels)
@@ -117,13 +137,18 @@ def _with_none_rows(answers: "Answers") -> "Answers":
         return answers
     counts = np.diff(answers.starts)
     gaps = answers.starts[:-1][counts == 0]
+    confidences, none_confidences = (
+        None if values is None else np.insert(values, gaps, filler)
+        for values, filler in ((answers.confidences, 0), (answers.none_confidences, 1))
+    )
     return replace(
         answers,
         starts=starts_of(np.maximum(counts, 1)),
         rows=np.insert(answers.rows, gaps, 0),
         matched=np.insert(answers.matched, gaps, 0),
         status_codes=np.insert(answers.status_codes, gaps, NONE),
-        confidences=None if answers.confidences is None else np.insert(answers.confidences, gaps, 0),
+        confidences=confidences,
+        none_confidences=none_confidences,
     )
 
 
@@ -133,6 +158,12 @@ def _summarise(tally: Tally, rule: Rule, top: int) -> None:
 
     counts = ", ".join(f"{tally.statuses[status]:,} {status}" for status in Status if tally.statuses[status])
     note(f"{counted(tally.n_cues, 'cue')}: {counts or 'nothing to recall'}")
+    if tally.expected_wrong is not None and (n_found := tally.statuses["found"]):
+        caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"
+        share = tally.expected_wrong / n_found
+        note(
+            f"expect about {tally.expected_wrong:,.1f} of the {n_found:,} found ({share:.1%}) to be wrong{caveat}"
+        )
     if tally.n_labelled:
         among = f"; among the top {top}: {tally.share(tally.n_right_anywhere)}" * (top > 1)
         note(f"right by the labels: {tally.share(tally.n_right_first)}{among}")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from assocmem.cli.analog import Levels
 from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
 from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
@@ -36,6 +37,7 @@ def screen(
     output: Output = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
+    levels: Levels = None,
     reader: PairFlags,
 ) -> None:
     """List every stored pattern that contains a cue, lies in it, or is near it.
@@ -46,7 +48,7 @@ def screen(
         raise ValueError("choose one of --supersets, --subsets and --radius")
     tally = Tally()
     with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client)
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
 
         def ask(patterns: "Patterns") -> "Hits":
             if radius is not None:

@@ -15,6 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from assocmem.cli.analog import open_analog
 from assocmem.cli.options import PairFlags
 
 if TYPE_CHECKING:
@@ -34,11 +35,17 @@ def open_inputs(
     typed: Sequence[str] | None,
     reader: PairFlags,
     client: Client | None = None,
+    levels: int | None = None,
 ) -> tuple[Memory | ClusterMemory, Iterator[Batch], int | None]:
     """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
     if (cues is None) == (not typed):
         raise ValueError('give either a file of cues or --cue "feature,feature"')
     with notes_held():
+        if levels is not None:
+            if client is not None:
+                raise ValueError("--levels reads a table of values here, so it cannot go with --scheduler")
+            coded, batch = open_analog(store, cues or typed or (), reader, levels)
+            return coded, iter([batch]), len(batch.patterns)
         memory = (
             open_memory(store, reader, cues=cues) if client is None else _share_store(store, reader, client)
         )
