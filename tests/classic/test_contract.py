@@ -1,6 +1,5 @@
 """What every classic memory promises. A new memory joins by adding a row to BUILDERS."""
 
-import json
 import pickle
 
 import numpy as np
@@ -169,13 +168,13 @@ def test_bad_input_is_refused_and_changes_nothing(build):
 
 
 @pytest.mark.parametrize("n_patterns", [0, 9])
-def test_state_and_pickle_round_trip(build, n_patterns):
+def test_saving_and_pickling_round_trip(build, n_patterns, tmp_path):
     net = build(WIDTH)
     net.add(FORMS["pandas"](draw(net, n_patterns)), ids=[f"p{row}" for row in range(n_patterns)])
-    settings, arrays = net._state()
+    net.save(tmp_path / "net.amem")
     cues = draw(net, 20)
     for copy in (
-        type(net)._from_state(json.loads(json.dumps(settings)), arrays),
+        am.load(tmp_path / "net.amem"),
         pickle.loads(pickle.dumps(net)),
     ):
         assert_same(net.recall(cues), copy.recall(cues))

@@ -13,7 +13,7 @@ from assocmem.classic.results import Outcome, Settled
 from assocmem.core.bits import PackedBits, row_chunks
 from assocmem.core.checks import check_count
 from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import Id, as_ids, first_repeat
+from assocmem.core.ids import Id, IdArray, as_ids, first_repeat
 from assocmem.core.inputs import PatternsLike, as_patterns
 from assocmem.core.patterns import Patterns
 from assocmem.core.threads import run_chunks
@@ -108,9 +108,9 @@ class ClassicMemory(Savable):
             for rows in row_chunks(len(patterns), 4 * self._n_cells_per_cue):
                 self._learn(patterns.take(rows), targets.take(rows))
 
-    def _next_ids(self, count: int) -> NDArray[np.int64]:
-        numbers = self._ids if self._ids.dtype == np.int64 else [id for id in self._ids if type(id) is int]
-        return np.arange(count) + np.max(numbers, initial=-1).astype(np.int64) + 1
+    def _next_ids(self, count: int) -> IdArray:
+        first = 1 + max((id for id in self._ids.tolist() if isinstance(id, int)), default=-1)
+        return as_ids(list(range(first, first + count)))
 
     def _answer(
         self,
@@ -203,13 +203,17 @@ class PairMemory(ClassicMemory):
         self._store(sides)
 
 
-def zero_weights(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Return a matrix of zeros, or refuse one past the limit."""
+def check_weight_size(n_rows: int, n_columns: int, dtype: DTypeLike) -> None:
+    """Refuse a matrix past the limit."""
     if (n_bytes := n_rows * n_columns * np.dtype(dtype).itemsize) > MAX_WEIGHT_BYTES:
         raise ValueError(
             f"{n_rows:,} x {n_columns:,} weights would take {n_bytes / 2**30:,.1f} GiB; the limit is "
             f"{MAX_WEIGHT_BYTES // 2**30} GiB. assocmem.Memory has no such matrix"
         )
+
+
+def zero_weights(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
+    check_weight_size(n_rows, n_columns, dtype)
     return np.zeros((n_rows, n_columns), dtype)
 
 

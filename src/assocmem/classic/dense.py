@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.classic.base import ClassicMemory
 from assocmem.classic.dynamics import Run, Signs, iterate, signs_of
+from assocmem.classic.listed import ListMemory
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
 from assocmem.core.inputs import PatternsLike, as_patterns
@@ -15,7 +15,7 @@ _MAX_DEGREE = 40
 _TOLERANCE = 1e-13
 
 
-class DenseHopfield(ClassicMemory):
+class DenseHopfield(ListMemory):
     """Keeps the patterns x, and descends the energy `-sum F(x . s)` of a state s of +1 and -1.
 
     In a step every unit takes, at once, the sign that would give the lower energy if it alone changed.
@@ -41,14 +41,10 @@ class DenseHopfield(ClassicMemory):
         super().__init__(n_features)
         self.degree = None if degree is None else check_count("degree", degree, least=2, most=_MAX_DEGREE)
 
-    @property
-    def n_storage_bits(self) -> int:
-        return len(self) * self.n_features
-
     def energy(self, states: PatternsLike) -> NDArray[np.float64]:
         """Return the energy of each 0/1 state. For `F = exp` it is `-ln sum F`, which does not overflow."""
         layer = self._layers[0]
-        overlaps = signs_of(layer.bits_of(as_patterns(states), "states")) @ self._rows().T
+        overlaps = signs_of(layer.bits_of(as_patterns(states), "states")) @ self._rows.T
         energies: NDArray[np.float64] = -(
             np.logaddexp.reduce(overlaps, axis=1)
             if self.degree is None
@@ -56,18 +52,8 @@ class DenseHopfield(ClassicMemory):
         )
         return energies
 
-    @property
-    def _n_cells_per_cue(self) -> int:
-        return max(self.n_features, len(self))
-
-    def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
-        """The stored patterns are the weights."""
-
-    def _rows(self) -> NDArray[np.float64]:
-        return signs_of(self._layers[0].stored).astype(np.float64)
-
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
-        rows = self._rows()
+        rows = self._rows
 
         def step(signs: Signs) -> Signs:
             # A flip lowers by 2 the overlaps of the patterns that agreed with the unit, and raises the rest.

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from assocmem.classic.base import MAX_STEPS, ClassicMemory
+from assocmem.classic.base import MAX_STEPS
 from assocmem.classic.dynamics import FIXED, MOVING, Run, signs_of
+from assocmem.classic.listed import ListMemory
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
 
 
-class HammingNetwork(ClassicMemory):
+class HammingNetwork(ListMemory):
     """A unit for each pattern counts the bits that agree with the cue, and MAXNET picks one (Lippmann, 1987).
 
     If several are left the status is `tied`, and the answer is the one that was stored first.
@@ -23,24 +24,12 @@ class HammingNetwork(ClassicMemory):
     array(['found', 'tied'], dtype=object)
     """
 
-    @property
-    def n_storage_bits(self) -> int:
-        return len(self) * self.n_features
-
-    @property
-    def _n_cells_per_cue(self) -> int:
-        return max(self.n_features, len(self))
-
-    def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
-        """The stored patterns are the weights."""
-
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
-        rows = signs_of(self._layers[0].stored)
-        n_agreeing = (signs_of(cues).astype(np.float32) @ rows.T.astype(np.float32) + self.n_features) / 2
+        n_agreeing = (signs_of(cues) @ self._rows.T + self.n_features) / 2
         # The bias keeps a unit that agrees in no bit from being silent before the contest starts.
         activity, n_steps = maxnet(n_agreeing + 1, max_steps=max_steps)
         endings = np.where(_is_contested(activity), MOVING, FIXED).astype(np.int8)
-        run = Run(rows[activity.argmax(axis=1)], endings, n_steps)
+        run = Run(self._rows[activity.argmax(axis=1)].astype(np.int8), endings, n_steps)
         return run.tied_where(np.count_nonzero(activity, axis=1) > 1)
 
 

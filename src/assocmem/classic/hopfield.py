@@ -59,6 +59,8 @@ class Hopfield(ClassicMemory):
         # Hebbian weights are kept times n, as whole numbers.
         dtype = np.float32 if learning == "hebbian" else np.float64
         self._weights = zero_weights(self.n_features, self.n_features, dtype)
+        # For projection: orthonormal rows that span the patterns.
+        self._basis = np.zeros((0, self.n_features))
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -93,10 +95,10 @@ class Hopfield(ClassicMemory):
 
     def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
         if self.learning == "projection":
-            rows = signs_of(self._layers[0].stored).astype(np.float64)
+            rows = np.vstack([self._basis, signs_of(patterns)])
             _, singular_values, directions = np.linalg.svd(rows, full_matrices=False)
-            basis = directions[singular_values > singular_values[0] * 1e-10]
-            self._weights = basis.T @ basis
+            self._basis = directions[singular_values > singular_values[0] * 1e-10]
+            self._weights = self._basis.T @ self._basis
         else:
             if len(self) * self.n_features > _FLOAT32_WHOLES:
                 self._weights = self._weights.astype(np.float64, copy=False)
@@ -107,10 +109,10 @@ class Hopfield(ClassicMemory):
     def _fields(self, signs: NDArray[np.int8]) -> NDArray[Any]:
         states = signs.astype(self._weights.dtype)
         if self.learning == "projection" or 2 * len(self) >= self.n_features:
-            return states @ self._weights
+            return np.asarray(states @ self._weights)
         # Going through the patterns takes 2 M n products a state, where W takes n².
         rows = signs_of(self._layers[0].stored).astype(states.dtype)
-        return (states @ rows.T) @ rows - len(self) * states
+        return np.asarray((states @ rows.T) @ rows - len(self) * states)
 
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
         run = Run.in_one_step(signs_of(cues))

@@ -60,7 +60,7 @@ class Settled:
 
     def to_lists(self) -> list[list[Feature]]:
         """Return the names of the features that are on in each answer."""
-        return [[self.features[column] for column in np.flatnonzero(row)] for row in self.patterns]
+        return [[self.features[column] for column in np.flatnonzero(row).tolist()] for row in self.patterns]
 
     def to_frame(self) -> Any:
         """Return the columns cue, id, status and steps as a pandas frame, or else a Polars one."""
