@@ -61,7 +61,7 @@ def test_even_batches_give_the_binomial_interval():
 
 def test_the_interval_holds_when_the_trials_of_a_store_fail_together():
     rng = np.random.default_rng(0)
-    points = [counts_of(rng.binomial(100, rng.beta(3, 7, size=30)).tolist())[0] for _ in range(300)]
+    points = [counts_of(rng.binomial(100, rng.beta(3, 7, size=5)).tolist())[0] for _ in range(300)]
     plain = [binomial_interval(point.n_errors, point.n_trials) for point in points]
     assert np.mean([low < 0.3 < high for low, high in plain]) < 0.6
     assert np.mean([p.interval[0] < 0.3 < p.interval[1] for p in points]) > 0.95 - 4 * (0.05 / 300) ** 0.5

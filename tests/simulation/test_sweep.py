@@ -15,11 +15,6 @@ def small_sweep():
     return am.Sweep([am.Matcher(), am.Hamming(), Hopfield(32)], Omit(8), n_patterns=[50, 400])
 
 
-def assert_likely(point, probability):
-    low, high = binom.interval(0.9999, point.n_trials, probability)
-    assert low <= point.n_errors <= high, (point, probability)
-
-
 @pytest.mark.parametrize(
     ("rule", "noise", "patterns"),
     [
@@ -36,14 +31,16 @@ def assert_likely(point, probability):
 def test_the_engine_agrees_with_the_exact_error(rule, noise, patterns):
     [point] = am.simulate(am.Sweep(rule, noise, n_features=32, n_patterns=300, **patterns), 3000).with_exact()
     assert 0.02 < point.exact < 0.9
-    assert_likely(point, point.exact)
+    # The interval is four standard errors wide, and allows for trials that share a store.
+    assert abs(point.error_rate - point.exact) < np.ptp(point.interval) < point.exact
 
 
 def test_ties_are_a_fair_draw():
     [point] = am.simulate(am.Sweep(am.Hamming(), Omit(0), n_features=8, n_patterns=20, density=1), 1000)
     assert point.n_errors == 950
     [point] = am.simulate(am.Sweep(am.Hamming(), Omit(0), n_features=8, n_patterns=200, density=1), 4000)
-    assert_likely(point, 199 / 200)
+    low, high = binom.interval(0.9999, 4000, 199 / 200)
+    assert low <= point.n_errors <= high
 
 
 def test_all_memories_meet_the_same_cues():
@@ -68,20 +65,21 @@ class Shipping(Executor):
 @pytest.mark.parametrize("max_errors", [None, 30])
 def test_counts_depend_on_the_seed_alone(max_errors):
     def run(**options):
-        return am.simulate(small_sweep(), 400, max_errors=max_errors, **options)
+        return am.simulate(small_sweep(), 700, max_errors=max_errors, **options)
 
     alone = run(n_threads=1)
     assert alone == run(n_threads=4) == run(executor=Shipping())
     assert alone != run(rng=1)
     one_point = am.Sweep(am.Hamming(), Omit(8), n_features=32, n_patterns=400)
-    assert am.simulate(one_point, 400, max_errors=max_errors)[0] == alone[3]
+    assert am.simulate(one_point, 700, max_errors=max_errors)[0] == alone[3]
 
 
 def test_early_stopping_takes_the_first_batch_that_is_enough():
     sweep, reported = am.Sweep(am.Hamming(), Omit(8), n_features=32, n_patterns=50), []
-    [point] = am.simulate(sweep, 10**9, max_errors=50, progress=reported.append)
-    assert am.simulate(sweep, point.n_trials - 100)[0].n_errors < 50 <= point.n_errors
+    [point] = am.simulate(sweep, 10**9, max_errors=150, progress=reported.append)
+    assert am.simulate(sweep, point.n_trials - 100)[0].n_errors < 150 <= point.n_errors
     assert sum(reported) == 10**9
+    assert am.simulate(sweep, 10**9, max_errors=1)[0].n_trials == 500
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path):

@@ -66,7 +66,7 @@ def simulate(
     memories: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="MEMORY...", help="Names, each with any settings: `sdm:n_addresses=2000,radius=110`."
+            metavar="MEMORY", help="Names, each with any settings: `sdm:n_addresses=2000,radius=110`."
         ),
     ] = None,
     *,
@@ -156,7 +156,7 @@ def _for_terminal(counts: "Counts") -> dict[str, list[Any]]:
         "n_features": "features",
     }
     return {
-        short_names.get(name, name): [float(f"{v:.2g}") if isinstance(v, float) else v for v in values]
+        short_names.get(name, name): [float(f"{v:.3g}") if isinstance(v, float) else v for v in values]
         for name, values in columns.items()
         if name not in (*shared, "runs")
     }

@@ -2,10 +2,13 @@
 
 import inspect
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from assocmem import classic, constraint
+from assocmem.cli.quantities import parse_count, parse_rate
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import RULES
 from assocmem.noise import Flip
@@ -28,6 +31,13 @@ DECODERS: dict[str, Any] = {
     "greedy": constraint.Greedy,
     "belief-propagation": constraint.BeliefPropagation,
 }
+
+_RANGE = re.compile(
+    r"(?P<first>[^:]+):(?P<last>[^:]+):(?:x(?P<factor>[0-9]{1,9}(?:\.[0-9]+)?)|(?P<step>[^:]+))"
+)
+_LARGEST = 2**40
+
+Parse = Callable[[str, str], float]
 
 
 def name_of(spelled: str) -> str:
@@ -67,13 +77,7 @@ def parse_counts(option: str, text: str) -> list[int]:
     >>> parse_counts("--patterns", "5, 1e3, 2^12, 10:30:10, 100:400:x2")
     [5, 1000, 4096, 10, 20, 30, 100, 200, 400]
     """
-    counts = []
-    for item in _items(option, text):
-        for value in _expand(option, item):
-            if value % 1 and "x" not in item:
-                raise ValueError(f"{option} takes whole numbers, got {value}")
-            counts.append(round(value))
-    return counts
+    return [round(value) for value in _values(option, text, parse_count)]
 
 
 def parse_rates(option: str, text: str) -> list[float]:
@@ -82,10 +86,7 @@ def parse_rates(option: str, text: str) -> list[float]:
     >>> parse_rates("--flip", "5%, 0.1:0.3:0.1")
     [0.05, 0.1, 0.2, 0.3]
     """
-    rates = [float(value) for item in _items(option, text) for value in _expand(option, item)]
-    if max(rates) > 1:
-        raise ValueError(f"{option} takes rates from 0 to 1, such as 0.1 or 10%; got {max(rates):g}")
-    return rates
+    return [float(value) for value in _values(option, text, parse_rate)]
 
 
 def _settings(spelled: str) -> dict[str, Any]:
@@ -94,49 +95,41 @@ def _settings(spelled: str) -> dict[str, Any]:
         key, equals, value = (part.strip().lower() for part in item.partition("="))
         if not equals:
             raise ValueError(f'expected NAME:SETTING=VALUE,SETTING=VALUE, got "{spelled}"')
-        number = _number(value)
-        parsed = value if number is None else float(number) if number % 1 else int(number)
-        settings[key.replace("-", "_")] = None if value == "none" else parsed
+        settings[key.replace("-", "_")] = _setting(value)
     return settings
 
 
-def _items(option: str, text: str) -> list[str]:
+def _setting(text: str) -> object:
+    for parse in parse_count, parse_rate:
+        with suppress(ValueError):
+            return parse(text, "")
+    return None if text == "none" else text
+
+
+def _values(option: str, text: str, parse: Parse) -> list[Decimal]:
     if re.search(r",0\d", text):
-        raise ValueError(
-            f'{option}: a comma separates values, so write 15000 or 0.05 without one; got "{text}"'
-        )
-    return text.lower().split(",")
+        raise ValueError(f'{option}: a comma separates values, so write 15000 or 0.05; got "{text}"')
+    return [value for item in text.lower().split(",") for value in _expand(option, item, parse)]
 
 
-def _expand(option: str, item: str) -> list[Decimal]:
-    """Return the values of a number, of FIRST:LAST:STEP, or of FIRST:LAST:xFACTOR."""
-    parts = [part.strip() for part in item.split(":")]
-    is_geometric = len(parts) == 3 and parts[2].startswith("x")
-    numbers = [_number(part.removeprefix("x") if place == 2 else part) for place, part in enumerate(parts)]
-    read = [number for number in numbers if number is not None]
-    if len(read) != len(parts) or len(parts) not in (1, 3):
-        raise ValueError(
-            f'{option}: expected values such as 10,20 or 100:200:20 or 2^4:2^16:x4, got "{item}"'
-        )
-    if len(read) == 1:
-        return read
-    values, last, step = read[:1], read[1], read[2]
-    while (value := values[-1] * step if is_geometric else values[-1] + step) <= last:
-        if value <= values[-1] or len(values) >= MAX_POINTS:
-            break
+def _expand(option: str, item: str, parse: Parse) -> list[Decimal]:
+    """Return the values of a number, of FIRST:LAST:STEP, or of FIRST:LAST:xFACTOR, as exact decimals."""
+
+    def read(text: str) -> Decimal:
+        if (value := parse(text, option)) > _LARGEST:
+            raise ValueError(f"{option} {text} is too large to simulate; `assocmem capacity` needs no trials")
+        return Decimal(str(value))
+
+    if ":" not in item:
+        return [read(item)]
+    if not (found := _RANGE.fullmatch(item)):
+        raise ValueError(f'{option}: expected a range such as 100:200:20 or 2^4:2^16:x4, got "{item}"')
+    values, last = [read(found["first"])], read(found["last"])
+    factor, step = Decimal(found["factor"] or 1), read(found["step"] or "0")
+    while values[-1] < (value := values[-1] * factor + step) <= last and len(values) < MAX_POINTS:
         values.append(value)
     if value <= last or last < values[0]:
         raise ValueError(
             f'{option}: a range must rise to its end in at most {MAX_POINTS:,} steps, got "{item}"'
         )
     return values
-
-
-def _number(text: str) -> Decimal | None:
-    """Read 12, 0.5, 1e6, 2^10 or 5%. Decimals keep the steps of a range exact."""
-    base, _, exponent = text.removesuffix("%").replace("**", "^").partition("^")
-    try:
-        number = Decimal(base) ** int(exponent or 1) / (100 if text.endswith("%") else 1)
-        return number if 0 <= number < 10**25 else None
-    except (ArithmeticError, ValueError):
-        return None

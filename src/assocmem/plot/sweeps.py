@@ -15,13 +15,14 @@ from assocmem.simulation.counts import Counts, Point, Setup
 _AXIS_LABELS = {
     "n_patterns": "patterns stored",
     "n_features": "features",
-    "count": "features changed by the noise",
+    "count": "features changed",
     "omission": "rate of omission",
     "commission": "rate of commission",
     "omission=commission": "share of bits flipped",
 }
 _ARGUMENT = re.compile(r"(\w+)=(\d[\d.e-]*)")
 _CURVE_POINTS = 60
+_ARROW_BELOW = [(0, -0.2), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7), (0, -1)]
 
 Curve = tuple[Sequence[float], Sequence[float]]
 
@@ -120,24 +121,23 @@ def _draw_series(
     axes: Axes, axis: _Axis, points: list[Point], curve: Curve | None, number: int
 ) -> dict[str, Any]:
     """Draw one series, and return the style of its entry in the legend."""
-    style = series_style(number)
+    style: dict[str, Any] = series_style(number) | {"linewidth": 0.7 if curve is None else 2}
+    line = {name: style[name] for name in ("color", "linestyle", "linewidth")}
+    marker = {name: style[name] for name in ("color", "marker", "markerfacecolor")}
     xs = np.array([axis.value_of(point.setup) for point in points])
     rates, lows, highs = np.array([(point.error_rate, *point.interval) for point in points]).T
-    seen, colour = rates > 0, style["color"]
-    axes.vlines(xs[seen], lows[seen], highs[seen], colors=colour, linewidth=1)
-    axes.plot(xs[seen], rates[seen], **style | {"linestyle": "none"})
-    axes.plot(xs[~seen], highs[~seen], **style | {"linestyle": "none", "markersize": 4})
-    axes.plot(xs[~seen], highs[~seen], **_arrow_style(colour))
-    if curve is not None:
-        axes.plot(*curve, **style | {"marker": "none", "linewidth": 2}, gid="exact")
-        return style | {"linewidth": 2}
-    axes.plot(xs[seen], rates[seen], **style | {"marker": "none", "linewidth": 0.7})
-    return style | {"linewidth": 0.7}
-
-
-def _arrow_style(colour: str) -> dict[str, Any]:
-    outline = [(0, -0.2), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7), (0, -1)]
-    return {"marker": outline, "markersize": 22, "color": colour, "linestyle": "none"}
+    seen = rates > 0
+    axes.vlines(xs[seen], lows[seen], highs[seen], colors=style["color"], linewidth=1)
+    axes.plot(xs[seen], rates[seen], linestyle="none", **marker)
+    axes.plot(xs[~seen], highs[~seen], linestyle="none", markersize=4, **marker)
+    axes.plot(
+        xs[~seen], highs[~seen], linestyle="none", markersize=22, marker=_ARROW_BELOW, color=style["color"]
+    )
+    if curve is None:
+        axes.plot(xs[seen], rates[seen], **line)
+    else:
+        axes.plot(*curve, gid="exact", **line)
+    return style
 
 
 def _exact_curve(axis: _Axis, points: list[Point]) -> Curve | None:
@@ -164,7 +164,9 @@ def _finish(axes: Axes, axis: _Axis, points: list[Point], handles: list[Line2D])
     if any(line.get_gid() == "exact" for line in axes.lines):
         handles.append(Line2D([], [], color="0.5", linewidth=2, label="thick line: exact"))
     if any(point.n_errors == 0 for point in points):
-        handles.append(Line2D([], [], label="no error seen", **_arrow_style("0.5")))
+        handles.append(
+            Line2D([], [], label="no error seen", marker="$↓$", markersize=9, color="0.3", linestyle="none")
+        )
     axes.legend(
         handles=handles,
         fontsize="small",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from filelock import FileLock
+from scipy.special import ndtri, stdtrit
 
 from assocmem.core.tabular import to_frame
 from assocmem.files.numbers import NumberReader
@@ -34,6 +35,11 @@ class Setup(NamedTuple):
     n_features: int
     n_patterns: int | None
     max_wrong: int
+
+    @property
+    def n_trials_a_store(self) -> int:
+        """The most trials that share one random store."""
+        return min(self.n_patterns or 1, BATCH_SIZE)
 
 
 class Tally(NamedTuple):
@@ -71,18 +77,20 @@ class Point:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95% interval for the error probability.
-
-        The trials of a batch share a store, so they can fail together. Where batches vary more than
-        independent trials would, the counts are first scaled down by that factor (the design effect).
-        """
-        n_batches, rate = self.n_trials // BATCH_SIZE, self.error_rate
-        effect = 1.0
-        if n_batches > 1 and 0 < rate < 1:
-            squares = sum(run.squares for run in self.runs.values())
-            variance = (squares - self.n_errors**2 / n_batches) / (n_batches - 1)
-            effect = max(1.0, variance / (BATCH_SIZE * rate * (1 - rate)))
+        """A 95% interval for the error probability, widened where the trials of a store fail together."""
+        effect = self._design_effect()
         return binomial_interval(self.n_errors / effect, self.n_trials / effect)
+
+    def _design_effect(self) -> float:
+        """Return how many trials are worth one independent trial, judged by the spread of the batches."""
+        n_batches, rate = self.n_trials // BATCH_SIZE, self.error_rate
+        if n_batches < 2 or rate in (0, 1):
+            return 1.0
+        squares = sum(run.squares for run in self.runs.values())
+        variance = (squares - self.n_errors**2 / n_batches) / (n_batches - 1)
+        for_few_batches = (stdtrit(n_batches - 1, 0.975) / ndtri(0.975)) ** 2
+        effect = for_few_batches * variance / (BATCH_SIZE * rate * (1 - rate))
+        return float(min(max(1, effect), self.setup.n_trials_a_store))
 
     def merged(self, other: "Point") -> "Point":
         """Add the runs of other seeds. Of two runs with one seed, the longer already holds the shorter."""

@@ -66,7 +66,7 @@ class _BinaryExperiment(Experiment):
         task = self.task
         if not isinstance(self.subject, RuleSubject) or isinstance(task.source, Clustered) or task.max_wrong:
             return None
-        sizes = {"n_features": task.n_features, "n_patterns": n_patterns} | vars(task.source)
+        sizes: dict[str, Any] = {"n_features": task.n_features, "n_patterns": n_patterns} | vars(task.source)
         try:
             return [
                 float(error) for error in error_curve(self.subject.rule, task.noise, abs_tol=1e-12, **sizes)
@@ -193,7 +193,7 @@ def _choose_source(
     if len(chosen) > 1:
         raise ValueError("give only one of density, weight and the number of clusters")
     needed = [Clustered(memory.n_clusters) for memory in memories if isinstance(memory, CliqueNetwork)]
-    source, *_ = *chosen, *needed, Independent(0.5)
+    source = chosen[0] if chosen else needed[0] if needed else Independent(0.5)
     for clusters in needed:
         if clusters != source:
             raise ValueError(f"a clique network of {clusters} cannot store patterns of {source}")

@@ -16,6 +16,8 @@ from assocmem.simulation.experiments import Experiment, Sweep
 from assocmem.simulation.subjects import BatchResult
 
 _SECONDS_BETWEEN_SAVES = 5
+# Fewer say too little of how much one random store differs from the next.
+_LEAST_BATCHES = 5
 # We cannot ask an executor for its number of workers.
 _BATCHES_ON_AN_EXECUTOR = 64
 
@@ -42,7 +44,7 @@ def simulate(
     n_trials : int
         For each point, rounded up to whole batches.
     max_errors : int or None
-        Stop a point after the batch that brings its errors to this many.
+        Stop a point after the batch that brings its errors to this many. A binary memory first gets five.
     rng : int or Generator
         Runs with different seeds are independent, and their counts add up.
     resume : path or None
@@ -82,7 +84,7 @@ def simulate(
     with ExitStack() as stack:
         if executor is None:
             executor = ThreadPoolExecutor(n_at_once, thread_name_prefix="assocmem")
-            stack.callback(executor.shutdown, cancel_futures=True)
+            stack.callback(executor.shutdown, wait=False, cancel_futures=True)
         if resume is not None:
             stack.callback(lambda: counts().write(resume))
         saved_at = time.monotonic()
@@ -112,7 +114,8 @@ class _Run:
     @property
     def is_finished(self) -> bool:
         has_enough_errors = self._max_errors is not None and self._tally.n_errors >= self._max_errors
-        return has_enough_errors or self._n_counted >= self._n_batches
+        knows_spread = self._n_counted >= _LEAST_BATCHES or self.point.setup.n_trials_a_store == 1
+        return (has_enough_errors and knows_spread) or self._n_counted >= self._n_batches
 
     @property
     def wants_batch(self) -> bool:
