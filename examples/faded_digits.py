@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 
 import assocmem as am
 
-images = load_digits().data
+images, digits = load_digits(return_X_y=True)
 rng = np.random.default_rng(0)
 faded = np.floor(images * rng.uniform(0, 0.8, images.shape))
 faded[rng.random(images.shape) < 0.3] = np.nan
@@ -21,7 +21,11 @@ restored = {}
 for rule in am.Hamming(), am.Adaptive(), am.Matcher():
     best = memory.recall(cues, rule=rule)
     restored[type(rule).__name__] = thermometer.inverse_transform(best.patterns)
-    print(f"{type(rule).__name__:8} {np.mean(best.ids == np.arange(len(images))):6.1%} restored")
+    same_image = np.mean(best.ids == np.arange(len(images)))
+    same_digit = np.mean(
+        [row is not None and digits[row] == digit for row, digit in zip(best.ids, digits, strict=True)]
+    )
+    print(f"{type(rule).__name__:8} {same_image:6.1%} the same image, {same_digit:.1%} the same digit")
 
 for path in sys.argv[1:]:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 """Recognise fingerspelled letters from a simulated glove whose thumb sensors often fail.
 
-hand_signs.csv is model-labelled: a language model described 22 letters of the American manual alphabet by their
-bent joints, and no signer has checked it. Run this file to print a table; give it a name to save the cues too.
+hand_signs.csv is model-labelled: a language model described 22 letters of the American manual alphabet by
+their bent joints, and no signer has checked it. Give a file name to save the cues.
 """
 
 import sys

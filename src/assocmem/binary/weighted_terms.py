@@ -66,13 +66,17 @@ class Terms:
 
     def _pack(self, bits: PackedBits, removed: Any, row_costs: Floats, first_row: int) -> PackedRows:
         costs = self.costs[:, : bits.n_features]
-        # No finite total reaches FULL, so a bound of FULL means that the rule excludes the row.
-        scale = (FULL - 2) / (1 + _finite(costs).max(axis=0).sum() + _finite(row_costs).max(initial=0))
+        # The finest scale at which no finite total reaches FULL, for cues no heavier than the patterns.
+        heaviest, finite = int(bits.weights().max()), _finite(costs)
+        most = min(finite.max(axis=0).sum(), np.sort(finite)[:, ::-1][:, :heaviest].sum())
+        scale = float((FULL - 2) / (1 + most + _finite(row_costs).max(initial=0)))
         coarse_rows, coarse = (
             np.minimum(exact * scale, FULL).astype(np.uint16, order="C") for exact in (row_costs, costs)
         )
         words = frozen(np.asarray(bits.words).view(np.int64))
-        return PackedRows(words, removed, row_costs, coarse_rows, self.costs, coarse, float(scale), first_row)
+        return PackedRows(
+            words, removed, row_costs, coarse_rows, self.costs, coarse, scale, heaviest, first_row
+        )
 
     def _post(self, segment: Segment, row_costs: Floats, first_row: int) -> Postings:
         list_starts, rows, frequencies = _lists_of(segment.block)

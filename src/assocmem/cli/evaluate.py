@@ -9,7 +9,7 @@ import typer
 
 from assocmem.cli.analog import Levels
 from assocmem.cli.console import note, progress_bar
-from assocmem.cli.examples import Group, NoLabels, blaming, open_examples
+from assocmem.cli.examples import Group, NoLabels, open_examples
 from assocmem.cli.options import Cues, Output, PairFlags, Store, Threads, with_option_groups
 from assocmem.cli.output import is_shown, open_report
 
@@ -25,7 +25,9 @@ def evaluate(
     store: Store,
     cues: Cues = None,
     *,
-    top: Annotated[int, typer.Option("--top", "-k", min=2, metavar="K", help="Also score the top K.")] = 10,
+    top: Annotated[
+        int, typer.Option("--top", "-k", min=2, max=1000, metavar="K", help="Also score the top K.")
+    ] = 10,
     group: Group = None,
     no_labels: NoLabels = False,
     plot: Annotated[
@@ -50,11 +52,12 @@ def evaluate(
         None if omission is commission is None else Flip(omission=omission or 0, commission=commission or 0)
     )
     with open_report(output, inputs=[store, cues]) as report, _picture(plot, [store, cues]) as draw:
-        given = open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels)
+        with (
+            open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
+            progress_bar("Cues tried") as advance,
+        ):
+            from assocmem.fitting.evaluation import evaluate as evaluate_rules
 
-        from assocmem.fitting.evaluation import evaluate as evaluate_rules
-
-        with blaming(cues), progress_bar("Cues tried") as advance:
             examples = given.memory, given.cues, given.labels, given.groups
             scores = evaluate_rules(*examples, k=top, noise=noise, n_threads=threads, progress=advance)
         report.write(

@@ -9,8 +9,9 @@ import typer
 
 from assocmem.cli.analog import Levels
 from assocmem.cli.console import note, progress_bar
-from assocmem.cli.examples import Group, NoLabels, blaming, open_examples
+from assocmem.cli.examples import Group, NoLabels, open_examples
 from assocmem.cli.options import PairFlags, Store, Threads, with_option_groups
+from assocmem.cli.output import is_shown
 
 
 @with_option_groups
@@ -34,30 +35,21 @@ def fit(
     """
     from assocmem.files.writing import atomic_output
 
-    is_printed = output is None or str(output) == "-"
-    if is_printed and output is None and sys.stdout.isatty():
+    if is_shown(output):
         raise ValueError("name the file to write, as in -o noise.json")
+    is_printed = output is None or str(output) == "-"
     with (
-        nullcontext(sys.stdout)
-        if output is None or is_printed
-        else atomic_output(output, inputs=[store, cues]) as stream
+        nullcontext(sys.stdout) if is_printed else atomic_output(str(output), inputs=[store, cues]) as stream,
+        open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
+        progress_bar("Cues tried") as advance,
     ):
-        given = open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels)
-
         import numpy as np
 
         from assocmem.fitting.fit import fit as fit_rule
         from assocmem.fitting.noise_file import write_noise
 
-        with blaming(cues), progress_bar("Cues tried") as advance:
-            rule = fit_rule(
-                given.memory,
-                given.cues,
-                given.labels,
-                groups=given.groups,
-                n_threads=threads,
-                progress=advance,
-            )
+        examples = given.memory, given.cues, given.labels
+        rule = fit_rule(*examples, groups=given.groups, n_threads=threads, progress=advance)
         write_noise(rule, stream)
     note(f"fitted: {rule.description}")
     note(f"mean rates: omission {np.mean(rule.omission):.2g}, commission {np.mean(rule.commission):.2g}")

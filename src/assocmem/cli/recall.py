@@ -12,7 +12,7 @@ from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
-from assocmem.cli.sources import open_inputs
+from assocmem.cli.sources import notes_held, open_inputs
 from assocmem.core.rules import RULES, Matcher, Rule
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ class RuleFlags:
         for option, owner in given.items():
             if owner != name:
                 raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
+        if self.min_confidence is not None and name not in ("adaptive", "likelihood"):
+            raise ValueError(
+                f"{name} gives no probability; --min-confidence needs --noise or the default rule"
+            )
         if self.noise is not None:
             from assocmem.fitting.fitted import FittedLikelihood
 
@@ -108,7 +112,9 @@ def recall(
         open_report(output, inputs=[store, cues, choice.noise]) as report,
         cluster_client(scheduler) as client,
     ):
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+        with notes_held():
+            memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+            rule.check_store(memory.contents)
 
         def ask(patterns: "Patterns") -> "Answers":
             options: dict[str, Any] = {
@@ -160,10 +166,8 @@ def _summarise(tally: Tally, rule: Rule, top: int) -> None:
     note(f"{counted(tally.n_cues, 'cue')}: {counts or 'nothing to recall'}")
     if tally.expected_wrong is not None and (n_found := tally.statuses["found"]):
         caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"
-        share = tally.expected_wrong / n_found
-        note(
-            f"expect about {tally.expected_wrong:,.1f} of the {n_found:,} found ({share:.1%}) to be wrong{caveat}"
-        )
+        wrong = f"{tally.expected_wrong:,.1f} of the {n_found:,} found ({tally.expected_wrong / n_found:.1%})"
+        note(f"expect about {wrong} to be wrong{caveat}")
     if tally.n_labelled:
         among = f"; among the top {top}: {tally.share(tally.n_right_anywhere)}" * (top > 1)
         note(f"right by the labels: {tally.share(tally.n_right_first)}{among}")

@@ -124,12 +124,11 @@ class Likelihood(Rule):
         """Return how often each kind of unrelated cue has each feature. None is one unknown rate."""
         return None
 
-    def check_store(self, contents: Any) -> None:
-        """Raise ValueError if this rule was made for another memory."""
-
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(
-            np.array_equal(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)
+            if field.compare
         )
 
     def __hash__(self) -> int:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from assocmem.core.checks import check_count
 from assocmem.core.limits import MAX_WEIGHT
@@ -51,6 +51,9 @@ class Rule(ABC):
         if self.cost.max_extra == self.cost.max_missing == math.inf:
             return ""
         return "This rule excludes every pattern; the default rule, Adaptive, allows for any noise"
+
+    def check_store(self, contents: Any) -> None:  # noqa: B027
+        """Raise ValueError if this rule was made for another memory."""
 
     def chance_cost(self, n_patterns: int) -> float:
         """Return the cost above which the best of `n_patterns` could be chance."""

@@ -20,7 +20,7 @@ _PULL = np.array([0.25, 2, 0.02, 0.25, 2])
 def calibrate(is_right: NDArray[np.bool], evidence: Floats, weights: Counts, says: Floats) -> Calibration:
     """Maximise the probability of the right outcomes, over cues that count `says` times each.
 
-    `is_right` and `evidence` have the shape (n_cues, DEPTH + 1). Each cue also stands for one whose answer is
+    `is_right` and `evidence` have the shape (n_cues, k + 1). Each cue also stands for one whose answer is
     not stored, by having its own pattern struck from its list.
     """
     stored, is_listed = evidence[:, :-1], is_right[:, :-1].any(axis=1)
@@ -48,7 +48,7 @@ def calibrate(is_right: NDArray[np.bool], evidence: Floats, weights: Counts, say
         return float(-total / says.sum())
 
     bounds = [(-8, 0.5), (0, 1), (-50, 50), (-10, 10), (0, 0.9)]
-    return calibration(minimize(loss, [-1, 0, 0, 0, 0], bounds=bounds, options={"ftol": 1e-7}).x)
+    return calibration(minimize(loss, [-1, 0, 0, 0, 0], bounds=bounds, options={"ftol": 1e-6}).x)
 
 
 def _log_wrong(places: Floats) -> Floats:

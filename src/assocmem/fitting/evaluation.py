@@ -71,7 +71,7 @@ def evaluate(
     >>> scores["matcher"].top_1 > scores["hamming"].top_1 + 0.2
     True
     """
-    bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2)
+    bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2, most=1000)
     bits = None if cues is None else make_query(bench.store.contents, cues).aligned.bits
     if labels is None:
         if groups is not None:

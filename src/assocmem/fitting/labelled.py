@@ -50,7 +50,9 @@ def fit_labelled(
         model,
         estimate(model, everything, store.prevalence),
         _prior(positions, len(store.rows)) if has_prior else None,
-        calibration=calibrate(*_held_out(bench, folds, model, DEPTH + 1), weights, says),
+        calibration=calibrate(
+            *_held_out(bench, folds, model, min(DEPTH, len(store.rows)) + 1), weights, says
+        ),
         description=f"{model}{', a prior' * has_prior}; from {len(cues):,} labelled cues",
     )
 

@@ -47,6 +47,8 @@ class PackedRows(NamedTuple):
     coarse_costs: Coarse
     """Of shape (2, the segment's features)."""
     scale: float
+    heaviest: int
+    """For a cue of this weight or less, only an infinite cost makes a bound of FULL."""
     first_row: int
 
 
@@ -86,8 +88,10 @@ def _fill_byte_table(coarse: Coarse, cues: Words, n_cues: int, byte: int, table:
 
 
 @inlined
-def _limit(heap: Records, offset: float, scale: float) -> int:
-    return int(max(0.0, min((heap[0].cost - offset + 1 / TOTAL_GRID) * scale, FULL - 1.0)))
+def _limit(rows: Any, heap: Records, offset: float, weight: int) -> int:
+    """Return the greatest bound that a row can have, and yet enter the heap."""
+    limit = (heap[0].cost - offset + 1 / TOTAL_GRID) * rows.scale
+    return int(max(0.0, min(limit, FULL - (weight <= rows.heaviest))))
 
 
 @subroutine
@@ -114,14 +118,17 @@ def scan_packed(
 ) -> None:
     """Offer the rows from `start` to `stop` to the heaps of the cues that `starts` and `indices` list."""
     words, priors, n_words = rows.words, rows.coarse_row_costs, rows.words.shape[1]
-    cues, offsets, limits = np.empty((LANES, n_words), np.int64), np.empty(LANES), np.zeros(LANES, np.uint16)
-    table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 2 * LANES, np.uint16)
+    cues, weights = np.empty((LANES, n_words), np.int64), np.empty(LANES, np.int64)
+    offsets, limits = np.empty(LANES), np.empty(LANES, np.uint16)
+    table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 3 * LANES, np.uint16)
+    table = table[-np.int64(table.ctypes.data) // 2 % LANES :]  # so that no vector straddles two cache lines
     bounds = np.empty((stop - start) * LANES if n_words > _PASS_WORDS else 0, np.uint16)
     for first in range(0, len(heaps), LANES):
         n_cues = min(LANES, len(heaps) - first)
         _pack_cues(rows, starts[first : first + n_cues + 1], indices, cues, offsets)
         for lane in range(n_cues):
-            limits[lane] = _limit(heaps[first + lane], offsets[lane], rows.scale)
+            weights[lane] = starts[first + lane + 1] - starts[first + lane]
+            limits[lane] = _limit(rows, heaps[first + lane], offsets[lane], weights[lane])
         for low in range(0, max(1, n_words), _PASS_WORDS):
             high = min(low + _PASS_WORDS, n_words)
             for byte in range(8 * (high - low)):
@@ -139,5 +146,5 @@ def scan_packed(
                 while hopeful:
                     lane = lowest_bit(hopeful)
                     _score(rows, row, cues[lane], offsets[lane], heaps[first + lane])
-                    limits[lane] = _limit(heaps[first + lane], offsets[lane], rows.scale)
+                    limits[lane] = _limit(rows, heaps[first + lane], offsets[lane], weights[lane])
                     hopeful &= hopeful - 1
