@@ -13,6 +13,7 @@ from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import RULES
 from assocmem.noise import Flip
 from assocmem.simulation.experiments import MAX_POINTS
+from assocmem.simulation.sources import Clustered
 
 BINARY: dict[str, Any] = {name: type(rule) for name, rule in RULES.items()} | {
     "likelihood": Likelihood,
@@ -55,7 +56,8 @@ def build(spelled: str, *, n_features: int, noise: object = None, n_clusters: in
     parameters = inspect.signature(kind).parameters
     known: dict[str, Any] = {"n_features": n_features}
     if n_clusters:
-        known |= {"n_clusters": n_clusters, "cluster_size": max(1, n_features // n_clusters)}
+        Clustered(n_clusters).mean_weight(n_features)  # Refuses clusters that do not fit.
+        known |= {"n_clusters": n_clusters, "cluster_size": n_features // n_clusters}
     if isinstance(noise, Flip):
         known |= {"omission": noise.omission, "commission": noise.commission}
     arguments = {key: value for key, value in known.items() if key in parameters} | _settings(spelled)

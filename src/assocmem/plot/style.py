@@ -49,6 +49,8 @@ def image_format(path: str | PathLike[str]) -> str:
     ending = Path(path).suffix.lower().removeprefix(".")
     if ending not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"{path}: expected the name of an image, such as one ending in .png, .svg or .pdf")
+    if not Path(path).parent.is_dir():
+        raise ValueError(f"{path}: there is no folder {Path(path).parent}")
     return ending
 
 

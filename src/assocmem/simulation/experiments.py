@@ -147,6 +147,8 @@ class Sweep:
         for subject, noise, width, size in _grid(binary, all_noises, widths, sizes):
             task = Task(source, width, check_count("n_patterns", size, least=1), noise, max_wrong)
             _check_task(task)
+            if isinstance(subject, ClassicSubject) and (n_outputs := subject.settings.get("n_outputs")):
+                source.mean_weight(n_outputs)  # The targets are drawn as the patterns are.
             setup = Setup(str(subject), _name(noise), str(source), width, task.n_patterns, max_wrong)
             self.experiments.append(_BinaryExperiment(setup, subject, task))
 
