@@ -80,6 +80,7 @@ def exact_sum(
     columns: Sequence[NDArray[np.int64]], coefficients: Sequence[int], less: int = 0
 ) -> NDArray[Any]:
     """Return the weighted sum of columns less a constant, in Python's integers if int64 might overflow."""
+    columns = [np.ascontiguousarray(column) for column in columns]
     largest = [max(int(column.max(initial=1)), -int(column.min(initial=0))) for column in columns]
     bound = abs(less) + sum(abs(factor) * size for factor, size in zip(coefficients, largest, strict=True))
     total = np.full(len(columns[0]), -less, np.int64 if bound < 2**63 else object)

@@ -40,7 +40,7 @@ def changed_frame(frame: nw.DataFrame[Any], changes: Changes) -> Any:
     for index, rows, units in changes.by_column():
         column = changes.plan.columns[index]
         old = series[column.name]
-        values = nw.new_series(old.name, _typed(old, column, rows, units), backend=frame.implementation)
+        values = nw.new_series(old.name, _typed(old, column, units), backend=frame.implementation)
         frame = frame.with_columns(old.scatter(rows.tolist(), values))
     return frame.to_native()
 
@@ -82,20 +82,21 @@ def _read_objects(name: str, series: nw.Series[Any]) -> Column:
     return Column.from_decimals(name, units, places, is_known, faults)
 
 
-def _typed(series: nw.Series[Any], column: Column, rows: NDArray[np.int64], units: NDArray[np.int64]) -> Any:
+def _typed(series: nw.Series[Any], column: Column, units: NDArray[np.int64]) -> Any:
     if series.dtype.is_float():
         return (units / 10.0**column.places).astype("f4" if series.dtype == nw.Float32 else "f8")
     if series.dtype.is_integer():
         return units
-    models = series[np.where(column.is_known[rows], rows, column.is_known.argmax()).tolist()].to_list()
-    return [_like(model, new, column.places) for model, new in zip(models, units.tolist(), strict=True)]
+    # The largest cell shows whether the column groups its digits.
+    model = series[int(np.argmax(np.where(column.is_known, abs(column.units), -1)))]
+    return [_like(model, new, column) for new in units.tolist()]
 
 
-def _like(model: object, units: int, places: int) -> object:
+def _like(model: object, units: int, column: Column) -> object:
     """Return a number in the type and spelling of another cell of its column."""
+    units, places = fewest_places(units, column.places, column.least_places)
     if isinstance(model, str):
-        least = (parse_number(model.strip()) or (0, 0))[1]
-        return spell_number(*fewest_places(units, places, least), like=model.strip())
+        return spell_number(units, places, like=model.strip())
     if isinstance(model, Decimal):
         return Decimal(f"{units}e-{places}")
     is_whole = units % 10**places == 0 and (isinstance(model, Integral) or not isinstance(model, Real))

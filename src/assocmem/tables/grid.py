@@ -28,6 +28,8 @@ class Column:
     ----------
     faults
         By row, the text of each cell that is neither blank nor a number that we can take exactly.
+    least_places
+        The decimal places that every cell was written with, at least.
     has_fixed_scale
         The column's type holds no finer fractions.
     storable
@@ -41,6 +43,7 @@ class Column:
     places: int
     is_known: NDArray[np.bool_]
     faults: Mapping[int, str] = field(default_factory=dict)
+    least_places: int = 0
     has_fixed_scale: bool = False
     storable: tuple[int, int] = (-LARGEST_INTEGER, LARGEST_INTEGER)
     formulas: frozenset[int] = frozenset()
@@ -66,16 +69,17 @@ class Column:
     ) -> "Column":
         """Bring cells, each with its own number of decimal places, to one scale."""
         most = int(places.max(initial=0))
-        if most == places.min(initial=most) and most <= MAX_PLACES:
-            return cls(name, units, most, is_known, faults)
+        least = int(places.min(initial=most, where=is_known))
+        if least == most <= MAX_PLACES:
+            return cls(name, units, most, is_known, faults, least)
         if (
             most <= MAX_PLACES
             and (abs(units) <= LARGEST_INTEGER // (factors := _powers(most - places))).all()
         ):
-            return cls(name, units * factors, most, is_known, faults)
+            return cls(name, units * factors, most, is_known, faults, least)
         # So many places come from a program that printed its floats in full: 0.30000000000000004.
         column = cls.from_floats(name, np.where(is_known, units / 10.0**places, np.nan))
-        return replace(column, faults={**column.faults, **faults})
+        return replace(column, faults={**column.faults, **faults}, least_places=least)
 
     @classmethod
     def from_floats(cls, name: str, values: NDArray[Any]) -> "Column":

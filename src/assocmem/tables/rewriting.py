@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.files.cells import cell_texts
 from assocmem.files.numbers import parse_number, spell_number
 from assocmem.files.source import ending
 from assocmem.files.table import Block, open_table
@@ -22,7 +20,6 @@ from assocmem.tables.loading import TableFile
 from assocmem.tables.results import Changes
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".tab", ".txt", "")
-_NEIGHBOURS = 12
 
 
 def check_destination(file: TableFile, output: Path) -> None:
@@ -94,25 +91,13 @@ def _new_cells(
     columns, rows, start = changes.plan.columns, changes.cells[:, 0].copy(), 0
     indices = [file.table.columns.index(column.name) for column in columns]
     for block in blocks:
-        cells, models = {}, {}
-        for row, j, units in changes.cells[
-            slice(*np.searchsorted(rows, [start, start + len(block)]))
-        ].tolist():
-            if j not in models:
-                known = np.flatnonzero(columns[j].is_known[start : start + len(block)])
-                models[j] = _spelling(file, block, indices[j], known, columns[j].units[start:][known])
-            least, like = models[j]
-            number = fewest_places(units, columns[j].places, least)
-            cells[row - start, indices[j]] = spell_number(*number, mark=file.mark, like=like)
+        cells, own = {}, slice(*np.searchsorted(rows, [start, start + len(block)]))
+        for row, j, units in changes.cells[own].tolist():
+            column = columns[j]
+            number = fewest_places(units, column.places, column.least_places)
+            # The largest cell nearby shows whether this column groups its digits.
+            largest = abs(column.units[start : start + len(block)]).argmax()
+            like = block.data[block.starts[largest, indices[j]] : block.ends[largest, indices[j]]].decode()
+            cells[row - start, indices[j]] = spell_number(*number, mark=file.mark, like=like.strip('" '))
         yield block, cells
         start += len(block)
-
-
-def _spelling(
-    file: TableFile, block: Block, index: int, rows: NDArray[np.intp], units: NDArray[np.int64]
-) -> tuple[int, str]:
-    """Return the least decimal places of a column's cells, and a large cell to group digits like."""
-    largest = rows[np.argsort(-abs(units))[:_NEIGHBOURS]]
-    texts = cell_texts(block.data, block.starts[largest, index], block.ends[largest, index])
-    places = [number[1] for text in texts if (number := parse_number(text, file.mark))]
-    return min(places, default=0), next(iter(texts), "")

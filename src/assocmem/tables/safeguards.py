@@ -18,6 +18,7 @@ MAX_COEFFICIENT = 9
 _LEAST_SHARE = 2 / 3
 _LEAST_ROUNDED_SHARE = 0.85
 _LEAST_DISTINCT_ROWS = 5
+_ROUNDING_SAMPLE = 20_000
 SUSPICIOUS_SHARE = 0.1
 
 
@@ -79,6 +80,9 @@ def could_be_rounded(rule: Sum, columns: Sequence[Column]) -> bool:
 def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Sum]:
     """Mark the sums that miss by one unit in many rows, and seldom by more."""
     suspects, rows = set(), set()
+    if sums and (n_rows := len(columns[0].units)) > _ROUNDING_SAMPLE:
+        chosen = np.sort(np.random.default_rng(0).choice(n_rows, _ROUNDING_SAMPLE, replace=False))
+        columns = [column.take(chosen) for column in columns]
     for index, rule in enumerate(sums):
         misses, is_checked = rule.misses(columns)
         failing = np.flatnonzero(is_checked & (misses != 0))

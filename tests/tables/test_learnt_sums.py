@@ -1,0 +1,127 @@
+"""With no options: true sums are found, and nothing else changes a cell."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_tables import KINDS, blanked, differs, rounded, spoiled, two_way
+from sklearn import datasets
+
+import assocmem as am
+
+
+@pytest.mark.parametrize("n_rows", [12, 600])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_correct_table_is_never_changed(kind, n_rows):
+    table = kind(n_rows)
+    fixed = am.repair(table)
+    assert fixed.table.equals(table)
+    assert set(fixed.status) == {"clean"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_good_cell_is_changed(kind):
+    right = kind()
+    wrong = spoiled(right)
+    fixed = am.repair(wrong)
+    assert not (differs(fixed.table, wrong) & differs(fixed.table, right)).any(axis=None)
+    located = [name for name, coverage in fixed.coverage.items() if coverage == "located"]
+    assert not differs(fixed.table, right)[located].any(axis=None)
+    assert located or kind.__name__ in ("codes", "rounded")
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer", "diabetes", "linnerud"])
+def test_measurements_have_no_sums(name, caplog):
+    assert am.repair(getattr(datasets, f"load_{name}")(as_frame=True).frame).constraints == []
+    assert "found no sums" in caplog.text
+
+
+def test_too_few_rows_are_named_as_the_cause(caplog):
+    assert am.repair(two_way(3)).constraints == []
+    assert "too few rows" in caplog.text
+
+
+def test_long_sums_of_scattered_columns_with_coefficients():
+    parts = pd.DataFrame(np.random.default_rng(0).integers(500, size=(200, 12))).add_prefix("p")
+    table = parts.assign(score=parts.eval("3 * p0 + p2 + p3 - p7 + p8 + p11"))
+    assert am.repair(spoiled(table)).constraints == ["p7 + score = 3 * p0 + p2 + p3 + p8 + p11"]
+
+
+def test_shares_of_a_fixed_whole():
+    a, b = np.random.default_rng(0).integers(500, size=(2, 50)) / 10
+    assert am.repair(pd.DataFrame({"a": a, "b": b, "c": 100 - a - b})).constraints == ["a + b + c = 100"]
+
+
+def test_a_table_with_hardly_a_complete_row_is_learnt_from():
+    right = two_way(300)
+    holed = blanked(right, 0.4)
+    assert len(holed.dropna()) < 5
+    fixed = am.repair(holed)
+    assert len(fixed.constraints) == 5
+    assert len(fixed.changes) > 0.7 * holed.isna().sum(axis=None)
+    assert fixed.table.fillna(right).astype(int).equals(right)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.7])
+def test_a_total_that_is_often_off_by_one_is_rounding(share):
+    table, rng = two_way(), np.random.default_rng(0)
+    table["total"] += rng.choice([-1, 1], 400) * (rng.random(400) < share)
+    fixed = am.repair(table)
+    assert fixed.table.equals(table)
+    assert set(fixed.status) == {"clean"}
+    assert any("total" in text and "~" in text for text in fixed.constraints)
+
+
+@pytest.mark.parametrize("unit", [1, 100, 0.1])
+def test_rounded_sums_still_flag_gross_errors(unit):
+    table = rounded() * unit
+    table.loc[7, "men"] *= 10
+    fixed = am.repair(table)
+    assert [text.count("~") for text in fixed.constraints] == [1] * 5
+    assert (np.flatnonzero(fixed.status != "clean").tolist(), len(fixed.changes)) == ([7], 0)
+
+
+def test_given_sums_are_taken_as_rounded_unless_exact():
+    table = rounded().rename(columns=str)[["boys", "girls", "young"]]
+    options = {"constraints": "young = boys + girls", "pinned": ["boys", "girls"]}
+    assert am.repair(table, **options).constraints == ["young ~ boys + girls"]
+    assert am.repair(table, **options, exact=True).table.eval("young == boys + girls").all()
+
+
+def test_a_total_with_a_part_that_the_table_lacks_is_left_alone():
+    table, rng = two_way(), np.random.default_rng(0)
+    table["total"] += rng.integers(2, 50, 400) * (rng.random(400) < 0.2)
+    assert am.repair(table).table.equals(table)
+
+
+def test_a_part_that_is_set_in_one_row_of_a_large_table_is_seen():
+    table = two_way(30_000).assign(other=0)
+    table.loc[12_345, ["other", "total"]] += 17
+    assert set(am.repair(table).status) == {"clean"}
+
+
+@pytest.mark.parametrize("rng", [0, 1])
+def test_ohio(real_data, rng):
+    right = pd.read_csv(real_data / "tables" / "oh_county_age_sex_2019.csv")
+    wrong = spoiled(right, right.columns[6:93], rng=rng)
+    fixed = am.repair(wrong)
+    tied = [name for name, coverage in fixed.coverage.items() if coverage == "detected"]
+    assert tied == ["AGE16PLUS_TOT", "AGE16PLUS_MALE", "AGE16PLUS_FEM"]
+    assert list(fixed.coverage.values()).count("located") == 84
+    assert fixed.table.equals(right.assign(**wrong[tied]))
+
+
+def test_italy(real_data):
+    table = pd.read_csv(real_data / "tables" / "italy_covid_regions_2021_2022.csv")
+    fixed = am.repair(table)
+    flagged = table[fixed.status != "clean"]
+    assert len(fixed.constraints) == 5
+    assert sorted(flagged["denominazione_regione"].str[:4] + " " + flagged["data"]) == [
+        *("Camp 2022-01-11", "Emil 2021-02-03", "Friu 2021-06-23", "Vall 2021-08-11"),
+        *("Vene 2021-06-23", "Vene 2021-08-01", "Vene 2021-11-07", "Vene 2022-07-31"),
+    ]
+
+
+def test_retailers_with_many_blanks(real_data):
+    fixed = am.repair(pd.read_csv(real_data / "tables" / "sbs2000.csv", sep=";"))
+    assert fixed.constraints == ["total.rev = turnover + other.rev", "total.rev = total.costs + profit"]
+    assert [change.old for change in fixed.changes] == [None] * 28
