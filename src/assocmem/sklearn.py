@@ -11,7 +11,7 @@ if find_spec("sklearn") is None:
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -68,7 +68,7 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, self._class_of_row = np.unique(y, return_inverse=True)
-        values = X.data if issparse(X) else X
+        values = X if isinstance(X, np.ndarray) else X.data
         is_binary = np.all((values == 0) | (values == 1) | np.isnan(values))
         self.thermometer_ = None if is_binary else Thermometer(self.levels).fit(_dense(X))
         self.memory_ = Memory(self._patterns(X))
@@ -107,10 +107,10 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _patterns(self, X: Any) -> Any:
         if self.thermometer_ is not None:
-            return self.thermometer_.transform(_dense(X))
-        if not issparse(X):
+            return self.thermometer_.transform(_dense(X), clip=False)
+        if isinstance(X, np.ndarray):
             return np.nan_to_num(X)
-        return type(X)((np.nan_to_num(X.data), X.indices, X.indptr), shape=X.shape)
+        return csr_array((np.nan_to_num(X.data), X.indices, X.indptr), shape=X.shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -173,4 +173,4 @@ class ConstraintImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator): 
 
 
 def _dense(X: Any) -> Any:
-    return X.toarray() if issparse(X) else X
+    return X if isinstance(X, np.ndarray) else X.toarray()

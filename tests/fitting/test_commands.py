@@ -54,7 +54,6 @@ def test_evaluate_simulates_the_damage_that_is_asked_for(cli):
     [
         "cue,sweet,sour,bitter,salty,savoury\nx,1,2.5,,4,0\n",
         "Tasting notes\n\nSalty;Cue;SOUR;sweet;savoury;note\n4;x;2,5;1;NA;crisp\n",
-        "x,1,2.5,,4,0\ny,1,1,1,1,1\n",
     ],
 )
 def test_levels_reads_values_however_they_are_saved(cli, tmp_path, text):
@@ -91,6 +90,10 @@ def test_bad_input_gives_one_line_and_no_file(cli, noise, tmp_path):
         (("evaluate", SIGNS, CUES, "--group", "signer"), 'no column "signer"'),
         (("evaluate", SIGNS, "--omission", 2), "omission must be between 0 and 1"),
         (("evaluate", SIGNS, "--plot", "rules.doc"), "expected the name of an image"),
+        (
+            ("recall", write("bare.csv", "x,1,2\ny,3,4\n"), "--levels", 8, "--cue", "1,2"),
+            "give --header-line 0",
+        ),
         (("recall", FLAVOURS, "--levels", 8, "--cue", "1,2"), "or 5 values"),
         (
             ("recall", FLAVOURS, write("v.csv", "cue,sweet\na,very\n"), "--levels", 8),

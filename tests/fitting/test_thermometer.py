@@ -43,7 +43,12 @@ def test_frames_give_ids_and_match_columns_by_name(frame):
 def test_bounds_and_values_past_them(caplog):
     thermometer = am.Thermometer(4, bounds=(0, 1)).fit([[0.5, 0.5]])
     assert thermometer.inverse_transform(thermometer.transform([[-3, 9]])).tolist() == [[0, 1]]
-    assert 'above the range were taken as its top: 1, the first in column "x1"' in caplog.text
+    assert 'above the range were taken as its top, first in column "x1"' in caplog.text
+    memory, cues = (
+        am.Memory(thermometer.transform([[1, 1]])),
+        thermometer.transform([[0, 9], [0, 1]], clip=False),
+    )
+    assert memory.recall(cues, rule=am.Matcher()).status.tolist() == ["none", "found"]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ Counts = NDArray[np.int64]
 
 # Stands for a rate of 0 in a logarithm that is the same for every pattern.
 _TINY = 1e-300
+# Unless told otherwise, a fitted rule does not pass an answer that is more likely wrong than right.
+_LEAST_CONFIDENCE = 0.5
 # Each cue holds DEPTH places while it is judged.
 _CHUNK_CUES = 2**14
 
@@ -29,7 +31,9 @@ def places_with_confidence(
     contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
 ) -> tuple[NDArray[Any], ...]:
     """Return the row, overlap, status, confidence and "none of these" of each of the n_cues * k places."""
-    least = 0 if min_confidence is None else check_probability("min_confidence", min_confidence)
+    least = (
+        _LEAST_CONFIDENCE if min_confidence is None else check_probability("min_confidence", min_confidence)
+    )
     if not isinstance(rule, Adaptive | Likelihood):
         raise ValueError(
             f"{type(rule).__name__} ranks patterns but gives no probability, so it has no confidence; "
@@ -47,8 +51,7 @@ def _judge(contents: Contents, cues: Bits, rule: Rule, top: TopK, least: float) 
     flat = top.flatten(rule.chance_cost(contents.n_patterns))
     rows, matched, statuses = (values.reshape(-1, top.k) for values in flat)
     confidences, none = probabilities(contents, cues, rule, top)
-    is_doubtful = confidences < (np.maximum(least, none[:, None]) if isinstance(rule, Likelihood) else least)
-    statuses[is_doubtful & (statuses == FOUND)] = WEAK
+    statuses[(confidences < least) & (statuses == FOUND)] = WEAK
     if rule.is_calibrated:
         # An empty cue fits the lightest or the commonest pattern best, but that is no call to make.
         is_empty = known_part(cues, len(contents.vocabulary)).weights() == 0

@@ -138,7 +138,7 @@ class Memory:
         """Return the best pattern for each cue, with a status that says how far to trust it.
 
         With `min_confidence`, answers carry a `confidence`, and those below it are `weak`. That number is
-        calibrated only for a rule from `assocmem.fit`.
+        calibrated only for a rule from `assocmem.fit`, for which `min_confidence` defaults to 0.5.
         """
         contents = self.contents
         find = _finder(contents, rule, n_threads)

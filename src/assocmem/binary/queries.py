@@ -68,7 +68,7 @@ def recall(
     places = _places(contents, cues, rule, 1, find, min_confidence)
     if numbers is not None:
         places = tuple(values.take(numbers) for values in places)
-    return Recalled(query, None, *places, advice=rule.advice)
+    return Recalled(query, None, *places, advice=rule.advice)  # type: ignore[arg-type, misc]
 
 
 def search(
@@ -86,7 +86,7 @@ def search(
     if numbers is not None:
         starts, entries = entries_of(starts, numbers)
         chosen = chosen[entries]
-    return Hits(query, starts, *(values[chosen] for values in places), advice=rule.advice)
+    return Hits(query, starts, *(values[chosen] for values in places), advice=rule.advice)  # type: ignore[arg-type, misc]
 
 
 def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads: int | None) -> Hits:

@@ -53,4 +53,4 @@ def open_analog(
     except ValueError as error:
         raise ValueError(f"{store}: {error}") from None
     ids = range(len(given.numbers)) if given.ids is None else given.ids
-    return memory, Batch(thermometer.transform(given.numbers, ids=ids), given.kept)
+    return memory, Batch(thermometer.transform(given.numbers, ids=ids, clip=False), given.kept)

@@ -26,7 +26,7 @@ Group = Annotated[
         "--group",
         metavar="COLUMN",
         help="Cues that share this column's value are held out together.",
-        show_default="those that share a label",
+        show_default="label, unless the labels cover the store",
     ),
 ]
 NoLabels = Annotated[bool, typer.Option("--no-labels", help="Ignore the cues' `label` column.")]

@@ -51,7 +51,13 @@ class RuleFlags:
     noise: Annotated[Path | None, _rule_option("For likelihood: the noise that `fit` learnt.", "FILE")] = None
     min_confidence: Annotated[
         float | None,
-        _rule_option("Mark answers as `weak` if they are less probable than this.", "P", min=0, max=1),
+        _rule_option(
+            "Mark answers as `weak` if they are less probable than this.",
+            "P",
+            min=0,
+            max=1,
+            show_default="0.5 with --noise",
+        ),
     ] = None
 
     def build(self) -> Rule:

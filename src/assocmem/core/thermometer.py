@@ -84,18 +84,25 @@ class Thermometer:
         )
         return self
 
-    def transform(self, values: Any, *, ids: Iterable[Id] | None = None) -> Patterns:
-        """Return a pattern for each row. A value past the range gets the nearest level, with a warning."""
+    def transform(self, values: Any, *, ids: Iterable[Id] | None = None, clip: bool = True) -> Patterns:
+        """Return a pattern for each row.
+
+        A value above the range gets the top level, with a warning. With `clip=False`, its column also gets one
+        more feature, which no pattern within the range has, so the matcher finds nothing for it.
+        """
         levels, own_ids = self._levels_of(values)
-        if n_above := np.count_nonzero(levels > self.levels):
-            column = self.columns[np.nonzero(levels > self.levels)[1][0]]
-            logging.getLogger("assocmem").warning(
-                'values above the range were taken as its top: %d, the first in column "%s"', n_above, column
-            )
-        width = len(self._vocabulary)
-        chunks = (levels[rows, :, None] > np.arange(self.levels) for rows in row_chunks(len(levels), width))
-        bits = concatenate_bits([PackedBits.from_array(ones.reshape(-1, width)) for ones in chunks], width)
-        return Patterns(bits, ids=own_ids if ids is None else ids, features=self._vocabulary)
+        exceeded = np.flatnonzero((levels > self.levels).any(axis=0))
+        if clip and len(exceeded):
+            message = 'values above the range were taken as its top, first in column "%s"; see clip=False'
+            logging.getLogger("assocmem").warning(message, self.columns[exceeded[0]])
+            exceeded = exceeded[:0]
+        vocabulary = self._vocabulary.extended([f"{self.columns[at]} above the range" for at in exceeded])
+        parts = []
+        for rows in row_chunks(len(levels), len(vocabulary)):
+            ones = (levels[rows, :, None] > np.arange(self.levels)).reshape(-1, len(self._vocabulary))
+            parts.append(PackedBits.from_array(np.hstack([ones, levels[rows, exceeded] > self.levels])))
+        bits = concatenate_bits(parts, len(vocabulary))
+        return Patterns(bits, ids=own_ids if ids is None else ids, features=vocabulary)
 
     def fit_transform(self, values: Any, *, ids: Iterable[Id] | None = None) -> Patterns:
         return self.fit(values).transform(values, ids=ids)

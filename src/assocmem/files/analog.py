@@ -40,46 +40,46 @@ def read_values(
 ) -> Values:
     """Read a store or, with the store as `like`, cues in its columns. The file may lack `excused` columns."""
     with open_table(path, options) as table:
+        _check_header(table)
         kept = {name: _required(table, name) for name in keep}
         if (label := table.find(LABEL_NAME)) is not None:
             kept[LABEL_NAME] = label
-        present = [
+        named = [
             name for name in options.named_columns if name not in excused or table.find(name) is not None
         ]
-        ignored = {_required(table, name) for name in options.ignore if name in present}
-        free = [column for column in range(len(table.columns)) if column not in ignored | {*kept.values()}]
+        taken = {*kept.values(), *(_required(table, name) for name in named)}
+        free = [column for column in range(len(table.columns)) if column not in taken]
         id_column = (
-            _required(table, options.id_column)
-            if options.id_column in present
-            else _find_id(table, free, like)
+            table.find(options.id_column or "") if options.id_column in named else _find_id(table, free, like)
         )
         free = [column for column in free if column != id_column]
+        if not free:
+            raise table.source.error("no column holds values")
         sources = free if like is None else _match(table, free, like)
-        if not (columns := [column for column in sources if column is not None]):
-            raise table.source.error(
-                "no column holds values"
-                if like is None
-                else f"no column is among the store's: {listed(like.names)}"
-            )
+        numbers, texts = _read_cells(table, sources, {*kept.values(), id_column})
+        names = [table.columns[column] for column in free] if like is None else like.names
+        kept_texts = {name: texts[column] for name, column in kept.items()}
+        return Values(numbers, names, table.has_header, texts.get(id_column), kept_texts, named)
 
-        reader, parts = NumberReader(table), []
-        texts: dict[int, list[str]] = {
-            column: [] for column in (*kept.values(), id_column) if column is not None
-        }
-        for block in table.blocks():
-            parts.append(np.full((len(block), len(sources)), np.nan))
-            parts[-1][:, [column is not None for column in sources]] = reader.floats(block, columns)
-            for column, cells in texts.items():
-                cells += map(without_guard, block.texts(column))
-        numbers = np.concatenate(parts)
-        logger.info(
-            "%s: %s of %s", table.source.name, counted(len(numbers), "row"), counted(len(columns), "value")
-        )
-        names = [table.columns[column] for column in columns] if like is None else like.names
-        ids = None if id_column is None else texts[id_column]
-        return Values(
-            numbers, names, table.has_header, ids, {name: texts[at] for name, at in kept.items()}, present
-        )
+
+def _read_cells(
+    table: Table, sources: Sequence[int | None], text_columns: set[int | None]
+) -> tuple[NDArray[np.float64], dict[int | None, list[str]]]:
+    """Return the numbers of `sources`, NaN where one is None, and the cells of `text_columns`."""
+    reader, columns = NumberReader(table), [column for column in sources if column is not None]
+    parts = []
+    texts: dict[int | None, list[str]] = {}
+    for block in table.blocks():
+        parts.append(np.full((len(block), len(sources)), np.nan))
+        parts[-1][:, [column is not None for column in sources]] = reader.floats(block, columns)
+        for column in text_columns:
+            if column is not None:
+                texts.setdefault(column, []).extend(map(without_guard, block.texts(column)))
+    numbers = np.concatenate(parts)
+    logger.info(
+        "%s: %s of %s", table.source.name, counted(len(numbers), "row"), counted(len(columns), "value")
+    )
+    return numbers, texts
 
 
 def typed_values(texts: Sequence[str], like: Values) -> Values:
@@ -104,6 +104,24 @@ def typed_values(texts: Sequence[str], like: Values) -> Values:
     return Values(numbers, like.names, True, list(texts), {})
 
 
+def _check_header(table: Table) -> None:
+    """Refuse a first row of numbers, such as wavelengths, unless it also names the column of ids."""
+    options, (first, *others) = table.source.options, table.columns
+    is_like_data = others and all(_is_number(name) or name.lower() in BLANKS for name in others)
+    if (
+        table.has_header
+        and options.header_line is None
+        and is_like_data
+        and plain_name(first) not in ("", *ID_NAMES)
+    ):
+        option = options.spell("header_line")
+        raise table.source.error(f"the first row could be values or names; give {option} 0 or its line")
+
+
+def _is_number(cell: str) -> bool:
+    return any(parse_number(cell.removesuffix("%").strip(), mark) for mark in ".,")
+
+
 def _required(table: Table, name: str) -> int:
     if (column := table.find(name)) is None:
         raise table.source.error(f"there is no column {quoted(name)}")
@@ -118,10 +136,8 @@ def _find_id(table: Table, free: list[int], like: Values | None) -> int | None:
             return column
     if not free:
         return None
-    cells = [
-        cell.removesuffix("%").strip() for cell in table.sample.texts(free[0]) if cell.lower() not in BLANKS
-    ]
-    is_text = cells and not any(parse_number(cell, mark) for cell in cells for mark in ".,")
+    cells = [cell for cell in table.sample.texts(free[0]) if cell.lower() not in BLANKS]
+    is_text = cells and not any(map(_is_number, cells))
     return free[0] if is_text or not table.columns[free[0]] else None
 
 
@@ -134,6 +150,8 @@ def _match(table: Table, free: list[int], like: Values) -> Sequence[int | None]:
             )
         return free
     sources = [table.find(name) for name in like.names]
+    if all(column is None for column in sources):
+        raise table.source.error(f"no column is among the store's: {listed(like.names)}")
     lacking = [name for name, column in zip(like.names, sources, strict=True) if column is None]
     if lacking:
         logger.info("%s: no column for %s, taken as missing", table.source.name, listed(lacking))

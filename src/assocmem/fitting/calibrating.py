@@ -53,4 +53,4 @@ def calibrate(is_right: NDArray[np.bool], evidence: Floats, weights: Counts, say
 
 def _log_wrong(places: Floats) -> Floats:
     """Return the log probability that the first answer is wrong."""
-    return np.log(1e-12 - np.expm1(places[:, 0]))  # type: ignore[no-any-return]
+    return np.log(1e-12 - np.expm1(places[:, 0]))

@@ -69,7 +69,7 @@ class Store:
         unknown = []
         for cue, label in enumerate(listed):
             name = int(label) if isinstance(label, float) and label.is_integer() else label
-            if (at := position_of.get(name, position_of.get(str(name)))) is not None:
+            if (at := position_of.get(name, position_of.get(str(name).strip()))) is not None:
                 positions[cue] = at
             elif not _is_blank(label):
                 unknown.append(cue)
@@ -123,4 +123,4 @@ def deal_folds(groups: Counts, n_folds: int) -> Counts:
 
 
 def _is_blank(label: object) -> bool:
-    return label is None or str(label) in ("", "<NA>") or label != label
+    return label is None or str(label).strip() in ("", "<NA>") or label != label

@@ -41,7 +41,8 @@ def fit(
         The right answers. A cue whose label is None, NaN or blank is left out.
     groups : one value for each cue, optional
         Cues that are alike for reasons of their own, such as one family or one session, which
-        cross-validation then keeps together. By default, cues with the same label stay together.
+        cross-validation then keeps together. By default, cues with the same label stay together,
+        unless there are ten a pattern and they cover the store. Then they also give a prior.
     progress : callable, optional
         Takes the number of cues that were just tried. Each is tried many times.
 

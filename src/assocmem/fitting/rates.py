@@ -42,7 +42,7 @@ class Tally:
 def tally_pairs(store: Store, cues: SparseBits, numbers: Counts, positions: Counts, weights: Floats) -> Tally:
     """Count the pairs of cue `numbers[i]` and the pattern at `positions[i]`, each `weights[i]` times."""
     used, columns = np.unique(positions, return_inverse=True)
-    pairs = csr_array((weights, (numbers, columns)), shape=(len(cues), len(used)))
+    pairs: Any = csr_array((weights, (numbers, columns)), shape=(len(cues), len(used)))
     patterns, uses = store.patterns[used], pairs.sum(axis=0)
     bits, shown = patterns.bits.to_sparse(), as_matrix(cues)
     trials, hits = uses @ as_matrix(bits), (pairs @ as_matrix(bits)).multiply(shown).sum(axis=0)
@@ -55,7 +55,8 @@ def tally_pairs(store: Store, cues: SparseBits, numbers: Counts, positions: Coun
     return Tally(trials, hits, chances, gains, known, blanks)
 
 
-def as_matrix(bits: SparseBits, values: Any = 1) -> "csr_array[np.float64]":
+def as_matrix(bits: SparseBits, values: Any = 1) -> Any:
+    """Return a SciPy array with `values` in place of the ones."""
     entries = np.ones(len(bits.indices)) * values
     return csr_array((entries, bits.indices, bits.starts), shape=(len(bits), bits.n_features))
 

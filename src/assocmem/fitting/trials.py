@@ -47,4 +47,5 @@ def rule_of(model: Model, rates: Rates, prior: Any = None, **more: Any) -> Fitte
     )
     if model.blank_frequency is not None:
         more |= {"use_frequencies": True, "blank_frequency": model.blank_frequency}
-    return FittedLikelihood(omission, commission, prior, **{"backgrounds": [rates.background]} | more)
+    more.setdefault("backgrounds", [rates.background])
+    return FittedLikelihood(omission, commission, prior, **more)

@@ -10,6 +10,8 @@ from assocmem.kernels.vectors import VECTOR_WORDS, operation, vector
 
 LANES = 4 * VECTOR_WORDS
 FULL = 2**16 - 1
+# Vectors from one byte's table to the next. At 256, all the entries for a zero byte would share a cache set.
+TABLE_STRIDE = 258
 
 _WORD, _LANE = ir.IntType(64), ir.IntType(16)
 _WORDS, _LANES = ir.VectorType(_WORD, VECTOR_WORDS), ir.VectorType(_LANE, LANES)
@@ -36,12 +38,14 @@ def in_every_lane(builder: Any, number: Any) -> Any:
 
 @operation(vector)
 def look_up_bytes(builder: Any, table: Any, at: Any, word: Any) -> Any:
-    """Add, for each byte of `word`, the vector of its place and value. Eight tables of 256 begin at `at`."""
+    """Add, for each byte of `word`, the vector of its place and value. Eight tables begin at `at`."""
     vectors = builder.bitcast(builder.gep(table, [at]), _WORDS.as_pointer())
     terms = []
     for place in range(8):
         value = builder.and_(builder.lshr(word, _WORD(8 * place)), _WORD(255))
-        terms.append(builder.load(builder.gep(builder.gep(vectors, [_WORD(256 * place)]), [value]), align=2))
+        terms.append(
+            builder.load(builder.gep(builder.gep(vectors, [_WORD(TABLE_STRIDE * place)]), [value]), align=2)
+        )
     while len(terms) > 1:
         terms = [*terms[2:], _add(builder, terms[0], terms[1])]
     return terms[0]

@@ -19,6 +19,7 @@ from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
 from assocmem.kernels.weighted_lanes import (
     FULL,
     LANES,
+    TABLE_STRIDE,
     add_lanes,
     count_ones,
     in_every_lane,
@@ -26,11 +27,13 @@ from assocmem.kernels.weighted_lanes import (
     look_up_bytes,
 )
 
-Floats, Coarse, Words = NDArray[np.float64], NDArray[np.uint16], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Coarse = NDArray[np.uint16]
+Words = NDArray[np.int64]
 
 # The tables of this many words fill half of a typical second-level cache. Wider rows take several passes.
 _PASS_WORDS = 4
-_BYTE_TABLE = 256 * LANES
+_BYTE_TABLE = TABLE_STRIDE * LANES
 
 
 class PackedRows(NamedTuple):

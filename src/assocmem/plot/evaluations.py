@@ -29,8 +29,10 @@ def coverage(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
         wanted = np.linspace(min(_LEAST_ANSWERS, len(order)), len(order), _N_POINTS * bool(len(order)))
         counts = np.unique(ends[np.searchsorted(ends, wanted)])
         right = np.cumsum(score.ranks[order] == 1)[counts - 1] / counts
-        style = series_style(index) | {"markevery": [len(counts) - 1] if len(counts) else None}
-        axes.plot(counts / len(score.ranks), right, label=literal(score.rule), **style)
+        last = slice(-1, None)
+        axes.plot(
+            counts / len(score.ranks), right, label=literal(score.rule), markevery=last, **series_style(index)
+        )
     return _finish(axes, "Cues answered, the surest first", "Answers that are right")
 
 
