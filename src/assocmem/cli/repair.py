@@ -46,7 +46,7 @@ class RuleFlags:
 
         return make_plan(
             grid,
-            self.constraints and _read_lines(self.constraints),
+            _read_lines(self.constraints) if self.constraints else None,
             pinned=self.pin or (),
             bounds=dict(map(_parse_bounds, self.bounds or ())),
             is_exact=self.exact,
@@ -70,7 +70,7 @@ def repair(
     rules: RuleFlags,
     budget: Annotated[
         float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
-    ] = 30,
+    ] = 20,
     reader: TableFlags,
 ) -> None:
     """Fix the cells that break a table's sums, and fill the blanks that the sums determine.

@@ -17,7 +17,7 @@ _LARGEST_LIFTED = math.isqrt(PRIME // 2)
 class Tableau:
     """Relations `y[i] + entries[i] @ x = 0`, in which a y and an x can trade places."""
 
-    def __init__(self, entries: Residues) -> None:
+    def __init__(self, entries: Residues | NDArray[np.uint32]) -> None:
         self.entries = np.array(entries, np.uint32, order="C")
         self.weights = np.empty(len(entries), np.int64)
 

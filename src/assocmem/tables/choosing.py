@@ -43,7 +43,7 @@ class Pool:
                 basis = basis.with_sum(key)
                 chosen += [self._sums[key]] * self._is_credible(key, is_rounded=False)
         _, loose = self._extend(span, rounded, is_rounded=True)
-        return chosen + [Sum(dict(key), is_rounded=True) for key in loose]
+        return chosen + [self._fit_rounded(key) for key in loose]
 
     def _extend(self, span: "_Span", keys: Sequence[Key], *, is_rounded: bool) -> tuple["_Span", list[Key]]:
         """Add each credible sum, unless it would imply a constant column or a copy that is not credible."""
@@ -66,9 +66,15 @@ class Pool:
             self._failure_rates[key] = 1 - np.sum(totals[is_checked] == total) / max(is_checked.sum(), 1)
         return self._sums[key]
 
+    def _fit_rounded(self, key: Key) -> Sum:
+        """Return the rounded sum, without a constant that may be only the commonest rounding error."""
+        rule = self._fit(key)
+        is_noise = abs(rule.in_units(self._sample)[1]) <= rule.slack(self._sample)
+        return Sum(rule.terms, 0 if is_noise else rule.constant, is_rounded=True)
+
     def _is_credible(self, key: Key, *, is_rounded: bool) -> bool:
         if (key, is_rounded) not in self._verdicts:
-            rule = Sum(dict(key), is_rounded=True) if is_rounded else self._fit(key)
+            rule = self._fit_rounded(key) if is_rounded else self._fit(key)
             self._verdicts[key, is_rounded] = is_credible(rule, self._sample, self._groups)
         return self._verdicts[key, is_rounded]
 

@@ -69,8 +69,8 @@ def _read_series(name: str, series: nw.Series[Any]) -> Column | None:
 
 
 def _read_objects(name: str, series: nw.Series[Any]) -> Column:
-    units, places, is_known = (np.zeros(len(series), dtype) for dtype in (np.int64, np.int8, np.bool_))
-    faults = {}
+    units, places = np.zeros(len(series), np.int64), np.zeros(len(series), np.int8)
+    is_known, faults = np.zeros(len(series), np.bool_), {}
     for row, (value, is_null) in enumerate(zip(series.to_list(), series.is_null().to_list(), strict=True)):
         if is_null or (text := str(value).strip()).lower() in BLANKS:
             continue

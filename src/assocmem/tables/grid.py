@@ -102,7 +102,7 @@ class Column:
     @property
     def holds_numbers(self) -> bool:
         """Whether this is a number column, perhaps with some text in it."""
-        return len(self.faults) <= self.is_known.sum()
+        return len(self.faults) <= int(self.is_known.sum())
 
     @cached_property
     def step(self) -> int:

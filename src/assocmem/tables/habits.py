@@ -6,6 +6,7 @@ Errors fall on any column, in any kind of row. Exceptions to a habit gather in o
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.files.source import counted, quoted
 from assocmem.tables.grid import Column, Rows
@@ -24,6 +25,17 @@ def exception_groups(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Row
     return [*record.loose_copies(), *record.loose_rare_terms()] or list(record.loose_sums())
 
 
+def wrecked_rows(sums: Sequence[Sum], fails: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Mark the rows that break most sums, such as a shifted row or one of averages. They prove nothing."""
+    taken: set[int] = set()
+    apart = []
+    for index, rule in sorted(enumerate(sums), key=lambda item: len(item[1].terms)):
+        if len(rule.terms) > 2 and taken.isdisjoint(rule.terms):
+            taken.update(rule.terms)
+            apart.append(index)
+    return np.asarray(fails[apart].sum(axis=0) > max(2, len(apart) / 2))
+
+
 class _Record:
     """Which rows of the whole table break which sums."""
 
@@ -35,6 +47,7 @@ class _Record:
             misses, is_checked = rule.misses(columns)
             self._fails[index] = is_checked & (misses != 0)
             self._n_checked[index] = max(is_checked.sum(), 1)
+        self._fails[:, wrecked_rows(sums, self._fails)] = False
         self._lengths = np.array([len(rule.terms) for rule in sums])
 
     def loose_copies(self) -> Iterator[RowGroup]:
@@ -48,7 +61,7 @@ class _Record:
         in_copied_sums = {
             j for s in self._sums if len(s.terms) > 2 and copied >= set(s.terms) for j in s.terms
         }
-        for index in np.flatnonzero(is_copy):
+        for index in np.flatnonzero(is_copy).tolist():
             family = self._family(set(self._sums[index].terms))
             differs = self._fails[index].copy()
             if family & in_copied_sums:
@@ -81,7 +94,7 @@ class _Record:
     def loose_sums(self) -> Iterator[RowGroup]:
         """Yield where a sum often fails although others do not, or where one column is often to blame."""
         counts = self._fails.sum(axis=1)
-        for index in np.flatnonzero(counts > np.maximum(SUSPICIOUS_SHARE * self._n_checked, 4)):
+        for index in np.flatnonzero(counts > np.maximum(SUSPICIOUS_SHARE * self._n_checked, 4)).tolist():
             exposure = self._n_checked * self._lengths
             others = np.delete(counts / exposure, index)
             is_odd = len(others) > 1 and is_excess(counts[index], 3 * np.median(others) * exposure[index])

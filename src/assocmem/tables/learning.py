@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.constraint.learning import MAX_COLUMNS
 from assocmem.tables.choosing import Pool
-from assocmem.tables.grid import Grid
-from assocmem.tables.habits import exception_groups
+from assocmem.tables.grid import Column, Grid
+from assocmem.tables.habits import exception_groups, wrecked_rows
 from assocmem.tables.proposals import null_space_sums, rounded_sums, short_sums
 from assocmem.tables.safeguards import RowGroup, could_be_rounded, mark_rounded, rare_groups
 from assocmem.tables.sums import Sum, with_lone_blanks_filled
@@ -58,9 +59,12 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
     at_random = rng.permutation(grid.n_rows)[: _SAMPLE_ROWS + 2 * len(grid.columns)]
     rows = np.unique(np.concatenate([at_random, *(group.rows for group in groups)]))
     sample = [column.take(rows) for column in grid.columns]
-    groups = [replace(group, rows=np.searchsorted(rows, group.rows)) for group in groups]
+    short = list(short_sums(sample, rng))
+    is_wrecked = _are_wrecked(sample, Pool(sample, []).choose(short))
+    places = (np.searchsorted(rows, group.rows) for group in groups)
+    groups = [replace(group, rows=own[~is_wrecked[own]]) for group, own in zip(groups, places, strict=True)]
     pool = Pool(sample, groups)
-    sums = pool.choose(short_sums(sample, rng))
+    sums = pool.choose(short)
     n_known = -1
     # What the sums fill in completes more rows, in which longer sums show.
     while True:
@@ -69,3 +73,8 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
         if n_known <= n_before:
             return pool.choose((), nearly=rounded_sums(filled))
         sums = pool.choose(null_space_sums(filled, [group.rows for group in groups], rng))
+
+
+def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool_]:
+    fails = [is_checked & (misses != 0) for misses, is_checked in (rule.misses(sample) for rule in sums)]
+    return wrecked_rows(sums, np.array(fails, np.bool_).reshape(len(sums), len(sample[0].units)))

@@ -74,7 +74,7 @@ class _Block:
             use = self._plan.uses[j]
             near = np.flatnonzero((n_broken == len(use)) & (misses[list(use)] != 0).all(axis=0))
             # Python's integers, since a product could overflow and come out equal by accident.
-            own, factors = misses[np.ix_(list(use), near)].astype(object), np.array([*use.values()], object)
+            own, factors = misses[list(use)][:, near].astype(object), np.array([*use.values()], object)
             excess = own[0] // factors[0]
             new = self._draft[j].units[rows[near]] - excess
             fits = (own == np.outer(factors, excess)).all(axis=0) & (abs(new) <= LARGEST_INTEGER)
@@ -119,7 +119,7 @@ class _Block:
 
     def rounding_problems(self) -> dict[int, Problem]:
         """Flag unchanged rows that miss a rounded sum by more than rounding explains, or have text in it."""
-        reasons = {}
+        reasons: dict[int, str] = {}
         rounded = {text: rule for text, rule in self._plan.sums.items() if rule.is_rounded}
         for text, rule in rounded.items():
             misses, is_checked = rule.misses(self._draft)
@@ -160,7 +160,7 @@ class _Block:
 
     def _within(self, rows: list[int]) -> Rows:
         local = np.array(rows, np.intp) - self._start
-        return local[(local >= 0) & (local < self._n_rows)]
+        return np.extract((local >= 0) & (local < self._n_rows), local)
 
     def _misses(self, columns: Sequence[Column], n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         checks = [rule.misses(columns) for rule in self._plan.exact.values()]

@@ -18,8 +18,11 @@ Terms = dict[int, int]
 _MAX_PAIRS = 20_000
 _LONGEST_RUN = 40
 _N_PROBES = 48
+# Few rows suit blanks and errors, and many suit small numbers.
+_PROBE_SIZES = (2, 2, 3, 3, 4, 8)
 _N_WITNESSES = 48
-_LARGEST_GROUP = 6
+_LEAST_WITNESSES = 4
+_LARGEST_GROUP = 10
 _MAX_PROPOSALS = 3000
 
 
@@ -71,7 +74,9 @@ def rounded_sums(columns: Sequence[Column]) -> Iterator[Terms]:
         if len(values) < len(chosen) + MIN_SPARE_ROWS:
             continue
         values = _without_outliers(values, steps)
-        triangle, independent = np.linalg.qr(values, mode="r"), []
+        values -= values.mean(axis=0)
+        triangle: NDArray[np.float64] = np.asarray(np.linalg.qr(values, mode="r"))
+        independent: list[int] = []
         for j in range(len(chosen)):
             factors = np.round(np.linalg.lstsq(triangle[:, independent], triangle[:, j])[0])
             noise = math.hypot(steps[j], *(factors * steps[independent]))
@@ -118,26 +123,31 @@ def _equal_pairs(
     values: Residues, is_known: NDArray[np.bool_], rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """Return rows of (form, other form, sign) that agree on a random probe, and on most witnesses."""
-    probe = rng.permutation(values.shape[1])[: rng.integers(2, 5)]
+    probe = rng.permutation(values.shape[1])[: rng.choice(_PROBE_SIZES)]
     hashes = (values[:, probe] * rng.integers(1, PRIME, len(probe)) % PRIME).sum(axis=1) % PRIME
     keys = np.minimum(hashes, PRIME - hashes)
     order = np.flatnonzero(is_known[:, probe].all(axis=1) & (keys != 0))
     order = order[np.argsort(keys[order], kind="stable")]
+    # A crowd of equal keys means that the probe's numbers were too small to tell forms apart.
+    sizes = np.unique(keys[order], return_counts=True)[1]
+    order = order[np.repeat(sizes <= _LARGEST_GROUP, sizes)]
     pairs = np.concatenate(
         [np.stack([order[:-gap], order[gap:]]) for gap in range(1, _LARGEST_GROUP)], axis=1
     )
     first, second = pairs[:, keys[pairs[0]] == keys[pairs[1]]]
     sign = np.where(hashes[first] == hashes[second], 1, -1)
-    both = is_known[first] & is_known[second]
+    both = is_known[first] & is_known[second] & ((values[first] | values[second]) != 0)
     agrees = both & ((values[first] - sign[:, None] * values[second]) % PRIME == 0)
-    is_likely = agrees.sum(axis=1) >= np.maximum(0.55 * both.sum(axis=1), len(probe) + 1)
-    return np.column_stack([first, second, sign])[is_likely]
+    is_likely = agrees.sum(axis=1) >= np.maximum(0.55 * both.sum(axis=1), _LEAST_WITNESSES)
+    return np.column_stack([first[is_likely], second[is_likely], sign[is_likely]])
 
 
 def _without_outliers(values: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
     """Drop the rows of highest leverage. A wrong cell sticks out in a direction that no other row takes."""
     least = max(0.6 * len(values), 1.5 * values.shape[1] + MIN_SPARE_ROWS)
     while len(values) > least:
-        orthogonal = np.linalg.qr(np.vstack([values, np.diag(steps)]))[0][: len(values)]
+        orthogonal = np.linalg.qr(np.vstack([values - np.median(values, axis=0), np.diag(steps)]))[0][
+            : len(values)
+        ]
         values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(0.93 * len(values))]]
     return values

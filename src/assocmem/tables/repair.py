@@ -19,7 +19,7 @@ def repair(
     pinned: str | Iterable[str] = (),
     bounds: Mapping[str, tuple[Bound, Bound]] | None = None,
     exact: bool = False,
-    budget: float = 30.0,
+    budget: float = 20.0,
     progress: Callable[[int], None] | None = None,
 ) -> Repaired:
     """Fix wrong cells and fill blanks, in the rows whose smallest repair is unique.

@@ -41,7 +41,7 @@ def rare_groups(columns: Sequence[Column], indices: Iterable[int]) -> Iterator[R
 
 def is_credible(rule: Sum, sample: Sequence[Column], groups: Sequence[RowGroup]) -> bool:
     """Say whether a sum holds in most rows, in most rows of each group, and not by chance."""
-    largest = max(map(abs, rule.terms.values()))
+    largest = max(abs(float(factor)) for factor in rule.terms.values())
     # With a constant, such coefficients number things: row = 4 * year + quarter - 8000.
     if len(rule.terms) < 2 or largest > (1 if rule.constant else MAX_COEFFICIENT):
         return False

@@ -18,12 +18,12 @@ _MAX_HIGHS_CANDIDATES = 5
 
 @dataclass
 class Budget:
-    """The seconds left for hard rows. One row gets a fifth of the whole at most."""
+    """The seconds left for hard rows. One row gets a tenth of the whole at most."""
 
     seconds: float
 
     def __post_init__(self) -> None:
-        self.seconds_a_row = self.seconds / 5
+        self.seconds_a_row = self.seconds / 10
 
 
 @dataclass

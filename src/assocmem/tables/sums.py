@@ -64,9 +64,9 @@ class Sum:
         sides: tuple[list[str], list[str]] = ([], [])
         for j, factor in self.terms.items():
             name = _spell_name(columns[j].name)
-            sides[factor < 0].append(name if abs(factor) == 1 else f"{_spell_number(abs(factor))} * {name}")
+            sides[factor < 0].append(name if abs(factor) == 1 else f"{_spell_size(factor)} * {name}")
         if self.constant:
-            digits = _spell_number(abs(self.constant))
+            digits = _spell_size(self.constant)
             is_name = any(column.name == digits for column in columns)
             sides[self.constant > 0].append(digits + (("0" if "." in digits else ".0") if is_name else ""))
         return (" ~ " if self.is_rounded else " = ").join(" + ".join(side) or "0" for side in sides)
@@ -159,5 +159,5 @@ def _spell_name(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else '"' + one_line.replace('"', '""') + '"'
 
 
-def _spell_number(number: int | Fraction) -> str:
-    return f"{Decimal(number.numerator) / number.denominator:f}"
+def _spell_size(number: int | Fraction) -> str:
+    return f"{Decimal(abs(number.numerator)) / number.denominator:f}"
