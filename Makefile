@@ -6,9 +6,9 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	@echo "Hamming distance prefers short recipes, whatever the cue holds:"
-	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,onion,saffron" --rule hamming --explain
+	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,saffron,prawns" --rule hamming --explain
 	@echo "The default rule finds the dish that explains the cue:"
-	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,onion,saffron" --explain
+	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,saffron,prawns" --explain
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal -q

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from assocmem.fitting.fit import fit
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
+    from assocmem.simulation.measured import measure
     from assocmem.simulation.sweep import simulate
     from assocmem.storage import edit, load
     from assocmem.tables.repair import repair
@@ -52,6 +53,7 @@ __all__ = [
     "evaluate",
     "fit",
     "load",
+    "measure",
     "noise",
     "read",
     "repair",
@@ -82,6 +84,7 @@ _HOMES = {
     "evaluate": "fitting.evaluation",
     "fit": "fitting.fit",
     "load": "storage",
+    "measure": "simulation.measured",
     "read": "files.reading",
     "repair": "tables.repair",
     "simulate": "simulation.sweep",

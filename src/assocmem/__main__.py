@@ -1,5 +1,3 @@
-import sys
+from assocmem.cli.app import run
 
-from assocmem.cli.app import main
-
-sys.exit(main())
+run()

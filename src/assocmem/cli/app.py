@@ -1,11 +1,12 @@
 """The entry point: picks a command, and turns bad input into one line and exit status 2."""
 
+import gc
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -18,12 +19,23 @@ COMMANDS = {
     "Repair tables": ("learn", "repair"),
     "Plan and compare": ("capacity", "simulate"),
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def run() -> NoReturn:
+    """Run as a program."""
+    # Start-up makes a great many objects and no garbage. Looking for some, then and at exit, takes 0.3 s.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     logger, handler = logging.getLogger("assocmem"), NoteHandler()
+    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -40,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
     return status or 0
 
 

@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +26,7 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += "_" + _source_digest(function.__module__.rpartition(".")[2])
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     except RuntimeError:
         logging.getLogger("assocmem").debug("no cache folder is writable; %s is not cached", function)
     return cast(Function, compiled)
@@ -56,6 +58,15 @@ def _source_digest(module: str) -> str:
     source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
     imported = re.findall(r"^from assocmem\.kernels\.(\w+) import", source, re.MULTILINE)
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()[:10]
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, less the half second that it spends importing the compiler before a load."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
