@@ -33,6 +33,22 @@ def test_tiles_that_lack_a_feature_hide_no_superset():
         assert [found] == oracle.search(ones, cue, am.Adaptive(), 1)
 
 
+@pytest.mark.parametrize("commission", [0, 0.03, 0.2])
+@pytest.mark.parametrize(("n_cues", "n_threads"), [(300, 1), (5, 2)])
+def test_tiles_that_the_probe_skips_are_scanned_later(commission, n_cues, n_threads, monkeypatch):
+    monkeypatch.setattr(scanning, "_PAIRS_FOR_THREADS", 1)
+    rng = np.random.default_rng(5)
+    ones = rng.permuted(np.tile(np.arange(64) < 32, (30_000, 1)), axis=1)
+    cues = np.where(ones[:n_cues], rng.random((n_cues, 64)) > 0.2, rng.random((n_cues, 64)) < commission)
+    overlaps = cues.astype(np.float32) @ ones.T.astype(np.float32)
+    is_tied = (overlaps == overlaps.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    # At one weight, every rule takes the greatest overlap.
+    for rule in am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(tolerance=None):
+        best = am.Memory(ones).recall(cues, rule=rule, n_threads=n_threads)
+        assert best.ids.tolist() == overlaps.argmax(axis=1).tolist()
+        assert np.array_equal(best.status == "tied", is_tied)
+
+
 @pytest.mark.parametrize("rule", [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(tolerance=1)])
 @pytest.mark.parametrize(("k", "n_threads"), [(1, 1), (1, 3), (7, 2)])
 def test_posting_lists_over_several_windows(zipf, rule, k, n_threads, monkeypatch):

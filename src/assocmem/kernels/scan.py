@@ -4,7 +4,8 @@ A scan is a sequence of steps, so that it can pause:
 
 1. For each cue, the patterns in its posting lists.
 2. For each tile, the probe: the patterns that have all of a cue's 16 rarest columns. A cue that mostly lost
-   features finds its pattern here, for a small part of the work, and that makes step 3 short.
+   features finds its pattern here, for a small part of the work, and that makes step 3 short. Tiles
+   in which every pattern lacks one of the cue's features are passed over.
 3. For each tile, all other patterns.
 
 Each pattern is offered in exactly one step. A cue's `allowance` is the most of its columns that a pattern of
@@ -211,7 +212,8 @@ def _scan_tile(scan: _Scan, cue: int, tile: int, words: Words, which: int, ahead
         n_planes = count_lacks(words[at:], columns, plan.allowance, planes, 0 if at else ahead)
         if n_planes < 0:
             continue
-        if which != _ALL:
+        # The probe passes over a tile that lacks one of the cue's features, and leaves all of it to step 3.
+        if which != _ALL and not plan.commonest & scan.index.tile_lacks[tile]:
             unprobed = any_of_block(words, at, columns, 0)
             store(planes, 0, either(load(planes, 0), unprobed if which == _PROBED else invert(unprobed)))
         _harvest(scan, cue, tile, at, planes, n_planes)
