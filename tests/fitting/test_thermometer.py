@@ -40,6 +40,11 @@ def test_frames_give_ids_and_match_columns_by_name(frame):
     assert cue.to_lists() == [["a>=0.75"], ["b>=1"]]
 
 
+def test_whole_numbers_leave_no_resolution_unused():
+    thermometer = am.Thermometer(8).fit([0, 2])
+    assert thermometer.inverse_transform(thermometer.transform([1, 1.25])).tolist() == [[1], [1.25]]
+
+
 def test_bounds_and_values_past_them(caplog):
     thermometer = am.Thermometer(4, bounds=(0, 1)).fit([[0.5, 0.5]])
     assert thermometer.inverse_transform(thermometer.transform([[-3, 9]])).tolist() == [[0, 1]]

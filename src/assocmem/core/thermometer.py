@@ -25,9 +25,9 @@ class Thermometer:
     """Codes each value as `levels` bits, of which the first few are set: the higher the value, the more.
 
     A value goes to the nearest of the levels 0 to `levels`, which span its column evenly. Whole numbers that
-    span no more than `levels` are kept exactly. The matcher then means "no value above the stored one, then
-    nearest", and Hamming distance is the sum of the differences in level. A missing value sets no bit, so it
-    is an omission.
+    span no more than `levels` are kept exactly, on one scale if all columns are such. The matcher then means
+    "no value above the stored one, then nearest", and Hamming distance is the sum of the differences in
+    level. A missing value sets no bit, so it is an omission.
 
     Parameters
     ----------
@@ -44,12 +44,12 @@ class Thermometer:
 
     Examples
     --------
-    >>> thermometer = Thermometer(levels=4).fit([[0, 1.0], [4, 2.0]])
-    >>> patterns = thermometer.transform([[3, 1.3]])
+    >>> thermometer = Thermometer(levels=4).fit([[0, 0.5], [4, 1.5]])
+    >>> patterns = thermometer.transform([[3, 0.8]])
     >>> patterns.to_array().astype(int)
     array([[1, 1, 1, 0, 1, 0, 0, 0]])
     >>> thermometer.inverse_transform(patterns)
-    array([[3.  , 1.25]])
+    array([[3.  , 0.75]])
     """
 
     columns: list[str]
@@ -65,7 +65,7 @@ class Thermometer:
 
     def fit(self, values: Any, *, columns: Sequence[str] | None = None) -> Self:
         """Learn the range of each column of an array or a frame. `columns` names those of an array."""
-        array, names, _ = _as_values(values)
+        array, names, _ = _as_values(values, is_one_column=True)
         if not array.size:
             raise ValueError(f"there are no values to fit: got shape {array.shape}")
         if array.shape[1] * self.levels > MAX_WEIGHT:
@@ -77,7 +77,11 @@ class Thermometer:
         # Halves, because the span of two finite floats can overflow.
         step = (high / 2 - low / 2) / self.levels * 2
         is_whole = ~(array % 1 > 0).any(axis=0) & (low % 1 == 0) & (step <= 1)
-        self.low, self.step = low, np.where(is_whole | (step == 0), 1, step)
+        if is_whole.all():
+            step[:] = step.max()
+        step[step == 0] = 1
+        # A step of 1, 1/2, 1/4, ... puts every whole number on a level.
+        self.low, self.step = low, np.where(is_whole, np.exp2(np.ceil(np.log2(step))), step)
         self.columns, self._has_names = names or [f"x{at}" for at in range(len(low))], names is not None
         self._vocabulary = Vocabulary.from_names(
             name for at in range(len(low)) for name in self._names_of(at)
@@ -87,7 +91,7 @@ class Thermometer:
     def transform(self, values: Any, *, ids: Iterable[Id] | None = None, clip: bool = True) -> Patterns:
         """Return a pattern for each row.
 
-        A value above the range gets the top level, with a warning. With `clip=False`, its column also gets one
+        A value above the range gets the top level, with a warning. With `clip=False`, its column gets one
         more feature, which no pattern within the range has, so the matcher finds nothing for it.
         """
         levels, own_ids = self._levels_of(values)
@@ -118,7 +122,7 @@ class Thermometer:
 
     def _levels_of(self, values: Any) -> tuple[Floats, list[Id] | None]:
         self._check_fitted()
-        array, names, ids = _as_values(values)
+        array, names, ids = _as_values(values, is_one_column=len(self.columns) == 1)
         if names is not None and self._has_names and names != self.columns:
             if odd := set(names) ^ set(self.columns):
                 raise ValueError(f'the column "{min(odd)}" is not both in these values and in those of fit')
@@ -146,17 +150,22 @@ class Thermometer:
             raise ValueError("this thermometer has no ranges yet: call fit first")
 
 
-def _as_values(values: Any) -> tuple[Floats, list[str] | None, list[Id] | None]:
-    """Return floats of shape (n_rows, n_columns), and a frame's column names and ids."""
+def _as_values(values: Any, *, is_one_column: bool) -> tuple[Floats, list[str] | None, list[Id] | None]:
+    """Return floats of shape (n_rows, n_columns), and a frame's column names and ids.
+
+    A flat list is one column if `is_one_column`, and otherwise one row.
+    """
     names = ids = None
     if hasattr(values, "columns"):
         from assocmem.core.frames import values_from_frame
 
         values, names, ids = values_from_frame(values)
     try:
-        array = np.atleast_2d(np.asarray(values, np.float64))
+        array = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"values must be rows of numbers, with NaN or None where missing: {error}") from None
+    if array.ndim == 1:
+        array = array[:, None] if is_one_column else array[None]
     if array.ndim != 2:
         raise ValueError(f"values must have the shape (n_rows, n_columns), got {array.shape}")
     if len(infinite := np.argwhere(np.isinf(array))):
