@@ -63,6 +63,23 @@ def test_recall_and_screen_take_a_saved_memory(cli, path):
         assert "cough,1,7," in saved.out
 
 
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("sore throat", ["sore throat"]),
+        ("cough rash", ["cough", "rash"]),
+        ("stiff neck", ["stiff neck"]),
+        ("pain, severe", ["pain, severe"]),
+        ("sore throat, stiff neck", ["sore throat", "stiff neck"]),
+    ],
+)
+def test_one_added_row_is_split_as_the_stored_names_suggest(cli, tmp_path, cell, names):
+    am.Memory({"flu": {"sore throat", "pain, severe", "cough", "rash"}}).save("m.amem")
+    (tmp_path / "one.csv").write_text(f'id,features\nnew,"{cell}"\n')
+    assert cli("add", "m.amem", "one.csv").status == 0
+    assert am.load("m.amem").patterns.to_lists()[1] == names
+
+
 def test_an_addition_is_all_or_nothing(cli, path):
     before = files_of(path)
     path.with_name("good.csv").write_text("id,features\ngout,swelling;pain\n")

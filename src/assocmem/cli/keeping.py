@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 SavedMemory = Annotated[Path, typer.Argument(metavar="MEMORY", help="A saved memory, such as signs.amem.")]
 PatternFiles = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Files of patterns, saved memories, or - for standard input."),
+    typer.Argument(metavar="FILE", help="Files of patterns, saved memories, or - for standard input."),
 ]
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,999}")
@@ -37,7 +37,7 @@ def add_files(writer: Transaction, contents: Contents, files: Sequence[Path], re
     with notes_held(), progress_bar("Patterns") as advance:
         for file in files:
             earlier, fitter = contents, _Fitter(contents)
-            for batch in _batches_of(file, reader):
+            for batch in _batches_of(file, reader, contents.vocabulary):
                 try:
                     contents = contents.with_added(fitter.fit(batch, contents.next_id))
                 except ValueError as error:
@@ -67,16 +67,17 @@ def describe(contents: Contents) -> str:
     return f"{counted(contents.n_patterns, 'pattern')} of {counted(len(contents.vocabulary), 'feature')}"
 
 
-def _batches_of(file: Path, reader: FileFlags) -> Iterator[Patterns]:
+def _batches_of(file: Path, reader: FileFlags, joins: Vocabulary) -> Iterator[Patterns]:
     from assocmem.binary.contents import MAX_MERGED_BYTES, MAX_MERGED_ROWS
     from assocmem.binary.saved import read_contents
+    from assocmem.files.content import Request
     from assocmem.files.reading import read_batches
     from assocmem.store.folder import open_snapshot
 
     if file.is_dir():
         # This never touches the index, so it also rescues a memory in which only that is damaged.
         return read_contents(open_snapshot(file)).batches(MAX_MERGED_BYTES)
-    return read_batches(file, reader.options(), n_rows=MAX_MERGED_ROWS)
+    return read_batches(file, reader.options(), Request(joins=joins), n_rows=MAX_MERGED_ROWS)
 
 
 class _Fitter:

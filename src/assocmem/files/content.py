@@ -27,6 +27,8 @@ class Request:
     ----------
     store : Vocabulary or None
         For a cue file, the features of the memory. They help to recognise the layout.
+    joins : Vocabulary or None
+        For more patterns, the features of the memory that they join. They show where a name ends.
     keep : sequence of str
         Columns to hand back as text. They are never features.
     excused : container of str
@@ -34,6 +36,7 @@ class Request:
     """
 
     store: Vocabulary | None = None
+    joins: Vocabulary | None = None
     keep: Sequence[str] = ()
     excused: Container[str] = ()
 

@@ -47,10 +47,12 @@ def folded(name: Feature) -> str:
 class ItemSplitter:
     """Splits the lists of one file, by the separator that its first lists show."""
 
-    def __init__(self, source: Source, store: Vocabulary | None) -> None:
+    def __init__(self, source: Source, store: Vocabulary | None, joins: Vocabulary | None) -> None:
         self._source = source
         self.separator = source.options.item_separator or None
         self._knows = Speller(store).knows if store else None
+        self._joined = joins if joins and joins.is_named else Vocabulary(())
+        self._has_spaced_names = any(" " in str(name) for name in self._joined.names)
 
     def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
         """Return the names in each text. Lists as JSON or Python write them are understood too."""
@@ -69,11 +71,20 @@ class ItemSplitter:
             return [text]
         if self._knows and text.lower() in BLANKS:
             return []
+        if self._is_joined_name(text) or (self.separator is None and self._has_spaced_names):
+            return [text] if text else []
         return split_items(text, self.separator or " ")
 
+    def _is_joined_name(self, text: str) -> bool:
+        return self._joined.column_of(text) is not None
+
+    def _is_run_of_joined_names(self, text: str) -> bool:
+        return " " in text and not self._is_joined_name(text) and all(map(self._is_joined_name, text.split()))
+
     def _recognise(self, lines: dict[str, int]) -> str | None:
-        joined = "".join(lines)
-        marks = [mark for mark in MARKS + " " if mark in joined]
+        joined = "".join(text for text in lines if not self._is_joined_name(text))
+        may_split_at_spaces = not self._has_spaced_names or any(map(self._is_run_of_joined_names, lines))
+        marks = [mark for mark in MARKS + " " * may_split_at_spaces if mark in joined]
         if self._knows and marks:
             return best_separator([text for text in lines if not self._knows(text)][:200], marks, self._knows)
         marked = {mark: [text for text in lines if mark in text] for mark in marks}

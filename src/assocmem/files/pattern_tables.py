@@ -44,7 +44,7 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
             bit_names = _bit_names(table, plan, request)
             pieces, vocabulary = _bit_string_pieces(table, plan, len(bit_names), request), lambda: bit_names
         case "list":
-            splitter = ItemSplitter(source, request.store)
+            splitter = ItemSplitter(source, request.store, request.joins)
             splitter.split(table.sample.texts(plan.features[0]), table.sample.lines.tolist())
             pieces = _list_pieces(table, plan, names, splitter)
             description = _describe(table, plan, splitter.separator)

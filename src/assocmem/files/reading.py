@@ -73,9 +73,11 @@ def read(path: FilePath, **options: Unpack[ReadKeywords]) -> Patterns:
         return file.whole().patterns
 
 
-def read_batches(path: FilePath, options: ReadOptions, *, n_rows: int = BATCH_ROWS) -> Iterator[Patterns]:
+def read_batches(
+    path: FilePath, options: ReadOptions, request: Request | None = None, *, n_rows: int = BATCH_ROWS
+) -> Iterator[Patterns]:
     """Yield at least one batch, and about `n_rows` patterns in each. Later ones may append features."""
-    with open_patterns(path, options, is_streamed=True) as file:
+    with open_patterns(path, options, request, is_streamed=True) as file:
         yield from (batch.patterns for batch in file.batches(n_rows))
 
 

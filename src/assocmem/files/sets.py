@@ -36,7 +36,7 @@ def gmt_content(source: Source, request: Request) -> Content:
 
 def basket_content(source: Source, request: Request) -> Content:
     """Read one set a line, without header or ids."""
-    names, splitter = Numbering(), ItemSplitter(source, request.store)
+    names, splitter = Numbering(), ItemSplitter(source, request.store, request.joins)
     # The FIMI files mix tabs and spaces freely, unless tabs are said to be what separates.
     tab = " " if source.options.item_separator is None else "\t"
     pieces = (
