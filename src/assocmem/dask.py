@@ -27,6 +27,7 @@ from assocmem.store.folder import StorePath, open_snapshot, read_manifest
 
 try:
     from distributed import Client, KilledWorker
+    from distributed.comm import get_address_host_port
 except ImportError as error:
     raise missing_extra("dask", "running on a cluster") from error
 
@@ -219,6 +220,11 @@ def simulate(
 
 def connect(address: str) -> Client:
     """Connect to a scheduler, as the command line does."""
+    try:
+        # A client with a malformed address hangs when it is discarded.
+        get_address_host_port(address)
+    except (ValueError, KeyError):
+        raise ValueError(f'a scheduler\'s address is like tcp://host:8786, got "{address}"') from None
     client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     if not client.nthreads():
         logging.getLogger("assocmem").info("%s has no workers yet; waiting for one", address)

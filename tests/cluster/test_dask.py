@@ -138,6 +138,8 @@ def test_the_commands_take_a_scheduler(client, path, cli):
     refused = cli("recall", cues, cues, "--scheduler", client.scheduler.address)
     assert refused.status == 2
     assert "assocmem build" in refused.err
+    for address in "bad://127.0.0.1:1", "127.0.0.1:port":
+        assert "address is like" in cli("recall", path, cues, "--scheduler", address).err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")

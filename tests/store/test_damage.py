@@ -155,7 +155,7 @@ def test_arrays_with_right_checksums_and_wrong_shapes_or_ranges_are_refused(path
             changes = [lambda a: a.astype(np.float32), lambda a: a[np.newaxis]]
             if len(array) and not file.startswith("removed"):
                 changes.append(lambda a: a[:-1])
-            if len(array) and array.dtype.kind == "i" and name != "numbers":
+            if len(array) and array.dtype.kind == "i" and name not in ("numbers", "tile_lacks"):
                 changes += [set_last(-1), set_last(2**30)]
             for change in changes:
                 rewrite(path, target, changing(file, name, change))

@@ -78,7 +78,7 @@ def test_segments_merge_as_they_pile_up_and_removed_rows_leave_the_disk(tmp_path
     assert np.array_equal(am.load(tmp_path).patterns.to_array(), bits[::10])
 
 
-@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "patterns.npy"])
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "scan-0123456789abcdef.npy"])
 def test_a_save_never_replaces_a_folder_or_a_file_that_is_not_a_memory(tmp_path, name):
     (tmp_path / name).write_text('{"version": 1}')
     for path in tmp_path, tmp_path / name:
@@ -87,6 +87,13 @@ def test_a_save_never_replaces_a_folder_or_a_file_that_is_not_a_memory(tmp_path,
         with pytest.raises(am.FileFormatError, match="a saved memory"):
             am.load(path)
     assert files_of(tmp_path) == {name: b'{"version": 1}'}
+
+
+def test_a_stray_file_of_ours_does_not_make_a_folder_a_memory(tmp_path):
+    for name in "assocmem.lock", "manifest.json", "app.js":
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(am.FileFormatError, match="not a saved memory"):
+        am.Memory().save(tmp_path)
 
 
 def test_other_files_in_a_store_are_left_alone(tmp_path):
@@ -166,5 +173,5 @@ def test_a_subclass_is_refused_as_it_would_come_back_as_another_class(tmp_path):
         pass
 
     with pytest.raises(TypeError, match="Mine cannot be saved"):
-        Mine(8).save(tmp_path / "m.amem")
+        Mine(8).save(tmp_path)
     assert not list(tmp_path.iterdir())

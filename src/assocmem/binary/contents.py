@@ -21,8 +21,8 @@ from assocmem.kernels.layout import TILE_SIZE
 # Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
 MAX_MERGED_ROWS = 2**20
 MAX_MERGED_BYTES = 2**27
-# Below both of these, segments merge whatever their sizes: each would cost every scan a whole tile.
-_SMALL_ROWS, _SMALL_BYTES = TILE_SIZE, 2**14
+# Below both of these, segments merge whatever their sizes: a scan pays for each, however small.
+_SMALL_ROWS, _SMALL_BYTES = 2 * TILE_SIZE, 2**15
 
 Rows = NDArray[np.int64]
 

@@ -31,6 +31,8 @@ def build(
     from assocmem.store.manifest import MANIFEST
     from assocmem.store.transaction import transaction
 
+    if str(output) == "-":
+        raise ValueError("a saved memory is a folder, so it cannot go to standard output")
     with transaction(output) as writer:
         is_replacing = (output / MANIFEST).exists()
         contents = add_files(writer, Contents((), Vocabulary(())), files, reader)

@@ -14,7 +14,7 @@ def remove(
     ids: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ID]...", help="Put `--` before an id that starts with a dash.", show_default=False
+            metavar="ID", help="Put `--` before an id that starts with a dash.", show_default=False
         ),
     ] = None,
     *,

@@ -24,7 +24,8 @@ from assocmem.errors import DamagedStoreError
 Arrays = Mapping[str, NDArray[Any]]
 Chunk = bytes | memoryview
 
-FILE_NAME = re.compile(r"[a-z]+-(?P<checksum>[0-9a-f]{16})\.npy")
+# Writers delete files with such a name, so it is one that nobody else would choose.
+FILE_NAME = re.compile(r"(patterns|ids|names|removed|index|state)-[0-9a-f]{16}\.npy")
 # Smaller files are read, and hold no descriptor.
 MIN_MAPPED_BYTES = 2**20
 # An array starts on a cache line.

@@ -64,6 +64,16 @@ def check_is_store(folder: Path) -> None:
         raise FileFormatError(f"{folder}: this folder is not a saved memory")
 
 
+def may_be_replaced(folder: Path) -> bool:
+    """Say whether a path that exists is an empty folder, a saved memory, or only the remains of one."""
+    if not folder.is_dir():
+        return False
+    names = {file.name for file in folder.iterdir()}
+    own = set(filter(_OWN_FILE.fullmatch, names))
+    is_remains = bool(own) and names <= own | {MANIFEST}
+    return not names or is_remains or read_manifest(folder) is not None
+
+
 def own_files(folder: Path) -> list[Path]:
     """Return the files that only we would have named so. Many programs have a manifest.json."""
     files = [file for file in folder.iterdir() if _OWN_FILE.fullmatch(file.name)]

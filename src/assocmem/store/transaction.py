@@ -15,7 +15,7 @@ from typing import Any
 from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.store import history
 from assocmem.store.bundle import Arrays, Bundle, Chunk, Part, checksum_of, serialize
-from assocmem.store.folder import LOCK, UNFINISHED, StorePath, own_files, read_manifest
+from assocmem.store.folder import LOCK, UNFINISHED, StorePath, may_be_replaced, own_files, read_manifest
 from assocmem.store.manifest import MANIFEST, Manifest
 
 
@@ -117,7 +117,7 @@ def transaction(path: StorePath, *, overwrite: bool = False) -> Iterator[Transac
                     return
                 finally:
                     _delete(creation_lock)
-    if not folder.is_dir() or (any(folder.iterdir()) and not own_files(folder)):
+    if not may_be_replaced(folder):
         raise FileFormatError(f"{path}: this exists and is not a saved memory, so it is left as it is")
     with _locked(folder / LOCK, folder):
         _delete(creation_lock)
@@ -127,6 +127,8 @@ def transaction(path: StorePath, *, overwrite: bool = False) -> Iterator[Transac
             yield writer
         finally:
             writer.sweep()
+            if list(folder.iterdir()) == [folder / LOCK]:  # an empty folder is left as it was found
+                _delete(folder / LOCK)
 
 
 @contextmanager
