@@ -223,6 +223,11 @@ def test_equations_as_people_type_them(equation):
     assert cells(am.repair(table, equation).changes) == [("Net Pay", 9)]
 
 
+def test_a_sum_that_fails_in_most_rows_is_pointed_out(caplog):
+    am.repair(two_way(20), ["young = boys + girls", "total = male"])
+    assert caplog.messages == ['"total = male" fails in most rows; is it written as you meant?']
+
+
 def test_learnt_equations_can_be_given_back_whatever_the_names():
     names = ["0-14", 'say "x"', "a + b", "#", "2019", "line\nbreak", "é", "`", "="]
     wrong = spoiled(two_way(60)).set_axis(names, axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_tables import KINDS, blanked, differs, rounded, spoiled, two_way
+from made_tables import KINDS, blanked, codes, differs, rounded, spoiled, two_way
 from sklearn import datasets
 
 import assocmem as am
@@ -49,6 +49,9 @@ def test_long_sums_of_scattered_columns_with_coefficients():
 def test_shares_of_a_fixed_whole():
     a, b = np.random.default_rng(0).integers(500, size=(2, 50)) / 10
     assert am.repair(pd.DataFrame({"a": a, "b": b, "c": 100 - a - b})).constraints == ["a + b + c = 100"]
+    assert am.repair(pd.DataFrame({"a": a, "b": b, "c": 100 - a - b}).round()).constraints == [
+        "a + b + c ~ 100"
+    ]
 
 
 def test_a_table_with_hardly_a_complete_row_is_learnt_from():
@@ -97,6 +100,18 @@ def test_a_part_that_is_set_in_one_row_of_a_large_table_is_seen():
     table = two_way(30_000).assign(other=0)
     table.loc[12_345, ["other", "total"]] += 17
     assert set(am.repair(table).status) == {"clean"}
+
+
+def test_two_likenesses_do_not_add_up_to_a_sum():
+    table = codes(12, rng=1)
+    assert am.repair(table).table.equals(table)
+
+
+def test_a_wrecked_row_hides_no_sum():
+    table = pd.concat([two_way(200, rng).add_suffix(str(rng)) for rng in (0, 1)], axis=1).assign(year=2024)
+    table.iloc[7] = np.roll(table.iloc[7], 1)
+    fixed = am.repair(table, budget=0)
+    assert (len(fixed.constraints), np.flatnonzero(fixed.status != "clean").tolist()) == (10, [7])
 
 
 @pytest.mark.parametrize("rng", [0, 1])

@@ -119,6 +119,7 @@ def make_plan(
     else:
         sums = parse_sums(equations, grid, origin)
         _check_consistent(sums, grid, origin)
+        _warn_of_misfits(sums, grid)
         if not is_exact:
             sums = dict(zip(sums, mark_rounded(list(sums.values()), grid.columns), strict=True))
     for text in (text for text, rule in sums.items() if rule.is_rounded):
@@ -190,3 +191,11 @@ def _check_consistent(sums: Mapping[str, Sum], grid: Grid, origin: str) -> None:
             if 2 * n_other > column.is_known.sum():
                 rows = counted(int(n_other), "row")
                 raise ValueError(f"{start} unless {quoted(column.name)} has one value, which {rows} lack")
+
+
+def _warn_of_misfits(sums: Mapping[str, Sum], grid: Grid) -> None:
+    start = [column.take(slice(10_000)) for column in grid.columns]
+    for text, rule in sums.items():
+        misses, is_checked = rule.misses(start)
+        if is_checked.sum() >= 10 and np.mean(abs(misses[is_checked]) > rule.slack(start)) > 0.5:
+            logger.warning("%s fails in most rows; is it written as you meant?", quoted(text))

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from assocmem.constraint.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
+from assocmem.constraint.modular import Echelon
+from assocmem.kernels.exchange import PRIME
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.sums import Sum
 
@@ -62,10 +64,11 @@ def is_credible(rule: Sum, sample: Sequence[Column], groups: Sequence[RowGroup])
     if rate and any(_lacks_term(group, rule, sample, misses * fails) for group in groups):
         return False
     terms, constant = rule.in_units(sample)
-    distinct = distinct_rows(np.column_stack([sample[j].units[is_checked] for j in terms]))
+    values = np.column_stack([sample[j].units[is_checked] for j in terms])
+    distinct = distinct_rows(values)
     return (
         len(distinct) >= _LEAST_DISTINCT_ROWS
-        and all((np.ptp(distinct, axis=0) != 0).tolist())
+        and not _falls_apart(distinct_rows(values[~fails[is_checked]]))
         and is_beyond_chance(distinct, list(terms.values()), constant, n_columns=len(sample), tolerance=slack)
     )
 
@@ -94,6 +97,12 @@ def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Sum]:
     if len(rows) < 3:
         return list(sums)
     return [replace(rule, is_rounded=True) if index in suspects else rule for index, rule in enumerate(sums)]
+
+
+def _falls_apart(values: NDArray[np.int64]) -> bool:
+    """Say whether rows that keep a sum keep a second one too, so that it is two shorter ones in disguise."""
+    rank = len(Echelon.of(np.vstack([values.T % PRIME, np.ones(len(values), np.int64)])).rows)
+    return rank < min(values.shape)
 
 
 def _is_broken_in(
