@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from assocmem.files.reading import read
     from assocmem.fitting.evaluation import evaluate
     from assocmem.fitting.fit import fit
+    from assocmem.fitting.fitted import FittedLikelihood
+    from assocmem.fitting.scores import Evaluation
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
     from assocmem.simulation.measured import measure
@@ -34,7 +36,9 @@ __all__ = [
     "ConstraintMemory",
     "Counts",
     "DamagedStoreError",
+    "Evaluation",
     "FileFormatError",
+    "FittedLikelihood",
     "Hamming",
     "Hits",
     "Jaccard",
@@ -67,7 +71,9 @@ _HOMES = {
     "ConstraintMemory": "constraint.memory",
     "Counts": "simulation.counts",
     "DamagedStoreError": "errors",
+    "Evaluation": "fitting.scores",
     "FileFormatError": "errors",
+    "FittedLikelihood": "fitting.fitted",
     "Hamming": "core.rules",
     "Hits": "core.results",
     "Jaccard": "core.rules",

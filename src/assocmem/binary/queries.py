@@ -46,7 +46,7 @@ def find_top(
 
     Rows and costs are those of the whole memory, so lists over different segments merge.
     """
-    if isinstance(rule, Likelihood) and rule.is_weighted:
+    if rule.is_weighted and isinstance(rule, Likelihood):
         from assocmem.binary.weighted import find_weighted
 
         chosen = range(len(contents.segments)) if segments is None else segments
@@ -114,7 +114,7 @@ def _places(
 
 def _distinct(cues: Bits) -> tuple[Bits, Numbers | None]:
     """Return the cues without most repeats, and the place of each cue among those, if any were dropped."""
-    if len(cues) < _MANY_CUES or not isinstance(cues, PackedBits):
+    if not isinstance(cues, PackedBits) or len(cues.words) < _MANY_CUES:
         return cues, None
     table = np.zeros(1 << min(len(cues).bit_length() + 1, _MAX_TABLE_BITS), np.int32)
     numbers, firsts = np.empty(len(cues), np.int32), np.empty(len(cues), np.int32)

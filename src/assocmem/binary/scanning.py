@@ -15,7 +15,7 @@ from assocmem.core.bits import Bits, PackedBits, frozen
 from assocmem.core.limits import MAX_HITS
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.layout import DISTANCE_BITS, MAX_CUES, ROW_BITS, Records
+from assocmem.kernels.layout import DISTANCE_BITS, MAX_CUES, ROW_BITS, TILE_SIZE, Records
 from assocmem.kernels.scan import scan_index
 
 # Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
@@ -70,9 +70,8 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
 
 def _scan_at_once(contents: Contents, cue: Bits, cost: Cost, has_probe: bool, heaps: Records) -> None:
     """Scan one small segment for one cue. Planning jobs would take longer than the scan."""
-    segment, arrays = contents.segments[0], _kernel_cues(cue, _FIRST)
-    index, terms = tuple(segment.block.index), _as_terms(cost)
-    n_tiles = len(segment.block.index.tile_lacks)
+    segment, arrays, terms = contents.segments[0], _kernel_cues(cue, _FIRST), _as_terms(cost)
+    index, n_tiles = tuple(segment.block.index), -(-segment.n_rows // TILE_SIZE)
     extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, int(has_probe)), 0, 1 + 2 * n_tiles
     while step < end:
         step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, _NO_HITS)

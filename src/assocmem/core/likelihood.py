@@ -76,7 +76,6 @@ class Likelihood(Rule):
 
     @cached_property
     def is_weighted(self) -> bool:
-        """Whether a pattern's cost depends on more than its counts of missing and extra features."""
         has_arrays = bool(np.ndim(self.omission) or np.ndim(self.commission))
         return has_arrays or self.prior is not None or self.use_frequencies
 

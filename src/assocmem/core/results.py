@@ -1,7 +1,7 @@
 """What a binary memory answers. Ids, counts and patterns are looked up when they are first asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Protocol
@@ -109,13 +109,17 @@ class Answers:
     advice: str = ""
     """What to try for a cue that has no answer."""
 
-    @cached_property
+    _ids: IdArray | None = field(default=None, init=False)
+
+    @property
     def ids(self) -> IdArray:
-        if NONE not in self.status_codes.tobytes():
-            return self.query.stored.ids_at(self.rows)
-        ids = np.full(len(self.rows), None, object)
-        ids[self._is_answered] = self.query.stored.ids_at(self.rows[self._is_answered])
-        return ids
+        if self._ids is None and NONE not in self.status_codes.tobytes():
+            self._ids = self.query.stored.ids_at(self.rows)
+        elif self._ids is None:
+            ids = np.full(len(self.rows), None, object)
+            ids[self._is_answered] = self.query.stored.ids_at(self.rows[self._is_answered])
+            self._ids = ids
+        return self._ids
 
     @cached_property
     def status(self) -> NDArray[np.object_]:

@@ -41,6 +41,11 @@ class Rule(ABC):
     is_calibrated: ClassVar[bool] = False
     """Whether the rule was fitted to real cues, so that its answers always carry a confidence."""
 
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether a pattern's cost depends on more than its counts of missing and extra features."""
+        return False
+
     @property
     @abstractmethod
     def cost(self) -> Cost: ...
