@@ -12,6 +12,7 @@ import openpyxl
 import pytest
 from made_tables import TWO_WAY_SUMS, spoiled, two_way
 from openpyxl.chart import BarChart, Reference
+from openpyxl.worksheet.formula import ArrayFormula
 
 RIGHT = two_way(40, scale=100)
 WRONG = spoiled(RIGHT, share=0.1)
@@ -169,6 +170,15 @@ def test_a_formula_with_a_wrong_stored_result_is_not_overwritten(cli, book, tmp_
             after.writestr(name, before.read(name).replace(b"I7</f><v />", b"I7</f><v>5</v>"))
     assert "the cell is a formula" in cli("repair", tmp_path / "stale.xlsx", "-o", tmp_path / "out.xlsx").out
     assert openpyxl.load_workbook(tmp_path / "out.xlsx", data_only=True)["Data & more"]["J7"].value == 5
+
+
+def test_cells_that_an_array_formula_spills_into_are_not_filled(cli, book, tmp_path):
+    edited = openpyxl.load_workbook(book)
+    edited["Data & more"]["D5"] = ArrayFormula("D5:D6", "=G5:G6-E5:E6")
+    edited.save(book)
+    cli("repair", book, "-o", tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx")["Data & more"]
+    assert (sheet["C5"].value, sheet["D5"].value.ref, sheet["D6"].value) == (RIGHT.iloc[1, 1], "D5:D6", None)
 
 
 def test_other_formats_are_written_as_csv_that_is_safe_in_a_spreadsheet(cli, tmp_path):

@@ -128,6 +128,7 @@ def test_every_repaired_row_satisfies_every_sum():
     ("equations", "row", "options"),
     [
         ("total = 2 * a", [None, 1, 7], {}),
+        ("2 * a = 7", [None, 1, 7], {}),
         (SUM, [None, 9, 7], {}),
         (SUM, [None, 2, 7], {"bounds": {"a": (0, 4)}}),
         (SUM, [None, None, 7], {"bounds": {"a": (0, 3), "b": (0, 3)}}),

@@ -79,6 +79,11 @@ def test_changes_as_a_frame_and_progress():
     assert all(name in sums for name, sums in changes[["column", "sums"]].values)
 
 
+def test_amounts_with_a_currency_sign_are_named_as_unchecked(caplog):
+    am.repair(RIGHT.assign(men=RIGHT["men"].map("${}".format), day="2024-01-31"))
+    assert caplog.messages == [f'column "men" is not checked: in row 0, "${RIGHT["men"][0]}" is not a number']
+
+
 def test_other_things_are_refused():
     with pytest.raises(TypeError, match="pandas or Polars DataFrame, got ndarray"):
         am.repair(RIGHT.to_numpy())

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.files.numbers import BLANKS, MAX_DIGITS, parse_number, spell_number
-from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, describe_fault, fewest_places
+from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, fewest_places
 from assocmem.tables.results import Changes
 
 _GLANCE = 200
@@ -29,8 +29,7 @@ def read_frame(frame: nw.DataFrame[Any]) -> Grid:
         elif column.holds_numbers:
             columns.append(column)
         else:
-            row, text = min(column.faults.items())
-            refusals[name] = f"in row {row}, {describe_fault(text)}"
+            refusals[name] = column.refusal("row {}".format)
     return Grid(names, columns, len(frame), refusals)
 
 

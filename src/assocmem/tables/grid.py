@@ -1,8 +1,11 @@
 """A table's number columns as exact scaled integers."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.files.header import plain_name
+from assocmem.files.numbers import parse_number
 from assocmem.files.source import listed, quoted
 
 Rows = NDArray[np.intp]
@@ -18,6 +22,7 @@ MAX_PLACES = 9
 LARGEST_INTEGER = 2**63 - 1
 
 _SAMPLE_SIZE = 10_000
+_AMOUNT = re.compile(r"[-(]?[$£€¥]\s?-?[\d.,' ]{1,30}\)?|-?[\d.,' ]{1,30}(?:[$£€¥%]|\s[A-Za-z]{1,3})")
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,18 @@ class Column:
             step *= 10
         return step
 
+    def name_fault(self, row: int) -> str:
+        """Say what is wrong with one cell."""
+        return f"{quoted(self.name)}: {_describe_fault(self.faults[row])}"
+
+    def refusal(self, place: Callable[[int], str]) -> str:
+        """Say why this is no number column. Amounts with a unit get a note, as they look like numbers."""
+        row, text = min(self.faults.items())
+        reason = f"in {place(row)}, {_describe_fault(text)}"
+        if _AMOUNT.fullmatch(text):
+            logging.getLogger("assocmem").warning("column %s is not checked: %s", quoted(self.name), reason)
+        return reason
+
     def take(self, rows: Rows | slice) -> "Column":
         """Return some rows' numbers."""
         return Column(
@@ -151,8 +168,6 @@ class Grid:
         """Return the index of the number column of this name, in any case or spacing if that is clear."""
         alike = [name] if name in self.names else [n for n in self.names if plain_name(n) == plain_name(name)]
         if len(alike) != 1:
-            from difflib import get_close_matches
-
             close = get_close_matches(name, self.names, n=1)
             hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(list(self.names))}"
             raise ValueError(f"the table has no column {quoted(name)}; {hint}")
@@ -161,10 +176,9 @@ class Grid:
         return [column.name for column in self.columns].index(alike[0])
 
 
-def describe_fault(text: str) -> str:
-    """Say what is wrong with a cell of `Column.faults`."""
+def _describe_fault(text: str) -> str:
     digits = sum(map(str.isdigit, text))
-    is_numeric = digits >= 7 and digits >= len(text) - 4 and text.count("-") < 2
+    is_numeric = digits >= 7 and parse_number(text) is not None
     return f"{quoted(text)} {'has too many digits to be exact' if is_numeric else 'is not a number'}"
 
 

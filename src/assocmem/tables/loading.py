@@ -12,7 +12,7 @@ from assocmem.files.options import ReadOptions
 from assocmem.files.source import ending
 from assocmem.files.table import Block, Table, open_table
 from assocmem.tables import workbook
-from assocmem.tables.grid import Column, Grid, describe_fault
+from assocmem.tables.grid import Column, Grid
 
 # A column is taken for text as soon as it has this many more texts than numbers.
 _TEXT_LEAD = 200
@@ -77,8 +77,7 @@ def load_table(path: Path, options: ReadOptions, progress: Callable[[int], None]
         if column.holds_numbers and len(column.units) == len(lines):
             columns.append(column)
         else:
-            row, text = min(column.faults.items())
-            refusals[column.name] = f"in line {lines[row]}, {describe_fault(text)}"
+            refusals[column.name] = column.refusal(lambda row: f"line {lines[row]}")
     grid = Grid([name for name in table.columns if name], columns, len(lines), refusals)
     file = TableFile(path, table, grid, lines, reader.mark or ".", blocks, modified)
     return file if table.sheet is None else _as_spreadsheet(file)
@@ -121,9 +120,12 @@ def _append(batch: list[Numbers], columns: list[_Growing]) -> None:
 
 def _as_spreadsheet(file: TableFile) -> TableFile:
     """Mark the formulas, and the numbers whose last digits the spreadsheet has lost."""
+    last = int(file.lines.max(initial=0)), file.table.positions[-1] + 1
     with file.table.source.parsing("a workbook"):
         computed = (
-            workbook.formula_cells(file.path, file.table.sheet or "") if file.is_editable_workbook else ()
+            workbook.formula_cells(file.path, file.table.sheet or "", last)
+            if file.is_editable_workbook
+            else ()
         )
     rows = {line: row for row, line in enumerate(file.lines.tolist())}
     columns = []

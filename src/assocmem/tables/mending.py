@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from assocmem.constraint.status import RepairStatus
 from assocmem.files.source import quoted
-from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows, describe_fault
+from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
 from assocmem.tables.plan import Plan
 from assocmem.tables.results import Changes, Findings, Problem
 from assocmem.tables.rows import RowJudge, Verdict
@@ -129,9 +129,7 @@ class _Block:
             reasons |= dict.fromkeys(rows.tolist(), f"{quoted(text)} misses by far more than rounding")
             for column in (self._plan.columns[j] for j in rule.terms):
                 for row in self._within(list(column.faults)).tolist():
-                    reasons[row] = (
-                        f"{quoted(column.name)}: {describe_fault(column.faults[self._start + row])}"
-                    )
+                    reasons[row] = column.name_fault(self._start + row)
         for row in self.changed_cells()[:, 0].tolist() if reasons else ():
             reasons.pop(row - self._start, None)
         return {

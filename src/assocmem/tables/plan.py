@@ -121,7 +121,9 @@ def make_plan(
         _check_consistent(sums, grid, origin)
         _warn_of_misfits(sums, grid)
         if not is_exact:
-            sums = dict(zip(sums, mark_rounded(list(sums.values()), grid.columns), strict=True))
+            # It takes more rows to overrule the user than to doubt a learnt sum.
+            marked = mark_rounded(list(sums.values()), grid.columns, least_rows=10)
+            sums = dict(zip(sums, marked, strict=True))
     for text in (text for text, rule in sums.items() if rule.is_rounded):
         logger.info("%s holds only up to rounding, so it changes no cell", text)
     columns = _on_shared_scales(grid.columns, sums.values())

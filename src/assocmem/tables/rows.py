@@ -9,7 +9,6 @@ import numpy as np
 from assocmem.constraint.status import RepairStatus
 from assocmem.files.source import listed, quoted
 from assocmem.tables.elimination import Equation, System
-from assocmem.tables.grid import describe_fault
 from assocmem.tables.plan import Plan
 from assocmem.tables.ranking import Plausibility
 from assocmem.tables.results import Changes, Problem
@@ -41,34 +40,23 @@ class RowJudge:
         if stuck := self._pinned.intersection(outside):
             reason = f"{self._names(stuck)} is pinned outside its bounds"
             return Verdict({}, Problem(row, RepairStatus.failed, reason))
-        ranges = {
-            j: (low - known.get(j, 0), high - known.get(j, 0)) for j, (low, high) in plan.bounds.items()
-        }
+        ranges = {j: (lo - known.get(j, 0), hi - known.get(j, 0)) for j, (lo, hi) in plan.bounds.items()}
         equations = [Equation(eq.terms, -miss) for eq, miss in zip(plan.equations, misses, strict=True)]
         search = Search(System(equations).free(unknown + outside), ranges, self._pinned)
         found = search.run(self._budget or Budget(0)).found
-        repairs = [
-            {j: known.get(j, 0) + change for j, change in system.changes().items()} for system in found
-        ]
-        faults = [j for j in [*unknown, *plan.bounds] if row in plan.columns[j].faults]
-        is_unique = (
-            len(found) == 1 and not search.is_cut_short and found[0].freed - set(unknown) <= {*repairs[0]}
-        )
-        if faults:
-            column = plan.columns[faults[0]]
-            status, reason = (
-                RepairStatus.failed,
-                f"{quoted(column.name)}: {describe_fault(column.faults[row])}",
-            )
-        elif is_unique:
+        repairs = [{j: known.get(j, 0) + step for j, step in system.changes().items()} for system in found]
+        # A known cell that must change, to a value that the sums leave open.
+        vague = [system.freed - {*unknown, *repair} for system, repair in zip(found, repairs, strict=True)]
+        status, reason = RepairStatus.failed, self._fault(row, unknown)
+        if not reason and len(found) == 1 and not search.is_cut_short and not vague[0]:
             if not (reason := self._objection(row, known, repairs[0])):
                 return self.accept(row, repairs[0], [j for j in unknown if j not in repairs[0]])
-            status = RepairStatus.failed
-        else:
+        elif not reason:
             status, reason = self._explain(search, equations, unknown)
-        order = self._likeliest_first(known, repairs)
-        shown = [sorted(found[at].freed - set(unknown) | repairs[at].keys()) for at in range(len(found))]
-        candidates = (tuple(self._describe(row, j, repairs[at].get(j)) for j in shown[at]) for at in order)
+        candidates = (
+            tuple(self._describe(row, j, repairs[at].get(j)) for j in sorted({*vague[at], *repairs[at]}))
+            for at in self._likeliest_first(known, repairs)
+        )
         return Verdict({}, Problem(row, status, reason, tuple(filter(None, candidates))))
 
     def accept(self, row: int, repair: Mapping[int, int], still_blank: Sequence[int]) -> Verdict:
@@ -82,9 +70,8 @@ class RowJudge:
         if not still_blank:
             return Verdict(cells)
         status = RepairStatus.repaired if cells else RepairStatus.ambiguous
-        return Verdict(
-            cells, Problem(row, status, f"left blank, being open or pinned: {self._names(still_blank)}")
-        )
+        reason = f"left blank, being undetermined or pinned: {self._names(still_blank)}"
+        return Verdict(cells, Problem(row, status, reason))
 
     def _are_left_open(self, blanks: tuple[int, ...]) -> bool:
         """Say whether these blanks absorb any values, so that their sums neither fill nor check anything."""
@@ -94,6 +81,11 @@ class RowJudge:
         system = System(touched).free(blanks)
         is_plain = all(abs(eq.terms[j]) == 1 for j, eq in system.solved.items())
         return is_plain and not (system.rest or system.changes() or self._plan.bounds.keys() & set(blanks))
+
+    def _fault(self, row: int, unknown: Sequence[int]) -> str:
+        """Name the first cell that is neither a number nor blank, if any."""
+        columns = (self._plan.columns[j] for j in [*unknown, *self._plan.bounds])
+        return next((column.name_fault(row) for column in columns if row in column.faults), "")
 
     def _objection(self, row: int, known: Mapping[int, int], repair: Mapping[int, int]) -> str:
         """Say why the only smallest repair must not be made, if so."""

@@ -80,7 +80,7 @@ def could_be_rounded(rule: Sum, columns: Sequence[Column]) -> bool:
     return len(terms) > 2 and bool(min(spreads) > slack)
 
 
-def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Sum]:
+def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, least_rows: int = 3) -> list[Sum]:
     """Mark the sums that miss by one unit in many rows, and seldom by more."""
     suspects, rows = set(), set()
     if sums and (n_rows := len(columns[0].units)) > _ROUNDING_SAMPLE:
@@ -93,8 +93,8 @@ def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Sum]:
         share, purity = len(near) / max(is_checked.sum(), 1), len(near) / max(len(failing), 1)
         if (share >= 0.04 and purity >= 0.5) or (share >= 0.02 and purity >= 0.8 and len(near) >= 10):
             suspects.add(index)
-            rows.update(near[:10].tolist())
-    if len(rows) < 3:
+            rows.update(near[:least_rows].tolist())
+    if len(rows) < least_rows:
         return list(sums)
     return [replace(rule, is_rounded=True) if index in suspects else rule for index, rule in enumerate(sums)]
 
@@ -102,7 +102,7 @@ def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Sum]:
 def _falls_apart(values: NDArray[np.int64]) -> bool:
     """Say whether rows that keep a sum keep a second one too, so that it is two shorter ones in disguise."""
     rank = len(Echelon.of(np.vstack([values.T % PRIME, np.ones(len(values), np.int64)])).rows)
-    return rank < min(values.shape)
+    return rank < min(len(values), len(values.T))
 
 
 def _is_broken_in(

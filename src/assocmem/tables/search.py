@@ -56,7 +56,7 @@ class Search:
 
     def _is_hopeless(self) -> bool:
         if not self.pinned and not self.ranges:
-            return False
+            return not all(self._conflicts(self.start))
         cells = {j for equation in [*self.start.rest, *self.start.solved.values()] for j in equation.terms}
         return bool(self.start.free(cells - self.pinned - self.start.freed).conflicts(self.ranges))
 

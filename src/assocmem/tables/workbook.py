@@ -7,6 +7,7 @@ else the library does not model, such as charts and slicers. Here every other by
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import IO
 from xml.etree.ElementTree import fromstring
@@ -28,8 +29,8 @@ _CALCULATION = re.compile(rb"<((?:\w+:)?calcPr)\b([^>]*>)")
 _BEFORE_CALCULATION = re.compile(rb"</((?:\w+:)?)(?:sheets|functionGroups|externalReferences|definedNames)>")
 
 
-def formula_cells(path: Path, sheet: str) -> set[Cell]:
-    """Return the cells of a sheet that are computed, with those that an array formula spills into."""
+def formula_cells(path: Path, sheet: str, last: Cell) -> set[Cell]:
+    """Return the computed cells of a sheet, with those up to `last` that an array formula spills into."""
     with ZipFile(path) as archive:
         xml = archive.read(_find_parts(archive, sheet)[1])
     cells = set()
@@ -38,8 +39,9 @@ def formula_cells(path: Path, sheet: str) -> set[Cell]:
             if formula := _FORMULA.search(cell[0]):
                 cells.add((number, column))
                 if spill := _SPILL.match(formula[0]):
-                    columns = range(_column_number(spill[1]), _column_number(spill[3]) + 1)
-                    cells |= {(r, c) for r in range(int(spill[2]), int(spill[4]) + 1) for c in columns}
+                    rows = range(int(spill[2]), min(int(spill[4]), last[0]) + 1)
+                    columns = range(_column_number(spill[1]), min(_column_number(spill[3]), last[1]) + 1)
+                    cells.update(product(rows, columns))
     return cells
 
 
