@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -56,6 +57,13 @@ def test_page(page, cli, scratch):
             names = test.globs
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / target).exists(), f"broken link to {target}"
+
+
+def test_the_references_are_complete():
+    render = runpy.run_path(ROOT / "docs" / "write_cli.py")["render"]
+    assert (ROOT / "docs" / "cli.md").read_text(encoding="utf-8") == render(), "run python docs/write_cli.py"
+    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in assocmem.__all__ if not re.search(rf"\b{name}\b", reference)] == []
 
 
 def test_docstrings(scratch):

@@ -41,11 +41,11 @@ class Memory:
 
     Examples
     --------
-    >>> memory = Memory({"flu": {"fever", "cough", "aches", "chills"}, "cold": {"cough"}, "gout": {"swelling"}})
-    >>> print(memory.recall([{"cough", "chills"}]).explain(0))
+    >>> memory = Memory({"flu": {"fever", "cough", "aches"}, "cold": {"sneezing"}, "measles": {"rash"}})
+    >>> print(memory.recall([{"fever", "aches"}]).explain(0))
     cue 0: flu (weak)
-      matched: chills, cough
-      missing: aches, fever
+      matched: aches, fever
+      missing: cough
     """
 
     def __init__(

@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        status = _build_app(arguments[0])(arguments, prog_name="assocmem", standalone_mode=False)
+        status = build_app(arguments[0])(arguments, prog_name="assocmem", standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone, as `head` does. Python would complain when it flushes stdout at exit.
@@ -56,7 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status or 0
 
 
-def _build_app(first_argument: str) -> typer.Typer:
+def build_app(first_argument: str = "") -> typer.Typer:
+    """Return the app with the command that `first_argument` names, or else with every command."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
     app.callback()(_root)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
