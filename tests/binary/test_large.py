@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
-from assocmem.binary import scanning
+from assocmem.binary import scanning, screening
 
 
 def test_hamming_over_many_slabs_and_groups_of_cues():
@@ -85,7 +85,7 @@ def test_hits_beyond_the_first_buffer_and_beyond_the_limit(monkeypatch):
     memory, cues = am.Memory(ones), np.zeros((256, 8))
     expected = np.argsort(ones.sum(axis=1), kind="stable")
     assert np.array_equal(memory.supersets(cues, n_threads=1).ids, np.tile(expected, 256))
-    monkeypatch.setattr(scanning, "MAX_HITS", 10_000)
+    monkeypatch.setattr(screening, "MAX_HITS", 10_000)
     with pytest.raises(ValueError, match="more than 10,000 hits"):
         memory.supersets(cues)
 

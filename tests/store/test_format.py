@@ -22,7 +22,7 @@ FIXTURE = Path(__file__).with_name("version1.amem")
 DENSE = [(n, {f"bit{bit}": None for bit in range(4) if n >> bit & 1}) for n in range(16) if n != 5]
 SPARSE = [("007", {"bit0": 0.25, "rare0": 1.0}), ("größe", {"rare299": None}), (2**70, {"rare1": 0.5})]
 FEATURES = (*(f"bit{n}" for n in range(4)), *(f"rare{n}" for n in range(300)))
-INDEX_DIGESTS = {1: "2f21e82efd7dc956"}
+INDEX_DIGESTS = {1: "f9d301347e631962"}
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ _CHUNK_ONES = 2**18
 _SAMPLE_BITS = 2**25
 # How many of the commonest features decide a pattern's tile.
 _KEY_BITS = 16
+# Fewer patterns of one weight than this stay in order of row, which spares a screen from sorting its hits.
+_LEAST_DEALT = 8 * TILE_SIZE
 
 Positions = NDArray[np.int32]
 
@@ -77,6 +79,8 @@ def _order_rows(bits: Bits, weights: NDArray[np.int64], key_features: NDArray[np
         for rows in row_chunks(len(bits), 8 * bits.n_features):
             has_feature = bits.words[rows].view(np.uint8)[:, key_features >> 3] >> (key_features & 7) & 1
             keys[rows] |= has_feature @ (1 << np.arange(len(key_features)))
+        is_small = np.bincount(weights)[weights] < _LEAST_DEALT
+        keys[is_small] = weights[is_small] << _KEY_BITS
     order = np.argsort(keys, kind="stable")
     n_whole = len(order) - len(order) % TILE_SIZE
     order |= weights[order] << 32

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.binary.contents import Contents
-from assocmem.binary.scanning import find_all, find_best
+from assocmem.binary.scanning import find_best
+from assocmem.binary.screening import find_all
 from assocmem.binary.topk import Find, TopK
 from assocmem.core.alignment import Aligned, align
 from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
@@ -91,14 +92,8 @@ def search(
 
 def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads: int | None) -> Hits:
     """Return every pattern that costs at most `limit`, nearest first."""
-    cues = query.aligned.bits
-    counts, rows, distances = find_all(contents, cues, cost, limit, n_threads)
-    cue_weights = np.repeat(cues.weights(), counts)
-    if cost.max_extra == 0:
-        matched = cue_weights
-    else:
-        matched = (contents.weights_at(rows) + cue_weights - distances) // 2
-    return Hits(query, starts_of(counts), rows, matched, np.zeros(len(rows), np.uint8))
+    starts, rows, matched = find_all(contents, query.aligned.bits, cost, limit, n_threads)
+    return Hits(query, starts, rows, matched, np.zeros(len(rows), np.uint8))
 
 
 def _places(

@@ -1,6 +1,6 @@
 """Drive the scan kernel over segments, groups of cues and threads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from assocmem.binary.contents import Contents
 from assocmem.binary.topk import TopK, empty_heaps
 from assocmem.core.bits import Bits, PackedBits, frozen
-from assocmem.core.limits import MAX_HITS
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.layout import DISTANCE_BITS, MAX_CUES, ROW_BITS, TILE_SIZE, Records
+from assocmem.kernels.layout import MAX_CUES, TILE_SIZE, Records
 from assocmem.kernels.scan import scan_index
 
 # Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
@@ -30,9 +29,10 @@ _NO_HITS = np.empty(0, np.int64)
 _FIRST = slice(0, 1)
 
 # The stages of a scan, which `kernels.scan` describes: steps 1 and 2 are the lead, and step 3 is the rest.
-_LEAD, _REST, _WHOLE = (True, False), (False, True), (True, True)
+_LEAD, _REST, WHOLE = (True, False), (False, True), (True, True)
 
 Counts = NDArray[np.int64]
+Stages = tuple[tuple[bool, bool], ...]
 
 
 def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int | None) -> TopK:
@@ -45,24 +45,24 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
         _scan_at_once(contents, cues, cost, has_probe, heaps)
         return TopK.from_heaps(heaps)
 
-    n_threads = _useful_threads(contents, cues, n_threads)
-    scan = _Scan(contents, cues, _as_terms(cost), has_probe)
+    n_threads = useful_threads(contents, cues, n_threads)
+    scan = Scan(contents, cues, cost, has_probe)
     # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
     # goes on, so that a good answer in any of them prunes them all.
-    stages = (_LEAD,) if cost.max_extra == 0 else (_WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
+    stages = (_LEAD,) if cost.max_extra == 0 else (WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
     if n_threads == 1 or len(cues) >= _CUES_PER_THREAD * n_threads:
         run_jobs(
-            [scan.run(group, heaps[group], stages) for group in _groups(len(cues), n_threads)], n_threads
+            [scan.run(group, heaps[group], stages) for group in cue_groups(len(cues), n_threads)], n_threads
         )
         return TopK.from_heaps(heaps)
 
-    run_jobs([scan.run(group, heaps[group], (_LEAD,)) for group in _groups(len(cues), 1)], 1)
+    run_jobs([scan.run(group, heaps[group], (_LEAD,)) for group in cue_groups(len(cues), 1)], 1)
     shares = [empty_heaps(len(cues), k) for _ in range(n_threads * (cost.max_extra > 0))]
     jobs: list[Job] = []
     for part, share in enumerate(shares):
         share["cost"][:, :-1] = heaps["cost"][:, :1]
         jobs += (
-            scan.run(group, share[group], (_REST,), (part, n_threads)) for group in _groups(len(cues), 1)
+            scan.run(group, share[group], (_REST,), (part, n_threads)) for group in cue_groups(len(cues), 1)
         )
     run_jobs(jobs, n_threads)
     return TopK.from_parts([TopK.from_heaps(part) for part in (heaps, *shares)])
@@ -77,95 +77,51 @@ def _scan_at_once(contents: Contents, cue: Bits, cost: Cost, has_probe: bool, he
         step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, _NO_HITS)
 
 
-def find_all(
-    contents: Contents, cues: Bits, cost: Cost, limit: float, n_threads: int | None
-) -> tuple[Counts, Counts, Counts]:
-    """Return each cue's number of patterns that cost at most `limit`, and their rows and distances."""
-    n_threads = _useful_threads(contents, cues, n_threads)
-    scan = _Scan(contents, cues, _as_terms(cost), has_probe=False)
-    counts = np.zeros(len(cues), np.int64)
-    groups = _groups(len(cues), n_threads)
-    keys = [_NO_HITS] * len(groups)
-    totals = np.zeros(len(groups), np.int64)
+class Scan:
+    """The kernel calls that put some cues to every segment."""
 
-    def collect(number: int, group: slice) -> Job:
-        n_cues, hits = group.stop - group.start, _HitBuffer()
-        for _ in scan.run(group, empty_heaps(n_cues, 1, limit), (_WHOLE,), hits=hits):
-            totals[number] = hits.n_hits
-            _check_hits(int(totals.sum()))
+    def __init__(self, contents: Contents, cues: Bits, cost: Cost, has_probe: bool) -> None:
+        self._contents, self._cues, self._terms, self._has_probe = contents, cues, _as_terms(cost), has_probe
+
+    def run(self, group: slice, heaps: Records, stages: Stages, share: tuple[int, int] = (0, 1)) -> Job:
+        """Update the heaps of one group of cues."""
+        for call in self.calls(group, heaps, stages, share):
+            call(_NO_HITS)
             yield
-        keys[number] = np.concatenate([_NO_HITS, *hits.parts])
-        keys[number].sort()
-        firsts = np.searchsorted(keys[number], np.arange(n_cues) << DISTANCE_BITS + ROW_BITS)
-        counts[group] = np.diff(firsts, append=hits.n_hits)
 
-    run_jobs([collect(number, group) for number, group in enumerate(groups)], n_threads)
-    rows = keys[0] if len(keys) == 1 else np.concatenate([_NO_HITS, *keys])
-    distances = rows >> ROW_BITS
-    distances &= (1 << DISTANCE_BITS) - 1
-    rows &= (1 << ROW_BITS) - 1
-    return counts, rows, distances
+    def calls(
+        self, group: slice, heaps: Records, stages: Stages, share: tuple[int, int] = (0, 1)
+    ) -> Iterator[Callable[[Counts], int]]:
+        """Yield each call, which takes room for hits and returns their number. It may be made again.
 
-
-def _check_hits(n_hits: int) -> None:
-    if n_hits > MAX_HITS:
-        raise ValueError(
-            f"these cues have more than {MAX_HITS:,} hits; pass fewer cues at a time, or ask for less"
-        )
-
-
-class _HitBuffer:
-    """Room for the hits of one kernel call, and those of the calls before."""
-
-    def __init__(self) -> None:
-        self.room = np.empty(2**20, np.int64)
-        self.parts: list[Counts] = []
-        self.n_hits = 0
-
-    def take(self, n_hits: int) -> bool:
-        """Keep what the kernel wrote. If it did not fit, make room and return False."""
-        if n_hits > len(self.room):
-            _check_hits(n_hits)
-            self.room = np.empty(n_hits, np.int64)
-            return False
-        self.parts.append(self.room[:n_hits].copy())
-        self.n_hits += n_hits
-        return True
-
-
-@dataclass(slots=True)
-class _Scan:
-    contents: Contents
-    cues: Bits
-    terms: tuple[float, ...]
-    has_probe: bool
-
-    def run(
-        self,
-        group: slice,
-        heaps: Records,
-        stages: tuple[tuple[bool, bool], ...],
-        share: tuple[int, int] = (0, 1),
-        hits: _HitBuffer | None = None,
-    ) -> Iterator[None]:
-        """Scan for one group of cues. `share` is (part, n_parts) of each segment's tiles."""
-        cues, contents, n_cues = _kernel_cues(self.cues, group), self.contents, len(heaps)
+        `share` is (part, n_parts) of each segment's tiles.
+        """
+        cues, contents = _kernel_cues(self._cues, group), self._contents
         for has_lead, has_rest in stages:
             for segment, first_row in zip(contents.segments, contents.first_rows, strict=False):
                 index = segment.block.index
-                first_tile = len(index.tile_lacks) * share[0] // share[1]
-                end_tile = len(index.tile_lacks) * (share[0] + 1) // share[1]
-                extent = len(contents.vocabulary), first_row, first_tile, end_tile, int(self.has_probe)
-                middle = n_cues + end_tile - first_tile
-                step, end = 0 if has_lead else middle, middle + (end_tile - first_tile) * has_rest
-                while step < end:
-                    room = _NO_HITS if hits is None else hits.room
-                    next_step, n_hits = scan_index(
-                        tuple(index), segment.removed, cues, self.terms, extent, (step, end), heaps, room
-                    )
-                    if hits is None or hits.take(n_hits):
-                        step = next_step
-                    yield
+                first_tile, end_tile = (
+                    len(index.tile_lacks) * part // share[1] for part in (share[0], share[0] + 1)
+                )
+                extent = len(contents.vocabulary), first_row, first_tile, end_tile, int(self._has_probe)
+                middle = len(heaps) + end_tile - first_tile
+                call = _Call((tuple(index), segment.removed, cues, self._terms, extent), heaps)
+                call.next_step, end = 0 if has_lead else middle, middle + (end_tile - first_tile) * has_rest
+                while call.next_step < end:
+                    call.steps = call.next_step, end
+                    yield call
+
+
+@dataclass(slots=True)
+class _Call:
+    arguments: tuple[Any, Any, Any, Any, Any]
+    heaps: Records
+    steps: tuple[int, int] = (0, 0)
+    next_step: int = 0
+
+    def __call__(self, room: Counts) -> int:
+        self.next_step, n_hits = scan_index(*self.arguments, self.steps, self.heaps, room)
+        return n_hits
 
 
 def _kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
@@ -174,7 +130,7 @@ def _kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
     return _NO_WORDS, cues.starts[group.start : group.stop + 1], cues.indices
 
 
-def _groups(n_cues: int, n_threads: int) -> list[slice]:
+def cue_groups(n_cues: int, n_threads: int) -> list[slice]:
     """Split the cues into groups of equal size, the same number for each thread."""
     if n_threads == 1 and 0 < n_cues <= MAX_CUES:
         return [slice(0, n_cues)]
@@ -184,7 +140,7 @@ def _groups(n_cues: int, n_threads: int) -> list[slice]:
     ]
 
 
-def _useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int:
+def useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int:
     n_useful = len(cues) * (contents.first_rows[-1] + _PAIRS_PER_CUE) // _PAIRS_FOR_THREADS
     if n_useful < 2 and n_threads is None:
         return 1

@@ -157,7 +157,7 @@ def _with_none_rows(answers: "Answers") -> "Answers":
         answers,
         starts=starts_of(np.maximum(counts, 1)),
         rows=np.insert(answers.rows, gaps, 0),
-        matched=np.insert(answers.matched, gaps, 0),
+        overlaps=np.insert(answers.matched, gaps, 0),
         status_codes=np.insert(answers.status_codes, gaps, NONE),
         confidences=confidences,
         none_confidences=none_confidences,

@@ -102,7 +102,8 @@ class Answers:
     starts: Counts | None
     """Where the answers of each cue begin, or None if each has exactly one."""
     rows: Counts
-    matched: Counts
+    overlaps: Counts | None
+    """Each answer's count of matched features, or None if each has all of its cue's."""
     status_codes: NDArray[np.uint8]
     confidences: NDArray[np.float64] | None = None
     none_confidences: NDArray[np.float64] | None = None
@@ -124,6 +125,10 @@ class Answers:
     @cached_property
     def status(self) -> NDArray[np.object_]:
         return _STATUSES[self.status_codes]
+
+    @cached_property
+    def matched(self) -> Counts:
+        return self.query.aligned.bits.weights()[self.cue_numbers] if self.overlaps is None else self.overlaps
 
     @cached_property
     def missing(self) -> Counts:
@@ -256,7 +261,7 @@ class Hits(Answers):
             Query(query.stored, query.cues[cue : cue + 1], aligned),
             np.array([0, chosen.stop - chosen.start]),
             self.rows[chosen],
-            self.matched[chosen],
+            None if self.overlaps is None else self.overlaps[chosen],
             self.status_codes[chosen],
             None if self.confidences is None else self.confidences[chosen],
             None if self.none_confidences is None else self.none_confidences[chosen],

@@ -34,6 +34,17 @@ def log_beta(left: int, right: int) -> float:
 
 
 @subroutine
+def _adaptive_cost(plan: Any, matched: int, weight: int) -> float:
+    missing, extra = weight - matched, plan.weight - matched
+    if missing + extra == 0:
+        return _EXACT_COPY
+    if matched * plan.n_features <= weight * plan.weight:
+        return math.inf
+    score = log_beta(missing, matched) + log_beta(extra, plan.n_features - weight - extra)
+    return np.rint((plan.chance_score - score) * _GRID) / _GRID  # type: ignore[no-any-return]
+
+
+@inlined
 def cost_of(terms: CostTerms, plan: Any, matched: int, weight: int) -> float:
     """Return a pattern's cost for the cue of `plan`: infinite where the rule excludes it."""
     formula, per_extra, per_missing, max_extra, max_missing = terms
@@ -44,12 +55,7 @@ def cost_of(terms: CostTerms, plan: Any, matched: int, weight: int) -> float:
         return per_extra * extra + per_missing * missing  # type: ignore[no-any-return]
     if formula == _JACCARD:
         return -matched / (weight + extra) if weight + extra else -1.0
-    if missing + extra == 0:
-        return _EXACT_COPY
-    if matched * plan.n_features <= weight * plan.weight:
-        return math.inf
-    score = log_beta(missing, matched) + log_beta(extra, plan.n_features - weight - extra)
-    return np.rint((plan.chance_score - score) * _GRID) / _GRID  # type: ignore[no-any-return]
+    return _adaptive_cost(plan, matched, weight)
 
 
 @inlined

@@ -21,8 +21,8 @@ Records = NDArray[Any]
 class Index(NamedTuple):
     """The patterns of a segment, by feature. A pattern's position is its place in the index.
 
-    Positions rise with weight. Packed patterns of one weight are dealt to tiles by their commonest features,
-    so that many tiles wholly lack some of those. Within a tile, patterns of one weight are in order of row.
+    Positions rise with weight. Many packed patterns of one weight are dealt to tiles by their commonest
+    features, so that tiles wholly lack some of those. Within a tile, equal weights are in order of row.
 
     Features take slots from the rarest to the commonest. The first `len(list_starts) - 1` slots are posting
     lists, and the others are bit columns.
