@@ -52,6 +52,10 @@ def test_every_form_of_array_agrees(width):
         pl.DataFrame({"id": ["x", "y"], "features": [["a", "b"], ["c"]]}),
         pd.DataFrame({"id": ["x", "y"], "features": [{"a", "b"}, {"c"}]}),
         pd.Series({"x": {"a", "b"}, "y": {"c"}}),
+        pd.DataFrame({"a": [1, 0], "b": [1, 0], "c": [0, 1], "name": ["x", "y"]}),
+        pd.DataFrame({"a": [1, 0], "b": [1, 0], "c": [0, 1]}, index=["x", "y"]).astype("category"),
+        pd.DataFrame({"id": list("xxxy"), "feature": list("abcc"), "value": [1, 1, 0, 1]}),
+        pl.LazyFrame({"id": ["x", "y"], "features": [["a", "b"], ["c"]]}),
     ],
 )
 def test_every_named_form_agrees(form):
@@ -61,7 +65,38 @@ def test_every_named_form_agrees(form):
 
 
 @pytest.mark.parametrize(
-    "cue", [{"c", "b"}, ["c", "b"], pd.Series({"c": 1, "b": 1, "a": 0}), np.array([0, 1, 1]), "011"]
+    "form",
+    [
+        pd.DataFrame({"id": ["x", "y"], "fp": [np.array([0, 1, 1]), np.array([1, 0, 0])]}),
+        pl.DataFrame({"id": ["x", "y"], "fp": [[0, 1, 1], [1, 0, 0]]}),
+        pd.DataFrame({"id": ["x", "y"], "bits": ["011", "100"]}),
+        pd.Series({"x": "011", "y": "100"}),
+        pl.from_numpy(np.array([[0, 1, 1], [1, 0, 0]])).with_columns(id=pl.Series(["x", "y"])),
+    ],
+)
+def test_bits_in_a_frame_go_by_position_and_keep_their_ids(form):
+    patterns = as_patterns(form)
+    assert (patterns.ids.tolist(), patterns.to_lists()) == (["x", "y"], [[1, 2], [0]])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_null_is_an_empty_pattern(frame):
+    long = frame({"id": ["y", "x", "x"], "feature": [None, 7, 9], "frequency": [None, 0.5, 0.25]})
+    assert as_patterns(long).frequencies.tolist() == [0.5, 0.25]
+    for form in long, frame({"id": ["y", "x"], "features": [None, [7, 9]]}):
+        assert as_patterns(form).to_lists() == [[], [7, 9]]
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        {"c", "b"},
+        {"c": 1, "b": True, "a": 0},
+        ["c", "b"],
+        pd.Series({"c": 1, "b": 1, "a": 0}),
+        np.array([0, 1, 1]),
+        "011",
+    ],
 )
 def test_one_cue_needs_no_list_around_it(cue):
     memory = am.Memory([[1, 1, 0], [0, 1, 1]], features=["a", "b", "c"])
@@ -105,6 +140,7 @@ def test_frequencies_follow_their_features():
     ("make", "error", "message"),
     [
         (lambda: am.Memory("signs.csv"), TypeError, "assocmem.read"),
+        (lambda: am.Memory(pd.DataFrame({"id": ["x"], "signs": ["a b"]})), ValueError, "split it into lists"),
         (lambda: am.Memory(7), TypeError, "got int"),
         (lambda: am.Memory({"x": "a b"}), TypeError, "set of feature names"),
         (lambda: am.Memory([[1, 0, 0], [1, 0]]), ValueError, "row 1 has 2 bits, but row 0 has 3"),

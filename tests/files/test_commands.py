@@ -200,3 +200,38 @@ def test_real_files_work_as_they_are(cli, real_data, store, cues, percent):
     right = np.equal(column(outcome, "id"), column(outcome, "label"))
     assert 100 * right.mean() == pytest.approx(percent, abs=2)
     assert f"{right.mean():.1%}" in outcome.err
+
+
+@pytest.mark.parametrize("cue", ["1,0,1,0", "1 0 1 0", "[1, 0, 1, 0]"])
+def test_typed_bits_may_be_spaced_out(cli, file, cue):
+    store = file("id,bits\nfirst two,1100\nodd,1010\n")
+    assert column(cli("recall", store, "--cue", cue), "id") == ["odd"]
+
+
+def test_numbered_features_in_cues_are_not_taken_for_bits(cli, file):
+    store = file("id,feature\na,10\na,7\nb,11\nb,8\n", "store.csv")
+    assert column(cli("recall", store, file("cue,genes\np,11\nq,10\n")), "id") == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    "text", ["fever,rash\nfever,cough\n", "fever,rash\ncough,sore throat\n", "rash\ncough\n"]
+)
+def test_bare_lines_of_names_are_no_table(cli, store, file, text):
+    assert "choose basket with --cue-format" in cli("recall", store, file(text)).err
+    assert column(cli("recall", store, file(text), "--cue-format", "basket"), "cue") == ["0", "1"]
+
+
+def test_output_to_a_descriptor_keeps_the_file_behind_it(cli, store, file):
+    log = file("earlier\n", "log")
+    with log.open("a") as stream:
+        assert cli("recall", store, "--cue", "rash", "-o", f"/dev/fd/{stream.fileno()}").status == 0
+    assert log.read_text().startswith("earlier\ncue,rank")
+
+
+def test_a_narrow_terminal_shows_explanations_with_whole_names(cli, file, monkeypatch):
+    names = [f"[b]HP:{number:07}" for number in range(12)]
+    store = file(f"id,features\nOMIM:105120,{' '.join(names)}\nother,a b c\n")
+    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = cli("recall", store, "--cue", ",".join(names[:5]), "--explain").out
+    assert all(text in shown for text in ["OMIM:105120", "5 matched", "7 missing", *names[5:]])

@@ -34,6 +34,13 @@ LAYOUTS = {
     "list, commas": 'id,features\n007,"fever, cough"\nhay fever,cough\nmeasles,"rash,fever"\n',
     "list, bare commas": "id;features\n007;fever,cough\nhay fever;cough\nmeasles;rash,fever\n",
     "list, from pandas": "id,features\n007,\"['fever', 'cough']\"\nhay fever,{'cough'}\nmeasles,\"['rash', 'fever']\"\n",
+    "wide, beside a pandas index": ",id,fever,cough,rash\n9,007,1,1,0\n4,hay fever,0,1,0\n5,measles,1,0,1\n",
+    "wide, beside a saved index": "Unnamed: 0,disease,fever,cough,rash\n0,007,1,1,0\n1,hay fever,0,1,0\n2,measles,1,0,1\n",
+    "wide, from R with spaces": '"fever" "cough" "rash"\n"007" 1 1 0\n"hay fever" 0 1 0\n"measles" 1 0 1\n',
+    "long, beside R's row numbers": '"","disease","term"\n"1","007","fever"\n"2","007","cough"\n"3","hay fever","cough"\n"4","measles","fever"\n"5","measles","rash"\n',
+    "list, from NumPy": "id,features\n007,['fever' 'cough']\nhay fever,[np.str_('cough')]\nmeasles,\"('rash', 'fever')\"\n",
+    "list, from R": 'id\tfeatures\n007\tc("fever", "cough")\nhay fever\tcough\nmeasles\tc("rash", "fever")\n',
+    "list, spread over columns": "Disease,Sign_1,Sign_2,Sign_3\n007,fever,cough,\nhay fever,cough,NA,\nmeasles,rash,fever,\n",
 }  # fmt: skip
 
 
@@ -53,6 +60,8 @@ def test_every_layout_is_recognised_and_named(file, caplog, name):
         "0011\n1000\n",
         "0 0 1 1\n1 0 0 0\n",
         "0,0,1,1\n1,0,0,0\n",
+        "0.00e+00 0.00e+00 1.00e+00 1.00e+00\n1.00e+00 0.00e+00 0.00e+00 0.00e+00\n",
+        "code\n0 0 1 1\n1 0 0 0\n",
         "id,0,1,2,3\n0,0,0,1,1\n1,1,0,0,0\n",
     ],
 )
@@ -70,6 +79,24 @@ def test_a_feature_may_have_the_usual_name_of_a_role(file):
 @pytest.mark.parametrize("text", ["basket,product\n1,0\n1,10\n2,11\n", "id,features\n1,0 10\n2,11\n"])
 def test_numbered_ids_and_features_are_not_taken_for_bits(file, text):
     assert as_sets(am.read(file(text))) == {"1": {"0", "10"}, "2": {"11"}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",p,q\n0,1,0\n1,0,1\n",
+        "Unnamed: 0,p,q\n0,1,0\n1,0,1\n",
+        ",signs\n0,p\n1,q\n",
+        ",features,note\n0,p,new\n1,q,\n",
+    ],
+)
+def test_row_numbers_are_the_ids_where_there_are_no_others(file, text):
+    assert as_sets(am.read(file(text))) == {"0": {"p"}, "1": {"q"}}
+
+
+def test_brackets_that_belong_to_a_name_stay(file):
+    patterns = am.read(file("id,features\na,[OH];C(=O)\nb,[OH]\nc,set()\n"))
+    assert as_sets(patterns) == {"a": {"[OH]", "C(=O)"}, "b": {"[OH]"}, "c": set()}
 
 
 def test_frequencies_follow_their_pairs(file):
@@ -91,6 +118,13 @@ def test_frequencies_follow_their_pairs(file):
             {"a": {"p", "q"}, "b": {"r", "s"}, "c": {"t"}},
         ),
         ("id,p,q,age\na,1,0,31\nb,0,1,45\n", "ignore", ["age"], {"a": {"p"}, "b": {"q"}}),
+        (
+            "id,q1,q2\na,low,high\nb,mid,mid\nc,low,\n",
+            "layout",
+            "list",
+            {"a": {"low", "high"}, "b": {"mid"}, "c": {"low"}},
+        ),
+        ("id,feature,has\na,p,1\na,q,0\nb,p,0\n", "ignore", ["has"], {"a": {"p", "q"}, "b": {"p"}}),
         ("id,p,q\na,1,\nb,0,1\n", "blanks_absent", True, {"a": {"p"}, "b": {"q"}}),
     ],
 )

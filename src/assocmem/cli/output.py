@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 from assocmem.cli.console import note, printable
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from assocmem.files.writing import Columns, RowWriter
 
 # More would scroll out of sight, and take Rich seconds to lay out.
@@ -63,8 +65,32 @@ class _TerminalTable:
         self._n_rows += len(next(iter(columns.values())))
 
     def show(self) -> None:
-        from rich import box
         from rich.console import Console
+
+        has_lists = any(isinstance(value, tuple) for values in self._columns.values() for value in values[:1])
+        Console().print(*self._as_records() if has_lists else [self._as_table()])
+        if self._n_rows > MAX_SHOWN_ROWS:
+            note(f"showing {MAX_SHOWN_ROWS} of {self._n_rows:,} rows; -o FILE or a pipe gets them all")
+
+    def _as_records(self) -> Iterator[RenderableType]:
+        """Give each list of names its own lines below its row, since a column would fold it to shreds."""
+        from rich.console import Group
+        from rich.table import Table
+        from rich.text import Text
+
+        for row in zip(*self._columns.values(), strict=True):
+            cells, lists = [], Table.grid(padding=(0, 1))
+            lists.add_column(min_width=11, no_wrap=True)
+            lists.add_column(overflow="fold")
+            for name, value in zip(self._columns, row, strict=True):
+                if isinstance(value, tuple) and value:
+                    lists.add_row(f"{len(value):>3} {name}", Text(*_styled(name, value)))
+                elif value not in (None, "", ()):
+                    cells.append(Text.assemble((f"{name} ", "dim"), _styled(name, value)))
+            yield Group(Text("  ").join(cells), lists)
+
+    def _as_table(self) -> RenderableType:
+        from rich import box
         from rich.table import Table
         from rich.text import Text
 
@@ -78,9 +104,7 @@ class _TerminalTable:
             table.add_row(
                 *(Text(*_styled(name, value)) for name, value in zip(self._columns, row, strict=True))
             )
-        Console().print(table)
-        if self._n_rows > MAX_SHOWN_ROWS:
-            note(f"showing {MAX_SHOWN_ROWS} of {self._n_rows:,} rows; -o FILE or a pipe gets them all")
+        return table
 
 
 def _styled(name: str, value: object) -> tuple[str, str]:

@@ -111,23 +111,24 @@ class Patterns:
 
     @classmethod
     def from_pairs(
-        cls, ids: Sequence[Id], features: Sequence[Feature], *, frequencies: ArrayLike | None = None
+        cls, ids: Sequence[Id], features: Sequence[Feature | None], *, frequencies: ArrayLike | None = None
     ) -> Self:
         """Take the columns of a long table, which has a row for each feature of each pattern.
 
         Patterns and features come in order of first appearance. A repeated pair counts once, and keeps its
-        first frequency.
+        first frequency. An id whose only feature is None is an empty pattern.
         """
         if len(ids) != len(features):
             raise ValueError(f"got {len(ids):,} ids for {len(features):,} features; a pair needs one of each")
         distinct_ids, rows = _number_in_order(ids)
-        names, columns = _number_in_order(features)
-        bits, sources = SparseBits.from_pairs(rows, columns, (len(distinct_ids), len(names)))
+        kept = np.flatnonzero([feature is not None for feature in features])
+        names, columns = _number_in_order([feature for feature in features if feature is not None])
+        bits, sources = SparseBits.from_pairs(rows[kept], columns, (len(distinct_ids), len(names)))
         if frequencies is not None:
             frequencies = np.asarray(frequencies, np.float64)
             if frequencies.shape != rows.shape:
                 raise ValueError(f"got {frequencies.size:,} frequencies for {len(rows):,} pairs")
-            frequencies = frequencies[sources]
+            frequencies = frequencies[kept[sources]]
         vocabulary = Vocabulary.from_names(names, has_column_order=False)
         return cls(bits, ids=distinct_ids, features=vocabulary, frequencies=frequencies)
 

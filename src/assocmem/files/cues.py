@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,9 @@ from assocmem.files.source import counted, listed, quoted
 
 logger = logging.getLogger("assocmem.files")
 
+# "0,1" may name two features, but a third such name would be a repeat.
+_BITS = re.compile(r"[01]{2,}|\[?[01](?:[ ,;]+[01]){2,}\]?")
+
 
 def typed_cues(texts: Sequence[str], store: Vocabulary) -> Patterns:
     """Return cues that were typed as "a,b" or as bit strings. Each has its own text as its id."""
@@ -22,9 +26,10 @@ def typed_cues(texts: Sequence[str], store: Vocabulary) -> Patterns:
     for text in map(str.strip, texts):
         if knows(text):
             sets.append([text])
-        elif len(text) > 1 and not text.strip("01"):
-            _check_positions(len(text), store, f"--cue {quoted(text)}")
-            sets.append([store.names[column] for column, digit in enumerate(text) if digit == "1"])
+        elif _BITS.fullmatch(text):
+            digits = re.findall("[01]", text)
+            _check_positions(len(digits), store, f"--cue {quoted(text)}")
+            sets.append([store.names[column] for column, digit in enumerate(digits) if digit == "1"])
         else:
             sets.append(split_items(text, best_separator([text], "," + MARKS + " ", knows) or ","))
     return Patterns.from_sets(sets, ids=texts)

@@ -20,9 +20,11 @@ _USUAL_NAMES = {*ID_NAMES, *FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES, LABEL_
 # No text holds this, so it leaves each line as one cell.
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # the earlier wins a tie, because commas and bars also occur inside cells
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]\d+)?")
 _WORD = re.compile(r"[^\s;|,]+")
 _BITS = re.compile(r"[01][01 ]*|[01][.,]0+|true|false|yes|no", re.IGNORECASE)
+_QUOTED_NAMES = re.compile(r'"[^"]*"(?: "[^"]*")++')
+_SPACED_FLAGS = re.compile(r'(?:"[^"]*"|[^" ]+)(?: (?:[01](?:\.0+(?:e\+0+)?)?|TRUE|FALSE|True|False))++')
 
 Cells = Sequence[str]
 
@@ -39,8 +41,22 @@ def find_separator(start: bytes) -> str:
     is_alone = len(lines) == 2 and len(lines[0]) == 1 and any(lines[1])
     if is_alone and _has_usual_name(lines[0]) and not _has_usual_name(lines[1]):
         return NO_SEPARATOR
+    if _is_spaced_table(start.decode().splitlines()):
+        return " "
     scores = {mark: _score(start, mark) for mark in _SEPARATORS if mark.encode() in start}
     return max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
+
+
+def _is_spaced_table(lines: list[str]) -> bool:
+    """Say whether spaces part the cells, as R's write.table and NumPy's savetxt have it by default."""
+    first, *others = [line.strip() for line in lines if line.strip()] or [""]
+    if _QUOTED_NAMES.fullmatch(first):
+        return True
+    rows = others or [first]
+    if not all(map(_SPACED_FLAGS.fullmatch, rows)) or set(first + "".join(rows)) & set(_SEPARATORS):
+        return False
+    widths = {line.rpartition('"')[2].count(" ") for line in rows}
+    return len(widths) == 1 and 0 < first.count(" ") >= widths.pop() - 1
 
 
 def _score(start: bytes, separator: str) -> tuple[bool, int]:

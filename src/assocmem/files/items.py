@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -12,7 +13,12 @@ from assocmem.files.source import Source, quoted
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
 MARKS = "\t\n;|,"
-_BRACKETS = ("[]", "{}")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?<!\w)-?[0-9]++""")
+# A list, tuple, set or array as Python, NumPy or R prints it. NumPy puts no commas between the items.
+_LITERAL = re.compile(
+    r"(?:c|set|frozenset)?[(\[{]{1,2}"
+    rf"(?:\s*(?:{_ITEM.pattern}|np\.\w+\((?:{_ITEM.pattern})\))\s*,?)*+\s*[)\]}}]{{1,2}}"
+)
 
 
 class Speller:
@@ -55,8 +61,8 @@ class ItemSplitter:
         self._has_spaced_names = any(" " in str(name) for name in self._joined.names)
 
     def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
-        """Return the names in each text. Lists as JSON or Python write them are understood too."""
-        literals = [_as_literal(text) if text[:1] + text[-1:] in _BRACKETS else None for text in texts]
+        """Return the names in each text. Lists as JSON, Python or R write them are understood too."""
+        literals = [_as_literal(text) if text.endswith(("]", "}", ")")) else None for text in texts]
         if self.separator is None:
             plain = {
                 text: line for text, line, names in zip(texts, lines, literals, strict=True) if names is None
@@ -116,13 +122,19 @@ def split_items(text: str, separator: str) -> list[str]:
 
 
 def _as_literal(text: str) -> list[str] | None:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            names = parse(text)
-            if isinstance(names, list | set) and all(type(name) in (str, int) for name in names):
-                texts = [text for name in names if (text := str(name).strip())]
-                "".join(texts).encode()  # an escape can spell half of a surrogate pair, which is no text
-                return sorted(texts) if isinstance(names, set) else texts
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    return None
+    if not _LITERAL.fullmatch(text):
+        return None
+    try:
+        names = [name for item in _ITEM.findall(text) if (name := _unescaped(item).strip())]
+        "".join(names).encode()  # an escape can spell half of a surrogate pair, which is no text
+    except (ValueError, SyntaxError):
+        return None
+    return sorted(names) if "{" in text[:11] else names
+
+
+def _unescaped(item: str) -> str:
+    if item[0] not in "'\"":
+        return item
+    if "\\" not in item:
+        return item[1:-1]
+    return str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))

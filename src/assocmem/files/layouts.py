@@ -1,10 +1,9 @@
 """Recognise what each column of a table is for, from its name and its first rows."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
-from itertools import groupby
+from itertools import takewhile
 from typing import NoReturn
 
 from assocmem.errors import FileFormatError
@@ -19,18 +18,20 @@ from assocmem.files.header import (
     plain_name,
 )
 from assocmem.files.items import MARKS, Speller
-from assocmem.files.numbers import BLANK, BLANKS, parse_flag, parse_number, read_flags
+from assocmem.files.kinds import Kind, count_flags, count_up, kind_of
+from assocmem.files.numbers import BLANK, BLANKS, parse_flag, read_flags
 from assocmem.files.options import Layout
 from assocmem.files.source import listed, quoted
 from assocmem.files.table import Table
 
 _SAMPLE_ROWS = 1000
-_BIT_STRING = re.compile(r"[01]{2,}|\[?[01](?:[ ,]+[01])++\]?")
+# What pandas, R and readr call a column of row names. A file that went through them again has these.
+_ROW_NAMES = ("", "unnamed: 0", "...1")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The columns of a table, by role. Only the wide layout has more than one column of `features`."""
+    """The columns of a table, by role. Only the wide and list layouts have several columns of `features`."""
 
     layout: Layout
     id: int | None
@@ -39,14 +40,6 @@ class Plan:
     presence: int | None
     kept: dict[str, int]
     unused: list[int]
-
-
-class _Kind(Enum):
-    BLANK = auto()
-    FLAGS = auto()
-    BIT_STRINGS = auto()
-    NUMBERS = auto()
-    TEXT = auto()
 
 
 def recognise(table: Table, request: Request) -> Plan:
@@ -71,10 +64,19 @@ class _Recogniser:
             self._take(column)
         features = self._take(self._named(self._options.features_column, "features_column"))
         id_column = self._take(self._named(self._options.id_column, "id_column"))
+        if id_column is None and self._request.store and not self._options.layout and 0 in self._free:
+            self._check_not_baskets(Speller(self._request.store).knows)
+        row_numbers = self._take(
+            self._find_row_numbers(has_ids=id_column is not None, has_features=features is not None)
+        )
         if id_column is None:
             id_column = self._take(self._find_id(has_features=features is not None))
+        if id_column is None:
+            id_column = row_numbers
         if id_column is None and label is not None and not self._request.store and self._are_distinct(label):
             id_column = label
+        if features is None and (spread := self._find_spread_lists()):
+            return Plan("list", id_column, spread, None, None, kept, sorted(self._free.keys() - spread))
         if features is None and self._options.layout != "wide":
             features = self._take(self._find_features())
         if features is None:
@@ -98,25 +100,82 @@ class _Recogniser:
                 )
             frequency = self._take(next(iter(self._usual(FREQUENCY_NAMES)), None))
             presence = self._take(next(iter(self._usual(PRESENCE_NAMES)), None))
+            if frequency is None and presence is None and len(self._free) == 1:
+                self._check_no_presence(*self._free)
         return Plan(layout, id_column, [features], frequency, presence, kept, list(self._free))
+
+    def _check_no_presence(self, column: int) -> None:
+        """Refuse a melted table under other names: every pattern would get every feature."""
+        if self._kind(column) is Kind.FLAGS and False in map(parse_flag, self._cells(column)):
+            raise self._error(
+                f"does {quoted(self._table.columns[column])} say which features are present? If so, "
+                f'name it "present"; if not, leave it out with {self._spell("ignore")}'
+            )
+
+    def _check_not_baskets(self, knows: Callable[[str], bool]) -> None:
+        """Refuse cues that are just lines of names, whose first would pass for ids or for a header."""
+        table = self._table
+        is_suspect = knows(table.columns[0]) if table.has_header else len(table.columns) > 1
+        if is_suspect and self._kind(0) is Kind.TEXT and all(map(knows, self._filled_cells(0))):
+            raise self._error(
+                "the lines begin with features, and not with ids; for one cue a line, choose basket "
+                f"with {self._spell('format')}, and give a single cue with --cue"
+            )
+
+    def _find_row_numbers(self, *, has_ids: bool, has_features: bool) -> int | None:
+        """Return the index that pandas and R write unasked, if another column holds the ids."""
+        column = next((column for column in self._free if self._names[column] in _ROW_NAMES), None)
+        if column is None or self._is_stored_feature(column) or len(self._free) < 2:
+            return None
+        cells = self._cells(column)
+        if cells in ([str(start + row) for row in range(len(cells))] for start in (0, 1)):
+            others = [c for c in self._free if c != column and self._kind(c) not in (Kind.FLAGS, Kind.BLANK)]
+            if (
+                others
+                and all(self._cells(others[0]))
+                and self._names[others[0]] not in FEATURE_NAMES + BITS_NAMES
+            ):
+                is_narrow = has_features or len(others) > 1
+                has_ids = has_ids or is_narrow or (self._is_text(others[0]) and self._are_distinct(others[0]))
+        elif self._kind(column) is Kind.FLAGS:
+            return None
+        return column if has_ids or self._usual(("id", "cue")) else None
+
+    def _find_spread_lists(self) -> list[int]:
+        """Return the columns sign 1, sign 2, ... over which a spreadsheet spreads each row's names."""
+        if self._options.layout not in (None, "list") or any(map(self._is_stored_feature, self._free)):
+            return []
+        numbered = [column for column in self._free if self._names[column][-1:].isdigit()]
+        if len(numbered) < 2 or len({self._names[column].rstrip("0123456789") for column in numbered}) > 1:
+            return []
+        if self._options.layout:
+            return numbered
+        if not all(self._kind(column) is Kind.BLANK or self._is_text(column) for column in numbered):
+            return []
+        rows = list(zip(*map(self._cells, numbered), strict=True))
+        lists = [list(takewhile(lambda cell: cell.lower() not in BLANKS, row)) for row in rows]
+        # Lists are ragged and have no gaps or repeats, unlike answers such as q1 = low, q2 = low.
+        n_cells = sum(len(self._filled_cells(column)) for column in numbered)
+        is_ragged = len(set(map(len, lists))) > 1
+        return numbered if is_ragged and sum(len(set(names)) for names in lists) == n_cells else []
 
     def _find_id(self, *, has_features: bool) -> int | None:
         free = [column for column in self._free if not self._is_stored_feature(column)]
         if self._names[:2] == ["name", "id"] and 0 in free:  # MERlin's controls have a name but no id
             return 0
         for column in self._usual(ID_NAMES):
-            is_bits = self._kind(column) is _Kind.BIT_STRINGS and self._names[column] == "pattern"
-            is_feature = self._kind(column) is _Kind.FLAGS and self._names[column] not in ("id", "cue")
+            is_bits = self._kind(column) is Kind.BIT_STRINGS and self._names[column] == "pattern"
+            is_feature = self._kind(column) is Kind.FLAGS and self._names[column] not in ("id", "cue")
             if not is_bits and not is_feature and (column in free or self._names[column] in ("id", "cue")):
                 return column
         if len(self._free) < 2 - has_features:
             return None
-        if free and self._table.has_header and not self._names[free[0]]:  # pandas and R write row names so
+        if free and self._names[free[0]] in _ROW_NAMES:
             return free[0]
-        others = [column for column in free if self._kind(column) not in (_Kind.FLAGS, _Kind.BLANK)]
+        others = [column for column in free if self._kind(column) not in (Kind.FLAGS, Kind.BLANK)]
         if 2 * len(others) <= len(self._free) and len(self._free) > 2:
             # Beside columns of flags, any other may hold the ids, but numbers only if they come first.
-            return next((c for c in others if c == free[0] or self._kind(c) is _Kind.TEXT), None)
+            return next((c for c in others if c == free[0] or self._kind(c) is Kind.TEXT), None)
         roles = self._usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
         others = [column for column in others if column not in roles or self._are_all_flags_but(column)]
         is_open = len(others) == 2 and not roles and not has_features
@@ -128,19 +187,19 @@ class _Recogniser:
     def _find_features(self) -> int | None:
         """Return the one column of names or bit strings, or None for the wide layout."""
         companions = self._usual((*FREQUENCY_NAMES, *PRESENCE_NAMES))
-        flags = [c for c in self._free if self._kind(c) is _Kind.FLAGS and c not in companions]
-        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not _Kind.FLAGS or flags == [c]]
-        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) not in (_Kind.FLAGS, _Kind.TEXT)]
+        flags = [c for c in self._free if self._kind(c) is Kind.FLAGS and c not in companions]
+        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not Kind.FLAGS or flags == [c]]
+        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) not in (Kind.FLAGS, Kind.TEXT)]
         usual = [column for column in usual if not self._is_stored_feature(column)]
         if usual:
             is_clear = len(usual) == 1 and (len(flags) < 3 or self._options.layout)
             return usual[0] if is_clear else self._refuse_to_choose()
         others = [column for column in self._free if column not in companions]
-        if companions and not others and all(self._kind(c) is _Kind.FLAGS for c in companions):
+        if companions and not others and all(self._kind(c) is Kind.FLAGS for c in companions):
             return None
         if not self._options.layout and self._is_wide(others, flags):
             return None
-        bit_strings = [column for column in others if self._kind(column) is _Kind.BIT_STRINGS]
+        bit_strings = [column for column in others if self._kind(column) is Kind.BIT_STRINGS]
         candidates = bit_strings or [column for column in others if self._is_text(column)] or others
         if not candidates:
             raise self._no_features()
@@ -148,7 +207,7 @@ class _Recogniser:
         return candidates[0] if is_clear else self._refuse_to_choose()
 
     def _is_wide(self, columns: list[int], flags: list[int]) -> bool:
-        n_texts = sum(self._is_text(c) or self._kind(c) is _Kind.BIT_STRINGS for c in columns)
+        n_texts = sum(self._is_text(c) or self._kind(c) is Kind.BIT_STRINGS for c in columns)
         is_mostly_numbers = len(columns) > 1 and 2 * n_texts < len(columns)
         return (
             is_mostly_numbers
@@ -192,9 +251,16 @@ class _Recogniser:
         return 2 * sum(cell[0] == "[" or bool(set(cell) & set(MARKS)) for cell in cells) > len(cells)
 
     def _holds_bits(self, column: int, *, has_repeated_ids: bool) -> bool:
-        name, is_like_bits = self._names[column], self._kind(column) is _Kind.BIT_STRINGS
+        name, is_like_bits = self._names[column], self._kind(column) is Kind.BIT_STRINGS
         if name in BITS_NAMES:
             return is_like_bits or not has_repeated_ids
+        store = self._request.store
+        if (
+            store
+            and not store.has_column_order
+            and None not in map(store.column_of, self._filled_cells(column))
+        ):
+            return False
         # Features may be numbered, so a short "10" or "0 1" need not be a bit string.
         lengths = [cell.count("0") + cell.count("1") for cell in self._filled_cells(column)]
         is_long_enough = sum(lengths) >= 4 * len(lengths)
@@ -204,9 +270,9 @@ class _Recogniser:
 
     def _is_remark(self, column: int) -> bool:
         """Say whether a column of a wide table is surely no feature. A stray value must stay an error."""
-        if self._names[column] == "id" and self._kind(column) is not _Kind.FLAGS:  # beside MERlin's names
+        if self._names[column] == "id" and self._kind(column) is not Kind.FLAGS:  # beside MERlin's names
             return True
-        if self._is_stored_feature(column) or self._kind(column) in (_Kind.FLAGS, _Kind.BLANK):
+        if self._is_stored_feature(column) or self._kind(column) in (Kind.FLAGS, Kind.BLANK):
             return False
         if self._speller and self._request.store and self._request.store.is_named:
             return True
@@ -214,23 +280,23 @@ class _Recogniser:
 
     def _is_text(self, column: int) -> bool:
         """Say whether a column is text through and through, and not flags with mistakes among them."""
-        return self._kind(column) is _Kind.TEXT and not _count_flags(self._filled_cells(column))
+        return self._kind(column) is Kind.TEXT and not count_flags(self._filled_cells(column))
 
-    def _kind(self, column: int) -> _Kind:
+    def _kind(self, column: int) -> Kind:
         if column not in self._kinds:
             cells = self._filled_cells(column)
-            self._kinds[column] = _Kind.NUMBERS if column == 0 and _count_up(cells) else _kind_of(cells)
+            self._kinds[column] = Kind.NUMBERS if column == 0 and count_up(cells) else kind_of(cells)
         return self._kinds[column]
 
     def _filled_cells(self, column: int) -> list[str]:
         return [cell for cell in self._cells(column) if cell.lower() not in BLANKS]
 
     @cached_property
-    def _kinds(self) -> dict[int, _Kind]:
+    def _kinds(self) -> dict[int, Kind]:
         """The kinds that are known. Columns of nothing but flags, the common case, are found in bulk."""
         flags = read_flags(self._table.sample, range(len(self._names)))
         are_flags = (flags <= BLANK).all(axis=0) & (flags != BLANK).any(axis=0)
-        return {column: _Kind.FLAGS for column, is_flags in enumerate(are_flags.tolist()) if is_flags}
+        return {column: Kind.FLAGS for column, is_flags in enumerate(are_flags.tolist()) if is_flags}
 
     def _cells(self, column: int) -> list[str]:
         return self._table.sample.texts(column, slice(_SAMPLE_ROWS))
@@ -239,7 +305,7 @@ class _Recogniser:
         return len(set(self._cells(column))) == len(self._cells(column))
 
     def _are_all_flags_but(self, column: int) -> bool:
-        return all(self._kind(other) is _Kind.FLAGS for other in self._free if other != column)
+        return all(self._kind(other) is Kind.FLAGS for other in self._free if other != column)
 
     def _is_stored_feature(self, column: int) -> bool:
         return self._speller is not None and self._speller.knows(self._table.columns[column])
@@ -271,29 +337,3 @@ class _Recogniser:
 
     def _error(self, cause: str) -> FileFormatError:
         return self._table.source.error(cause)
-
-
-def _kind_of(cells: list[str]) -> _Kind:
-    """Return what most of the cells are, so that one wrong value does not change a column's role."""
-    if not cells:
-        return _Kind.BLANK
-    if 2 * _count_flags(cells) >= len(cells):
-        return _Kind.FLAGS
-    if 2 * sum(_BIT_STRING.fullmatch(cell) is not None for cell in cells) >= len(cells):
-        return _Kind.BIT_STRINGS
-    is_number = (bool(parse_number(cell) or parse_number(cell, ",")) for cell in cells)
-    return _Kind.NUMBERS if 2 * sum(is_number) > len(cells) else _Kind.TEXT
-
-
-def _count_up(cells: list[str]) -> bool:
-    """Say whether cells number their rows or groups. In a short table, most such ids look like flags."""
-    runs = [cell for cell, _ in groupby(cells)]
-    return runs == ["1", "2"] or runs[:3] in (["0", "1", "2"], ["1", "2", "3"])
-
-
-def _count_flags(cells: list[str]) -> int:
-    """Count the truth values. Single letters are more likely names, unless they are ticks or one pair."""
-    letters = {cell.lower() for cell in cells}
-    if letters <= {"x"} or letters <= {"y", "n"} or letters <= {"t", "f"}:
-        return len(cells)
-    return sum(parse_flag(cell) is not None for cell in cells if len(cell) > 1 or cell.isdigit())

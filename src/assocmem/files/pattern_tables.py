@@ -16,7 +16,7 @@ from assocmem.files.content import Content, Numbering, Piece, Request, unnamed
 from assocmem.files.header import plain_name
 from assocmem.files.items import ItemSplitter
 from assocmem.files.layouts import Plan, recognise
-from assocmem.files.numbers import BLANK, TICK, NumberReader, read_flags
+from assocmem.files.numbers import BLANK, BLANKS, TICK, NumberReader, read_flags
 from assocmem.files.source import Source, counted, listed, quoted
 from assocmem.files.table import Block, Table
 
@@ -43,6 +43,8 @@ def table_content(source: Source, request: Request, *, is_streamed: bool) -> Con
         case "bits":
             bit_names = _bit_names(table, plan, request)
             pieces, vocabulary = _bit_string_pieces(table, plan, len(bit_names), request), lambda: bit_names
+        case "list" if len(plan.features) > 1:
+            pieces = _spread_list_pieces(table, plan, names)
         case "list":
             splitter = ItemSplitter(source, request.store, request.joins)
             splitter.split(table.sample.texts(plan.features[0]), table.sample.lines.tolist())
@@ -82,6 +84,8 @@ def _describe(table: Table, plan: Plan, item_separator: str | None = None) -> st
         parts += [f"{role} in {quoted(table.columns[at])}" for role, at in roles.items() if at is not None]
     else:
         parts.append("no header")
+    if plan.layout == "list" and len(plan.features) > 1:
+        parts[-1] += f" to {quoted(table.columns[plan.features[-1]])}"
     if item_separator:
         parts.append(f"split at {'spaces' if item_separator == ' ' else quoted(item_separator)}")
     unused = listed([table.columns[column] for column in plan.unused])
@@ -187,6 +191,14 @@ def _list_pieces(table: Table, plan: Plan, names: Numbering, splitter: ItemSplit
     for block in table.blocks():
         yield _piece(
             block, plan, names.bits(splitter.split(block.texts(plan.features[0]), block.lines.tolist()))
+        )
+
+
+def _spread_list_pieces(table: Table, plan: Plan, names: Numbering) -> Iterator[Piece]:
+    for block in table.blocks():
+        rows = zip(*map(block.texts, plan.features), strict=True)
+        yield _piece(
+            block, plan, names.bits([[name for name in row if name.lower() not in BLANKS] for row in rows])
         )
 
 

@@ -62,7 +62,10 @@ def starfish_content(source: Source, request: Request) -> Content:
         codebook = json.loads(text)
     mappings = codebook.get("mappings") if isinstance(codebook, dict) else None
     if not isinstance(mappings, list) or not mappings:
-        raise source.error('expected a starfish codebook, which has a list of "mappings"')
+        raise source.error(
+            'expected a starfish codebook, which has a list of "mappings"; '
+            "save other records one a line, as .jsonl"
+        )
     spots = [(row, *spot) for row, mapping in enumerate(mappings) for spot in _spots(source, mapping, row)]
     rows, rounds, channels, values = np.array(spots, np.int64).reshape(-1, 4).T
     n_rounds, n_channels = rounds.max(initial=0) + 1, channels.max(initial=0) + 1

@@ -86,8 +86,9 @@ def _check_not_input(path: Path, inputs: Iterable[FilePath | None]) -> None:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
-        with path.open("wb") as stream:
+    # A device or a pipe must stay what it is, and so must the file that a shell has put behind /dev/stdout.
+    if path.exists() and (not path.is_file() or str(path.parent) in ("/dev", "/dev/fd")):
+        with path.open("ab") as stream:
             yield stream
         return
     target = path.resolve()
