@@ -14,12 +14,12 @@ import numpy as np
 
 from assocmem.binary import queries
 from assocmem.binary.saved import read_contents
+from assocmem.binary.screening import check_hits
 from assocmem.binary.shares import SharedStore, find_in_share, screen_share, split_segments
 from assocmem.binary.topk import Find, TopK
 from assocmem.core.bits import Bits, starts_of
 from assocmem.core.checks import check_count
 from assocmem.core.inputs import PatternsLike
-from assocmem.core.limits import MAX_HITS
 from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.errors import DamagedStoreError, missing_extra
@@ -131,8 +131,7 @@ class ClusterMemory:
             hits = np.concatenate(parts, axis=1)
             hits[0] += rows.start
             merged.append(hits[:, np.lexsort(hits[2::-1])])
-            if sum(chunk.shape[1] for chunk in merged) > MAX_HITS:
-                raise ValueError(f"these cues have more than {MAX_HITS:,} hits; pass fewer cues at a time")
+            check_hits(sum(chunk.shape[1] for chunk in merged))
         owners, _, stored_rows, matched = np.concatenate(merged, axis=1)
         starts = starts_of(np.bincount(owners, minlength=len(query.cues)))
         return Hits(query, starts, stored_rows, matched, np.zeros(len(matched), np.uint8))

@@ -103,6 +103,11 @@ def test_a_refused_change_changes_nothing():
     assert (memory.ids.tolist(), memory.features) == (["x", "y"], ("a", "b"))
 
 
+def test_a_number_for_a_text_id_gets_a_hint():
+    with pytest.raises(ValueError, match="id 1 is not in this memory, but the text '1' is"):
+        am.Memory({"1": {"a"}}).remove(1)
+
+
 def test_answers_outlive_a_change():
     memory = am.Memory({"x": {"a"}, "y": {"b"}})
     best = memory.recall({"b"})

@@ -235,3 +235,15 @@ def test_a_narrow_terminal_shows_explanations_with_whole_names(cli, file, monkey
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     shown = cli("recall", store, "--cue", ",".join(names[:5]), "--explain").out
     assert all(text in shown for text in ["OMIM:105120", "5 matched", "7 missing", *names[5:]])
+
+
+def test_an_archive_other_than_gzip_is_named(cli, tmp_path):
+    (tmp_path / "store.csv.bz2").write_bytes(b"BZh91AY")
+    outcome = cli("recall", tmp_path / "store.csv.bz2", "--cue", "a")
+    assert (outcome.status, "only gzip" in outcome.err) == (2, True)
+
+
+def test_a_number_label_written_as_a_float_names_its_id(cli, tmp_path):
+    (tmp_path / "store.csv").write_text("id,a,b\n7,1,0\n8,0,1\n")
+    (tmp_path / "cues.csv").write_text("cue,label,a,b\nx,7.0,1,0\ny,,0,1\n")
+    assert "100.0% (1 of 1)" in cli("recall", tmp_path / "store.csv", tmp_path / "cues.csv").err

@@ -13,7 +13,7 @@ from assocmem.binary.segment import Block, Segment
 from assocmem.core.alignment import align
 from assocmem.core.bits import Bits, concatenate_bits
 from assocmem.core.features import Vocabulary
-from assocmem.core.ids import IdArray, IdColumn, first_repeat
+from assocmem.core.ids import IdArray, IdColumn, as_ids, first_repeat
 from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS
 from assocmem.core.patterns import Patterns
 from assocmem.kernels.layout import TILE_SIZE
@@ -65,6 +65,16 @@ class Contents:
             for segment, first in zip(self.segments, self.first_rows, strict=False)
         ]
         return np.concatenate([np.empty(0, np.int64), *parts])
+
+    def part(self, segments: Sequence[int]) -> "tuple[Contents, Callable[[Rows], Rows]]":
+        """Return some segments as contents of their own, and what turns their rows into ours."""
+        part = replace(self, segments=tuple(self.segments[number] for number in segments))
+        # The last shift is for rows past the end, which stand for no pattern.
+        shifts = (
+            np.array([*(self.first_rows[number] for number in segments), part.first_rows[-1]])
+            - part.first_rows
+        )
+        return part, lambda rows: rows + shifts[np.searchsorted(part.first_rows, rows, side="right") - 1]
 
     def rows_with(self, ids: IdArray) -> Rows:
         """Return the rows, in rising order, of the stored patterns that have any of these ids."""
@@ -142,7 +152,13 @@ class Contents:
                 del unseen[found]
             segments.append(segment.without(rows) if len(rows) else segment)
         if unseen:
-            raise ValueError(f"id {next(iter(unseen))!r} is not in this memory; nothing was removed")
+            absent = next(iter(unseen))
+            hint = (
+                f", but the text {str(absent)!r} is"
+                if len(self.rows_with(as_ids(str(absent)))) and isinstance(absent, int)
+                else ""
+            )
+            raise ValueError(f"id {absent!r} is not in this memory{hint}; nothing was removed")
         return replace(self, segments=_tidy(segments, len(self.vocabulary)))
 
     def _new_ids(self, patterns: Patterns) -> IdArray:

@@ -1,7 +1,6 @@
 """From cues to answers: align the cues, scan, and give each answer its status."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,11 +53,9 @@ def find_top(
         return find_weighted(contents, cues, rule, k, n_threads, chosen)
     if segments is None:
         return find_best(contents, cues, rule.cost, k, n_threads)
-    part = replace(contents, segments=tuple(contents.segments[number] for number in segments))
+    part, to_whole = contents.part(segments)
     top = find_best(part, cues, rule.cost, k, n_threads)
-    rows, shifts = top.entries["row"], np.array([*(contents.first_rows[at] for at in segments), 0])
-    shifts[:-1] -= np.array(part.first_rows[:-1], np.int64)
-    rows += shifts[np.searchsorted(part.first_rows, rows, side="right") - 1]
+    top.entries["row"] = to_whole(top.entries["row"])
     return top
 
 

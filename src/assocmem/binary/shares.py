@@ -1,7 +1,7 @@
 """Answer for some of a saved memory's segments, as one worker of a cluster does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,13 +65,10 @@ def screen_share(
     store: SharedStore, share: Share, cues: Patterns, method: str, options: dict[str, Any]
 ) -> NDArray[np.int64]:
     """Run a screen of `Memory`. Return four rows: each hit's cue, distance, row and overlap."""
-    contents = store.contents
-    _check(contents, share)
-    part = replace(contents, segments=tuple(contents.segments[number] for number in share))
+    _check(store.contents, share)
+    part, to_whole = store.contents.part(share)
     hits = getattr(Memory.from_contents(part), method)(cues, **options)
-    shifts = np.array(contents.first_rows)[list(share)] - np.array(part.first_rows)[:-1]
-    rows = hits.rows + shifts[np.searchsorted(part.first_rows, hits.rows, side="right") - 1]
-    return np.stack([hits.cue_numbers, hits.missing + hits.extra, rows, hits.matched])
+    return np.stack([hits.cue_numbers, hits.missing + hits.extra, to_whole(hits.rows), hits.matched])
 
 
 def _check(contents: Contents, share: Share) -> None:

@@ -79,7 +79,12 @@ class Tally:
             self.expected_wrong = (self.expected_wrong or 0) + float(doubts.sum())
         if labels is not None:
             rows = zip(answers.ids.tolist(), answers.cue_numbers.tolist(), answers.rank.tolist(), strict=True)
-            ranks = [rank for name, cue, rank in rows if name is not None and str(name) == labels[cue]]
+            # A column of number labels that has blanks comes out of pandas as 7.0.
+            ranks = [
+                rank
+                for name, cue, rank in rows
+                if name is not None and labels[cue] in (f"{name}", f"{name}.0")
+            ]
             self.n_labelled += sum(map(bool, labels))
             self.n_right_first += ranks.count(1)
             self.n_right_anywhere += len(ranks)

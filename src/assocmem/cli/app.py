@@ -69,7 +69,7 @@ def build_app(first_argument: str = "") -> typer.Typer:
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, typer.TyperException):
-        return error.format_message()
+        return error.format_message().replace(": Value error, ", ": ")
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
     return str(error) or "out of memory"

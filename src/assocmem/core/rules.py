@@ -78,6 +78,9 @@ class Adaptive(Rule):
     """
 
     cost = Cost(Formula.ADAPTIVE)
+    advice = (
+        "No pattern shares more with the cue than chance would; Jaccard gives the most similar one anyway"
+    )
 
     def chance_cost(self, n_patterns: int) -> float:
         return -math.log(max(1, n_patterns))

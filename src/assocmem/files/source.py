@@ -150,6 +150,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def _find_format(name: str, start: bytes) -> Format:
+    if ending(name) in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar"):
+        raise FileFormatError(
+            f"{name}: only gzip is unpacked here; unpack this file first, or pipe it in as -"
+        )
     by_name = (format for format, endings in _ENDINGS.items() if ending(name) in endings.split())
     by_start = (format for signature, format in _SIGNATURES.items() if start.startswith(signature))
     return next(by_name, None) or next(by_start, None) or "csv"

@@ -53,7 +53,7 @@ def next_probed(tile: Words, slots: Offsets, cues: Cues, first: int, ahead: int,
         if np.int64(cue) < n_fetching:
             prefetch_block(tile, ahead, slots, lead)
         if not is_full(lacking):
-            return np.int64(cue)
+            return np.int64(cue)  # type: ignore[return-value]
     return len(cues)
 
 

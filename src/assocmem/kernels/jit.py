@@ -77,7 +77,13 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.has_spoken and started.data["dispatcher"].py_func.__module__.startswith("assocmem."):
             self.has_spoken = True
-            logging.getLogger("assocmem").info("compiling for this processor; later runs start at once")
+            is_cached = isinstance(started.data["dispatcher"]._cache, _QuickCache)
+            later = (
+                "later runs start at once"
+                if is_cached
+                else "set NUMBA_CACHE_DIR to a writable folder to keep the result"
+            )
+            logging.getLogger("assocmem").info("compiling for this processor; %s", later)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -26,7 +26,7 @@ N_HITS, WORK = range(2)
 class Scan(NamedTuple):
     """The arguments of `kernels.scan.scan_index`, and its working arrays."""
 
-    index: Index
+    index: Index  # type: ignore[assignment]
     removed: NDArray[np.bool]
     first_row: int
     terms: CostTerms

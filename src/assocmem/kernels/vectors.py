@@ -138,7 +138,10 @@ def add_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, *coun
     """
     planes = list(counters)
     addresses = _column_addresses(builder, words, at, offsets, first)
-    xor, unless = builder.xor, lambda value, mask: builder.and_(value, builder.not_(mask))
+    xor = builder.xor
+
+    def unless(value: Any, mask: Any) -> Any:
+        return builder.and_(value, builder.not_(mask))
 
     def pair_into(plane: int) -> tuple[Any, Any]:
         if plane == 0:
