@@ -104,3 +104,8 @@ def test_bad_input_gives_one_line_and_no_file(cli, noise, tmp_path):
         assert (outcome.status, outcome.err.count("\n")) == (2, 1), outcome.err
         assert message in outcome.err
         assert not (tmp_path / "out.csv").exists()
+
+
+def test_simulated_damage_can_be_a_percentage(cli, tmp_path):
+    (store := tmp_path / "store.csv").write_text("id,a,b,c\nx,1,1,0\ny,0,1,1\n")
+    assert "Flip(omission=0.3, commission=0.0" in cli("evaluate", store, "--omission", "30%").err

@@ -81,3 +81,9 @@ def test_the_plot_ends_at_each_rules_accuracy(world):
     for line in by_coverage.lines:
         assert np.prod(line.get_xydata()[-1]) == pytest.approx(scores[line.get_label()].top_1)
     assert [text.get_text() for text in by_confidence.get_legend().get_texts()] == ["adaptive", "fitted"]
+
+
+@pytest.mark.parametrize("rules", [[am.Hamming()], {"fitted": am.Hamming()}])
+def test_more_rules_need_names_of_their_own(rules):
+    with pytest.raises(ValueError, match="rules must map new names"):
+        am.evaluate(am.Memory(np.eye(4)), rules=rules)

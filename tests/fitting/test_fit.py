@@ -2,6 +2,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import assocmem as am
@@ -84,6 +85,32 @@ def test_correlated_errors_temper_the_confidence(caplog):
     assert "errors come together" in caplog.text
 
 
+def test_sparse_cues_whose_errors_come_in_bunches_are_not_overconfident(caplog):
+    rng = np.random.default_rng(0)
+    patterns, labels = rng.random((500, 600)) < 0.05, rng.integers(500, size=600)
+    kept, gained = rng.uniform(0.05, 0.8, (600, 1)), rng.uniform(0, 0.03, (600, 1))
+    memory = am.Memory(patterns)
+    cues = rng.random((600, 600)) < np.where(patterns[labels], kept, gained)
+    best = memory.recall(cues, rule=(rule := am.fit(memory, cues)))
+    assert "discounted" in rule.description
+    assert best.confidence.mean() < np.mean(best.ids == labels) + 0.02
+    assert "errors come together" in caplog.text
+
+
+@pytest.mark.parametrize(("has_labels", "n_cues"), [(True, 1500), (False, 400)])
+def test_uneven_abundance_gives_a_prior_though_rare_patterns_go_unseen(has_labels, n_cues):
+    patterns, abundance = random_patterns(2, 140), np.arange(1, 141) ** -1.4
+    labels = np.random.default_rng(0).choice(140, n_cues, p=abundance / abundance.sum())
+    assert len(set(labels)) < 0.9 * 140
+    rule = am.fit(am.Memory(patterns), NOISE.apply(patterns[labels], rng=0), labels if has_labels else None)
+    assert rule.prior["0"] == pytest.approx(np.mean(labels == 0), rel=0.25)
+
+
+def test_labels_for_a_part_of_the_store_give_no_prior():
+    patterns, labels = random_patterns(1, 20), np.arange(400) % 16
+    assert am.fit(am.Memory(patterns), NOISE.apply(patterns[labels], rng=0), labels).prior is None
+
+
 def test_a_prior_needs_labels_that_cover_the_store(world):
     assert world[3].prior is None
     patterns, labels = random_patterns(1, 20), np.concatenate([np.arange(400) % 20, np.zeros(400, int)])
@@ -96,6 +123,11 @@ def test_labels_in_any_spelling_and_blanks(world):
     expected = am.fit(memory, cues[:100], labels[:100])
     assert am.fit(memory, cues[:102], [*map(str, labels[:100]), "", None]) == expected
     assert am.fit(memory, cues[:101], np.append(labels[:100], np.nan)) == expected
+    assert am.fit(memory, cues[:100], labels[:100, None]) == expected
+    assert am.fit(memory, cues[:100], pd.DataFrame({"label": labels[:100]})) == expected
+    # Its keys would pass for the labels.
+    with pytest.raises(TypeError, match="in the cues' order"):
+        am.fit(memory, cues[:100], dict(enumerate(labels[100:200])))
 
 
 def test_a_saved_rule_gives_the_same_answers(world, tmp_path):

@@ -27,6 +27,16 @@ def test_diseases(real_data):
     assert is_right[is_sure].mean() >= 0.88
 
 
+def test_diseases_without_labels(real_data):
+    memory = am.Memory(am.read(real_data / "diseases/diseases.csv.gz"))
+    cues, table = read_cues(real_data / "diseases/cues.csv")
+    best = memory.recall(cues, rule=am.fit(memory, cues))
+    is_right = best.ids == table.label.to_numpy()
+    assert is_right.mean() > np.mean(memory.recall(cues).ids == table.label.to_numpy()) - 0.01
+    assert abs(best.confidence.mean() - is_right.mean()) < 0.06
+    assert is_right[best.confidence >= 0.9].mean() >= 0.9
+
+
 def test_glove(real_data):
     def accuracy(signer):
         store, fit, test = (

@@ -75,3 +75,9 @@ def test_bounds_and_values_past_them(caplog):
 def test_bad_values_are_refused(work, message):
     with pytest.raises(ValueError, match=message):
         work()
+
+
+@pytest.mark.parametrize("bounds", [5, (0, 1, 2), ([0, 0, 0], 9)])
+def test_bounds_of_the_wrong_shape(bounds):
+    with pytest.raises(ValueError, match="one number or one per column"):
+        am.Thermometer(bounds=bounds).fit([[1, 2]])

@@ -35,10 +35,8 @@ def evaluate(
     ] = None,
     output: Output = None,
     threads: Threads = None,
-    omission: Annotated[float | None, _rate("How often a cue lacks a feature of its pattern.")] = None,
-    commission: Annotated[
-        float | None, _rate("How often a cue has a feature that its pattern lacks.")
-    ] = None,
+    omission: Annotated[str | None, _rate("How often a cue lacks a feature of its pattern.")] = None,
+    commission: Annotated[str | None, _rate("How often a cue has a feature that its pattern lacks.")] = None,
     levels: Levels = None,
     reader: PairFlags,
 ) -> None:
@@ -46,11 +44,11 @@ def evaluate(
 
     `low` and `high` bound top-1 with 95% confidence. The fitted rule is scored on cues that it did not see.
     """
+    from assocmem.cli.quantities import parse_rate
     from assocmem.noise import Flip
 
-    noise = (
-        None if omission is commission is None else Flip(omission=omission or 0, commission=commission or 0)
-    )
+    lost, gained = parse_rate(omission or "0", "--omission"), parse_rate(commission or "0", "--commission")
+    noise = None if omission is commission is None else Flip(omission=lost, commission=gained)
     with open_report(output, inputs=[store, cues]) as report, _picture(plot, [store, cues]) as draw:
         with (
             open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,

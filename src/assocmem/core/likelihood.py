@@ -31,7 +31,8 @@ class Likelihood(Rule):
         sum over extra features of ln((1 - omission) / commission)
         + sum over missing features of ln((1 - commission) / omission) - ln(prior)
 
-    A rate of 0 is a filter: `commission=0` gives the matcher. Equal rates give Hamming distance.
+    A rate of 0 is a filter: `commission=0` gives the matcher. Equal rates give Hamming distance. If the store
+    says how often each pattern shows each feature, pass `use_frequencies=True`.
 
     Parameters
     ----------
@@ -42,6 +43,7 @@ class Likelihood(Rule):
         Splits the features into consecutive groups. A rate is then one number or one per group.
     use_frequencies : bool
         Read the store's frequencies: a pattern shows each of its features that often, before the noise.
+        They come from a long table's `frequency` column, and are ignored unless this is set.
     blank_frequency : float
         The frequency where the store gives none.
 

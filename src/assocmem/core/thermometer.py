@@ -134,6 +134,14 @@ class Thermometer:
     def _range_of(self, array: Floats) -> tuple[Floats, Floats]:
         if self.bounds is None:
             return np.nan_to_num(np.fmin.reduce(array)), np.nan_to_num(np.fmax.reduce(array))
+        if (
+            np.isscalar(self.bounds)
+            or len(self.bounds) != 2
+            or {*map(np.size, self.bounds)} - {1, array.shape[1]}
+        ):
+            raise ValueError(
+                f"bounds must be (low, high), each one number or one per column, got {self.bounds!r}"
+            )
         low, high = (np.broadcast_to(np.asarray(end, np.float64), array.shape[1]) for end in self.bounds)
         if not np.all(np.isfinite(low) & np.isfinite(high) & (low < high)):
             raise ValueError(f"bounds must be finite, with low below high, got {self.bounds!r}")

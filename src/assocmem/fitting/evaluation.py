@@ -72,6 +72,8 @@ def evaluate(
     True
     """
     bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2, most=1000)
+    if rules is not None and (not isinstance(rules, Mapping) or "fitted" in rules):
+        raise ValueError('rules must map new names to rules, as in {"mine": assocmem.Matcher(tolerance=1)}')
     bits = None if cues is None else make_query(bench.store.contents, cues).aligned.bits
     if labels is None:
         if groups is not None:

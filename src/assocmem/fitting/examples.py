@@ -1,6 +1,6 @@
 """Cues in the form that fitting reads, and the stored patterns that their labels name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -84,8 +84,12 @@ class Store:
 
 def as_column(name: str, values: Iterable[Any], n_cues: int) -> list[Any]:
     """Return one plain value for each cue."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise TypeError(f"{name} must hold one value for each cue, got {values!r}")
+    if isinstance(values, str | Mapping | Set) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must list one value for each cue, in the cues' order; got {values!r:.60}")
+    if len(shape := getattr(values, "shape", ())) > 1:
+        if shape[1:] != (1,):
+            raise ValueError(f"{name} must be one column, got the shape {shape}")
+        values = np.asarray(values)[:, 0]
     listed = [value.item() if isinstance(value, np.generic) else value for value in values]
     if len(listed) != n_cues:
         raise ValueError(f"got {len(listed):,} {name} for {n_cues:,} cues")

@@ -15,7 +15,7 @@ from assocmem.core.likelihood import Floats
 from assocmem.fitting.calibrating import calibrate
 from assocmem.fitting.examples import Counts, deal_folds
 from assocmem.fitting.fitted import FittedLikelihood
-from assocmem.fitting.rates import Model, Tally, estimate, log_likelihood, tally_pairs
+from assocmem.fitting.rates import DISCOUNT, Model, Tally, estimate, log_likelihood, tally_pairs
 from assocmem.fitting.trials import Bench, rule_of
 
 N_FOLDS = 5
@@ -91,7 +91,10 @@ def units_of(positions: Counts, groups: Counts | None, n_patterns: int) -> Count
 
 def _covers_store(positions: Counts, n_patterns: int) -> bool:
     """Say whether labels show how common each pattern is. If not, a prior would bury the unlabelled ones."""
-    return len(positions) >= 10 * n_patterns and len(np.unique(positions)) >= 0.9 * n_patterns
+    counts = np.bincount(positions, minlength=n_patterns)
+    # Where many patterns came up once, about as many were missed by chance, for being rare too.
+    n_unexplained = np.sum(counts == 0) - np.sum(counts == 1)
+    return bool(len(positions) >= 10 * n_patterns and n_unexplained <= 0.1 * n_patterns)
 
 
 def _prior(positions: Counts, n_patterns: int) -> Floats:
@@ -135,7 +138,7 @@ def _best_at_ranking(bench: Bench, folds: list[_Fold], model: Model) -> Model:
     says = np.concatenate([fold.says for fold in folds])
     if bench.store.has_frequencies:
         model = improved(model, "blank_frequency", (None, 1.0))
-    model = improved(model, "discount", (0.6,))
+    model = improved(model, "discount", (DISCOUNT,))
     if model.discount < 1:
         # The counts have just been shown to mislead, so the detail that they chose must earn its place again.
         model = replace(model, omission_shrinkage=math.inf, commission_shrinkage=math.inf)

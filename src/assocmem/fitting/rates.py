@@ -19,6 +19,8 @@ from assocmem.fitting.examples import Counts, Store
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4
 _MAX_COMMISSION = 0.98
+# The one discount that is tried; see `Model`.
+DISCOUNT = 0.6
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ Left alone, EM explains junk by bending one pattern to fit it, and is then sure 
 - no pattern has much more say in the rates than an average one, however many cues it takes;
 - rates are shrunk towards those that all features share, and stay near them;
 - dim, bright and recurring junk have "none of these" classes, which stay if they explain enough;
-- where errors come together, the evidence is tempered and no prior is learnt.
+- where errors come together, the evidence is tempered and no prior is learnt;
+- where they come in bunches, an absence counts for less too.
 """
 
 import logging
@@ -21,9 +22,10 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.calibration import Calibration
 from assocmem.core.likelihood import Floats
 from assocmem.core.rules import Adaptive
+from assocmem.fitting.dispersion import likeness, spread
 from assocmem.fitting.examples import Counts, row_hashes
 from assocmem.fitting.fitted import FittedLikelihood
-from assocmem.fitting.rates import Model, Rates, Tally, as_matrix, estimate, tally_pairs
+from assocmem.fitting.rates import DISCOUNT, Model, Rates, Tally, as_matrix, estimate, tally_pairs
 from assocmem.fitting.trials import Bench, rule_of
 from assocmem.kernels.layout import NO_ROW
 
@@ -35,7 +37,7 @@ _MAX_STEPS = 30
 _TOLERANCE = 5e-4
 # Distinct cues. A large store gets fewer, but never under the least.
 _MOST_CUES, _LEAST_CUES, _PAIRS = 20_000, 1000, 5 * 10**8
-# With fewer cues a pattern, a prior would only echo the last step's answers.
+# With fewer cues for each pattern in use, a prior would only echo the last step's answers.
 _CUES_PER_PRIOR = 5
 _LEAST_UNSTORED, _MOST_UNSTORED = 0.005, 0.95
 # A feature is lost or gained at odds within this factor of the rate that all features share.
@@ -106,24 +108,14 @@ class _Em:
         prior = uses / uses.sum() if self.has_prior else None
         return rule_of(self.model, rates, prior, calibration=calibration, backgrounds=backgrounds)
 
-    def dispersion(self, step: _Step) -> float:
-        """Return how much more alike the errors of two cues are than independent errors would be."""
+    def dispersions(self, step: _Step) -> tuple[float, float]:
+        """Return the likeness and the spread of the errors, on a sample of the pairs."""
         if not len(step.shares):
-            return 1.0
-        rng, store = np.random.default_rng(0), self.bench.store
+            return 1.0, 1.0
+        rng = np.random.default_rng(0)
         pairs = rng.choice(len(step.shares), _N_RESIDUALS, p=step.shares / step.shares.sum())
-        numbers = step.numbers[pairs]
-        cues, patterns = as_matrix(self.cues.take(numbers)), store.patterns[step.positions[pairs]]
-        used = np.unique(cues.indices)[:5000]
-        ones, has = cues[:, used].toarray(), patterns.to_sparse()[:, used].toarray()
-        means = [(ones * where).sum(axis=0) / np.maximum(1, where.sum(axis=0)) for where in (has, ~has)]
-        residuals, are_two = ones - np.where(has, *means), numbers[:, None] != numbers
-        squares = residuals**2
-        together, apart = (
-            ((residuals @ residuals.T) ** 2)[are_two].sum(),
-            (squares @ squares.T)[are_two].sum(),
-        )
-        return float((together + 1) / (apart + 1))
+        cues, patterns = self.cues.take(step.numbers[pairs]), self.bench.store.patterns[step.positions[pairs]]
+        return likeness(cues, patterns, step.numbers[pairs]), spread(cues, patterns, step.rule)
 
     def _guarded(self, tally: Tally) -> Rates:
         prevalence = self.bench.store.prevalence
@@ -138,15 +130,21 @@ def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
     store, n_patterns, n_cues = bench.store, len(bench.store.rows), len(cues)
     cues, counts = _distinct(cues, max(_LEAST_CUES, min(_MOST_CUES, _PAIRS // n_patterns)))
     model = Model(follows_prevalence=True, blank_frequency=0.5 if store.has_frequencies else None)
-    em = _Em(bench, cues, counts, model, has_prior=bool(counts.sum() >= _CUES_PER_PRIOR * n_patterns))
+    em = _Em(bench, cues, counts, model, has_prior=False)
     starts, details = _starting_rules(em), ["rates per feature"]
-    if (dispersion := em.dispersion(em.expect(starts[1]))) > _MOST_DISPERSION:
-        em = replace(em, has_prior=False)
+    first = em.expect(starts[1])
+    alike, uneven = em.dispersions(first)
+    if uneven > max(alike, _MOST_DISPERSION):
+        em = replace(em, model=replace(model, discount=DISCOUNT))
+        details.append(f"retention discounted to {DISCOUNT:.0%}")
+    if (dispersion := max(alike, uneven)) > _MOST_DISPERSION:
         starts = [
             replace(rule, calibration=replace(rule.calibration, sharpness=1 / dispersion)) for rule in starts
         ]
         details.append(f"evidence divided by {dispersion:.1f}")
         logger.warning("these cues' errors come together, so without labels the confidence may be too high")
+    else:
+        em = replace(em, has_prior=bool(counts.sum() >= _CUES_PER_PRIOR * min(n_patterns, _n_in_use(first))))
     simple, rich = em.run(starts[0], learns_junk=False), em.run(starts[1], learns_junk=True)
     # Akaike's price for the rates of the junk classes.
     is_worth_it = (
@@ -157,6 +155,13 @@ def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
     details += [f"{rich.junk.sum() / counts.sum():.0%} of cues from no stored pattern"] * is_worth_it
     description = f"{', '.join(details)}; from {n_cues:,} cues without labels"
     return replace((rich if is_worth_it else simple).rule, description=description)
+
+
+def _n_in_use(step: _Step) -> float:
+    """Return the number of equally common patterns whose cues would meet as often as these do."""
+    uses = np.bincount(step.positions, step.shares)
+    meetings = uses @ uses - step.shares @ np.minimum(step.shares, 1)
+    return float(uses.sum() ** 2 / meetings) if meetings > 0 else math.inf
 
 
 def _distinct(cues: SparseBits, most: int) -> tuple[SparseBits, Floats]:
