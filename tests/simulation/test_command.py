@@ -37,6 +37,30 @@ def test_every_binary_memory_runs(cli):
     assert "Likelihood(omission=0.1, commission=0.0)" in [row["memory"] for row in rows]
 
 
+@pytest.mark.parametrize(
+    "task",
+    [
+        "--features 32 --patterns 1,000 --omission 0,05 --density 25%",
+        "--features 2^5 --patterns 1e3 --omit 3 --weight 2^3",
+        "--groups 16,16 --patterns 1000 --omit 0,5",
+        "--groups 16,16 --patterns 1000 --omission 5%,60% --commission 1%",
+    ],
+)
+def test_capacity_reads_the_same_options_alike(cli, task):
+    [simulated] = rows_of(cli("simulate", "hamming", *task.split(), "--trials", "1e2"))
+    [planned] = rows_of(cli("capacity", "--rule", "hamming", *task.split()))
+    assert float(simulated["exact"]) == pytest.approx(float(planned["error"]), rel=1e-3)
+
+
+def test_a_range_in_one_group_is_the_axis_of_the_plot(cli, tmp_path):
+    task = "--groups", "16,16", "--omission", "5%,20%:60%:20%", "--patterns", 100, "--trials", 100
+    cli("simulate", "matcher", "likelihood", *task, "-o", tmp_path / "counts.csv")
+    axes = am.plot.error_rates(am.Counts.read(tmp_path / "counts.csv"), exact=False)
+    assert axes.get_xlabel() == "rate of omission in group 2"
+    labels = [text.get_text() for text in axes.get_legend().get_texts()]
+    assert labels == ["Matcher", "Likelihood(omission_1=0.05, commission=0.0)", "no error seen"]
+
+
 def test_every_decoder_runs(cli):
     rows = rows_of(cli("simulate", *DECODERS, "--features", 200, "--perturb", 1, "--trials", 1))
     assert [row["errors"] for row in rows] == ["0"] * len(DECODERS)
@@ -65,6 +89,9 @@ def test_a_terminal_gets_a_narrow_table(cli, monkeypatch):
     outcome = cli("simulate", "matcher", "hamming", *SMALL)
     assert "noise: Omit(count=8)" in outcome.err
     assert outcome.out.split()[:7] == ["memory", "stored", "errors", "rate", "low", "high", "exact"]
+    outcome = cli("simulate", "matcher", "--features", 32, "--patterns", 50, "--omission", "0.1,0.2")
+    assert "commission: 0.0" in outcome.err
+    assert outcome.out.split()[:3] == ["memory", "omission", "errors"]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +102,7 @@ def test_a_terminal_gets_a_narrow_table(cli, monkeypatch):
         ("matcher --patterns 5 --omit 1", "need --features"),
         ("matcher --features 8 --patterns 5", "give one kind of noise"),
         ("matcher --features 8 --patterns 5 --omit 1 --flip 0.1", "give one kind of noise"),
-        ("matcher --features 8 --patterns 15,000 --omit 1", "a comma separates values"),
+        ("matcher --features 8 --patterns 5,15,000 --omit 1", "a comma separates values"),
         ("matcher --features 8 --patterns 2.5 --omit 1", "must be a whole number"),
         ("matcher --features 8 --patterns 1:9 --omit 1", "expected a range such as"),
         ("matcher --features 8 --patterns 1:9:0 --omit 1", "a range must rise"),
@@ -92,6 +119,9 @@ def test_a_terminal_gets_a_narrow_table(cli, monkeypatch):
         ("clique --features 10 --clusters 3 --patterns 5 --omit 1", "do not divide into 3"),
         ("bam:n_outputs=4 --features 16 --weight 6 --patterns 5 --omit 1", "weight must be at most 4"),
         ("matcher --features 8 --patterns 5 --omit 1 --plot absent/x.png", "there is no folder absent"),
+        ("matcher --groups 4,4 --patterns 5 --omit 1,2,3", "3 values for 2 groups"),
+        ("matcher --groups 4,4 --features 9 --patterns 5 --omit 1,2", "the groups hold 8 features"),
+        ("matcher --features 8 --patterns 5 --omit 1 --trials 0", "--trials must be at least 1"),
         ("greedy matcher", "simulate them apart"),
         ("greedy --features 200 --omit 1", "--omit is for a binary memory"),
     ],

@@ -59,6 +59,10 @@ def test_even_batches_give_the_binomial_interval():
     assert counts_of([10, 11, 9, 10])[0].interval == binomial_interval(40, 400)
 
 
+def test_one_error_is_no_sign_that_trials_fail_together():
+    assert counts_of([0, 1])[0].interval[1] == pytest.approx(binomial_interval(1, 200)[1], rel=0.25)
+
+
 def test_the_interval_holds_when_the_trials_of_a_store_fail_together():
     rng = np.random.default_rng(0)
     points = [counts_of(rng.binomial(100, rng.beta(3, 7, size=5)).tolist())[0] for _ in range(300)]

@@ -121,3 +121,10 @@ def test_impossible_parameters_get_one_line(cli, arguments, message):
     outcome = cli("capacity", *arguments.split())
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert message in outcome.err
+
+
+def test_a_terminal_gets_the_noise_of_groups_in_one_cell(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    outcome = cli("capacity", "--groups", "16,16", "--omit", "0,5", "--rule", "matcher")
+    assert "0,5" in outcome.out.splitlines()[-1].split()

@@ -49,14 +49,10 @@ class NoiseFlags:
 
     def build(self) -> "Omit | Flip | None":
         """Return the noise, or None if no option gives any."""
-        from assocmem.cli.quantities import parse_count, parse_rate
+        from assocmem.cli.quantities import parse_count, parse_groups, parse_rate
         from assocmem.noise import Flip, Omit
 
-        sizes = (
-            None
-            if self.groups is None
-            else [parse_count(size, "--groups") for size in self.groups.split(",")]
-        )
+        sizes = parse_groups(self.groups)
 
         def read(parse: Any, text: str, option: str) -> Any:
             values = [parse(item, option) for item in (text.split(",") if sizes else [text])]

@@ -117,15 +117,22 @@ def show_plan(plan: Plan, rules: dict[str, Rule], output: Path | None) -> None:
             raise next(iter(refused.values()))
         rows = [{"rule": name} | each.row() for name, each in solved.items()]
         columns = {name: [row[name] for row in rows] for name in rows[0]}
-        report.write(
-            {name: values for name, values in columns.items() if not is_shown(output) or any(values)}
-        )
+        report.write(_for_terminal(columns) if is_shown(output) else columns)
     note(_summary(plan))
     for name, each in solved.items():
         if reason := _why_no_answer(each, rules[name]):
             note(f"{name}: {reason}")
     for name, refusal in refused.items():
         note(f"{name}: {refusal}")
+
+
+def _for_terminal(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Leave out the empty columns, and write the groups' noise in one cell, as it was typed."""
+    return {
+        name: [",".join(map(str, value)) if isinstance(value, tuple) else value for value in values]
+        for name, values in columns.items()
+        if any(values)
+    }
 
 
 def _summary(plan: Plan) -> str:

@@ -1,6 +1,8 @@
-"""Counts and rates as people type them in an option."""
+"""Counts, rates and lists of them, as people type them in an option."""
 
 import re
+from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 
 from assocmem.files.numbers import parse_number
@@ -8,6 +10,12 @@ from assocmem.files.numbers import parse_number
 # Patterns of a million features, the widest that can be planned, number 2^1,000,000.
 _MAX_BITS = 1_000_000
 _POWER = re.compile(r"(2|10)\s*(?:\^|\*\*)\s*([0-9]{1,7}(?:\.[0-9]{1,20})?)")
+_RANGE = re.compile(
+    r"(?P<first>[^:]+):(?P<last>[^:]+):(?:x(?P<factor>[0-9]{1,9}(?:\.[0-9]+)?)|(?P<step>[^:]+))"
+)
+_LARGEST, _MOST_STEPS = 2**40, 10_000
+
+Parse = Callable[[str, str], float]
 
 
 def parse_count(text: str, option: str) -> int:
@@ -48,6 +56,61 @@ def parse_rate(text: str, option: str) -> float:
     if value is None or not 0 <= value <= 1:
         raise ValueError(f'{option} must be between 0 and 1, such as 0.05 or 5%, got "{text}"')
     return float(value)
+
+
+def parse_counts(text: str, option: str) -> list[int]:
+    """Read a list of whole numbers. The values of a range that grows by a factor are rounded.
+
+    >>> parse_counts("5, 1e3, 2^12, 10:30:10, 100:400:x2", "--patterns")
+    [5, 1000, 4096, 10, 20, 30, 100, 200, 400]
+    """
+    return [round(value) for value in _values(text, option, parse_count)]
+
+
+def parse_rates(text: str, option: str) -> list[float]:
+    """Read a list of probabilities.
+
+    >>> parse_rates("5%, 0.1:0.3:0.1", "--flip")
+    [0.05, 0.1, 0.2, 0.3]
+    """
+    return [float(value) for value in _values(text, option, parse_rate)]
+
+
+def parse_groups(text: str | None) -> list[int] | None:
+    """Read the sizes of `--groups`."""
+    return None if text is None else [parse_count(size, "--groups") for size in text.split(",")]
+
+
+def _values(text: str, option: str, parse: Parse) -> list[Decimal]:
+    # No value of a list begins with a 0 and a digit, so 15,000 and 0,05 are each one number.
+    if re.fullmatch(r"\d+,0\d+(,000)*%?", text):
+        return _expand(text, option, parse)
+    if re.search(r",0\d", text):
+        raise ValueError(f'{option}: a comma separates values, so write 15000 or 0.05; got "{text}"')
+    return [value for item in text.lower().split(",") for value in _expand(item, option, parse)]
+
+
+def _expand(item: str, option: str, parse: Parse) -> list[Decimal]:
+    """Return the values of a number, of FIRST:LAST:STEP, or of FIRST:LAST:xFACTOR, as exact decimals."""
+
+    def read(text: str) -> Decimal:
+        if (value := parse(text, option)) > _LARGEST:
+            raise ValueError(f"{option} {text} is too large to simulate; `assocmem capacity` needs no trials")
+        return Decimal(str(value))
+
+    if ":" not in item:
+        return [read(item)]
+    if not (found := _RANGE.fullmatch(item)):
+        raise ValueError(f'{option}: expected a range such as 100:200:20 or 2^4:2^16:x4, got "{item}"')
+    values, last = [read(found["first"])], read(found["last"])
+    factor, step = Decimal(found["factor"] or 1), read(found["step"] or "0")
+    while values[-1] < (value := values[-1] * factor + step) <= last and len(values) < _MOST_STEPS:
+        values.append(value)
+    if value <= last or last < values[0]:
+        raise ValueError(
+            f'{option}: a range must rise to its end in at most {_MOST_STEPS:,} steps, got "{item}"'
+        )
+    return values
 
 
 def _read(text: str, mark: str) -> Fraction | None:

@@ -31,9 +31,9 @@ class TaskFlags:
     features: Annotated[str | None, _option(_PATTERNS, "--features", "LIST", "Features of a pattern.")] = None
     patterns: Annotated[str | None, _option(_PATTERNS, "--patterns", "LIST", "Patterns stored.")] = None
     density: Annotated[
-        float | None, _option(_PATTERNS, "--density", "P", "The chance of a 1.", show_default="0.5")
+        str | None, _option(_PATTERNS, "--density", "P", "The chance of a 1.", show_default="0.5")
     ] = None
-    weight: Annotated[int | None, _option(_PATTERNS, "--weight", "N", "Exactly this many ones.")] = None
+    weight: Annotated[str | None, _option(_PATTERNS, "--weight", "N", "Exactly this many ones.")] = None
     clusters: Annotated[
         int | None, _option(_PATTERNS, "--clusters", "N", "One 1 in each of N equal clusters.", min=1)
     ] = None
@@ -45,6 +45,15 @@ class TaskFlags:
         str | None, _option(_NOISE, "--commission", "LIST", "The chance that a 0 becomes 1.")
     ] = None
     flip: Annotated[str | None, _option(_NOISE, "--flip", "LIST", "The chance that any bit flips.")] = None
+    groups: Annotated[
+        str | None,
+        _option(
+            _NOISE,
+            "--groups",
+            "SIZES",
+            "Runs of features, each with its own noise or range: `--groups 50,50 --omit 0,10:20:5`.",
+        ),
+    ] = None
     perturb: Annotated[str | None, _option(_GRAPH, "--perturb", "LIST", "Change this many nodes.")] = None
     amplitude: Annotated[int, _option(_GRAPH, "--amplitude", "N", "The largest change.", min=1)] = 5
     constraints: Annotated[
@@ -71,9 +80,7 @@ def simulate(
     ] = None,
     *,
     task: TaskFlags,
-    trials: Annotated[
-        int, _option(_RUN, "--trials", "N", "For each point, in batches of 100.", min=1)
-    ] = 1000,
+    trials: Annotated[str, _option(_RUN, "--trials", "N", "For each point, in batches of 100.")] = "1,000",
     max_errors: Annotated[
         int | None, _option(_RUN, "--max-errors", "N", "Stop a point once it has this many errors.", min=1)
     ] = None,
@@ -104,12 +111,15 @@ def simulate(
 
     Example: `assocmem simulate matcher hamming --features 64 --patterns 10,100 --omit 20 --plot rates.png`
     """
+    from assocmem.cli.quantities import parse_count
     from assocmem.cli.sweeps import sweeps_of
+    from assocmem.core.checks import check_count
     from assocmem.simulation import sweep
     from assocmem.simulation.counts import BATCH_SIZE, Counts
 
     if not memories and (not merge or resume or task != TaskFlags()):
         raise ValueError("name a memory to simulate, such as matcher or hopfield; --help lists them")
+    n_trials = check_count("--trials", parse_count(trials, "--trials"), least=1)
     if plot is not None:
         from assocmem.plot import error_rates, save
         from assocmem.plot.style import image_format
@@ -124,10 +134,10 @@ def simulate(
     ):
         run = sweep.simulate if client is None else partial(assocmem.dask.simulate, client)
         n_points = len(sweep.experiments_of(sweeps))
-        with progress_bar("Trials", n_points * -(-trials // BATCH_SIZE) * BATCH_SIZE) as progress:
+        with progress_bar("Trials", n_points * -(-n_trials // BATCH_SIZE) * BATCH_SIZE) as progress:
             counts += run(
                 sweeps,
-                trials,
+                n_trials,
                 max_errors=max_errors,
                 rng=seed,
                 resume=resume,
@@ -145,9 +155,16 @@ def simulate(
 def _for_terminal(counts: "Counts") -> dict[str, list[Any]]:
     """Leave out the columns that are empty, and say once what all rows share."""
     from assocmem.simulation.counts import Setup
+    from assocmem.simulation.naming import arguments_of
 
     columns = {name: values for name, values in counts.to_columns().items() if set(values) != {None}}
-    shared = [name for name in (*Setup._fields[1:], "trials") if len(set(columns.get(name, []))) == 1]
+    settings = [*Setup._fields[1:], "trials"]
+    noises = [arguments_of(noise) for noise in columns.get("noise", [])]
+    if len(set(columns.get("noise", []))) > 1 and all(noise.keys() == noises[0].keys() for noise in noises):
+        apart = {name: [noise[name] for noise in noises] for name in noises[0]}
+        del columns["noise"]
+        columns, settings = {"memory": columns["memory"]} | apart | columns, [*apart, *settings]
+    shared = [name for name in settings if len(set(columns.get(name, []))) == 1]
     note(", ".join(f"{name}: {columns[name][0]}" for name in shared if columns[name][0]))
     short_names = {
         "error_rate": "rate",

@@ -1,11 +1,13 @@
 """Turn the options of `assocmem simulate` into sweeps."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import assocmem
-from assocmem.cli.spelling import DECODERS, build, name_of, parse_counts, parse_rates
+from assocmem.cli.quantities import parse_count, parse_counts, parse_groups, parse_rate, parse_rates
+from assocmem.cli.spelling import DECODERS, build, name_of
 from assocmem.constraint.graphs import expander
 from assocmem.constraint.memory import ConstraintMemory
 from assocmem.core.checks import check_count
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
 
 def sweeps_of(memories: list[str], flags: "TaskFlags") -> list[Sweep]:
     """Return a sweep for each memory, width and noise, since a memory may be built to suit them."""
-
     is_decoder = [name_of(memory) in DECODERS for memory in memories]
     if any(is_decoder) != all(is_decoder):
         raise ValueError("binary and constraint memories take different noise; simulate them apart")
@@ -30,39 +31,51 @@ def sweeps_of(memories: list[str], flags: "TaskFlags") -> list[Sweep]:
 
 
 def _binary_sweeps(flags: "TaskFlags", memories: list[str]) -> Iterator[Sweep]:
-
     _refuse(flags, "a constraint memory", "perturb", "constraints", "graph")
-    widths, sizes = _counts(flags, "features"), _counts(flags, "patterns")
-    for memory, width, noise in product(memories, widths, _binary_noises(flags)):
+    groups = parse_groups(flags.groups)
+    widths = [sum(groups)] if groups and flags.features is None else _counts(flags, "features")
+    sizes = _counts(flags, "patterns")
+    for memory, width, noise in product(memories, widths, _binary_noises(flags, groups)):
         yield Sweep(
             build(memory, n_features=width, noise=noise, n_clusters=flags.clusters),
             noise,
             n_features=width,
             n_patterns=sizes,
-            density=flags.density,
-            weight=flags.weight,
+            density=None if flags.density is None else parse_rate(flags.density, "--density"),
+            weight=None if flags.weight is None else parse_count(flags.weight, "--weight"),
             n_clusters=flags.clusters,
             max_wrong=flags.max_wrong,
         )
 
 
-def _binary_noises(flags: "TaskFlags") -> list[BinaryNoise]:
+def _binary_noises(flags: "TaskFlags", groups: list[int] | None) -> list[BinaryNoise]:
+    def read(parse: Callable[[str, str], list[Any]], text: str, option: str) -> list[Any]:
+        """With groups, a comma parts them, and each has one value or a range."""
+        if groups is None or "," not in text:
+            return parse(text, option)
+        return _combinations(*(parse(item, option) for item in text.split(",")))
 
     if sum(text is not None for text in (flags.omit, flags.flip, flags.omission or flags.commission)) != 1:
         raise ValueError("give one kind of noise: --omit, --flip, or --omission and --commission")
     if flags.omit is not None:
-        return [Omit(count) for count in _counts(flags, "omit")]
+        return [Omit(count, group_sizes=groups) for count in read(parse_counts, flags.omit, "--omit")]
     if flags.flip is not None:
-        return [Flip(omission=rate, commission=rate) for rate in parse_rates("--flip", flags.flip)]
-    omissions = parse_rates("--omission", flags.omission or "0")
-    commissions = parse_rates("--commission", flags.commission or "0")
-    check_count("the number of points", len(omissions) * len(commissions), most=MAX_POINTS)
-    return [Flip(omission=lost, commission=gained) for lost, gained in product(omissions, commissions)]
+        pairs = [(rate, rate) for rate in read(parse_rates, flags.flip, "--flip")]
+    else:
+        pairs = _combinations(
+            read(parse_rates, flags.omission or "0", "--omission"),
+            read(parse_rates, flags.commission or "0", "--commission"),
+        )
+    return [Flip(omission=lost, commission=gained, group_sizes=groups) for lost, gained in pairs]
+
+
+def _combinations(*lists: list[Any]) -> list[Any]:
+    check_count("the number of points", math.prod(map(len, lists)), most=MAX_POINTS)
+    return list(product(*lists))
 
 
 def _constraint_sweeps(flags: "TaskFlags", decoders: list[str]) -> Iterator[Sweep]:
-
-    binary = "patterns", "density", "weight", "clusters", "omit", "omission", "commission", "flip"
+    binary = "patterns", "density", "weight", "clusters", "omit", "omission", "commission", "flip", "groups"
     _refuse(flags, "a binary memory", *binary)
     noises = [Perturb(count, flags.amplitude) for count in _counts(flags, "perturb")]
     for memory in _constraint_memories(flags):
@@ -71,7 +84,6 @@ def _constraint_sweeps(flags: "TaskFlags", decoders: list[str]) -> Iterator[Swee
 
 
 def _constraint_memories(flags: "TaskFlags") -> Iterator[ConstraintMemory]:
-
     if flags.graph is None:
         for width in _counts(flags, "features"):
             n_constraints = width // 2 if flags.constraints is None else flags.constraints
@@ -84,10 +96,9 @@ def _constraint_memories(flags: "TaskFlags") -> Iterator[ConstraintMemory]:
 
 
 def _counts(flags: "TaskFlags", name: str) -> list[int]:
-
     if (text := getattr(flags, name)) is None:
         raise ValueError(f"these memories need --{name}")
-    return parse_counts(f"--{name}", text)
+    return parse_counts(text, f"--{name}")
 
 
 def _refuse(flags: "TaskFlags", owner: str, *names: str) -> None:

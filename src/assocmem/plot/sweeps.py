@@ -1,6 +1,7 @@
 """Error rates of a sweep, with their intervals and the exact curves."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,10 @@ _AXIS_LABELS = {
     "omission=commission": "share of bits flipped",
 }
 _ARGUMENT = re.compile(r"(\w+)=(\d[\d.e-]*)")
-_CURVE_POINTS = 60
+# One value for each group: (0.1, 0.6) in a noise, and [0.1]*8+[0.6]*8 in a rule.
+_GROUPED = re.compile(r"(count|omission|commission)=(\([^()]*\)|\[[^,()]*\]\*\d+)")
+_GROUP_VALUE = re.compile(r"(?<=[(\[ ])\d[\d.e-]*")
+_CURVE_POINTS, _LEGEND_WIDTH = 60, 50
 _ARROW_BELOW = [(0, -0.2), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7), (0, -1)]
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -61,7 +65,8 @@ def error_rates(
         members.sort(key=lambda point: axis.value_of(point.setup))
         style = _draw_series(axes, axis, members, _exact_curve(axis, members) if exact else None, number)
         own = [part for part, shared in zip(parts[1:], is_shared[1:], strict=True) if part and not shared]
-        handles.append(Line2D([], [], label=literal(", ".join([parts[0], *own])), **style))
+        label = textwrap.fill(", ".join([parts[0], *own]), _LEGEND_WIDTH)
+        handles.append(Line2D([], [], label="\n".join(map(literal, label.splitlines())), **style))
     shared_parts = [part for part, shared in zip(parts[1:], is_shared[1:], strict=True) if part and shared]
     axes.set_title(literal(", ".join(shared_parts)), fontsize="medium", wrap=True)
     _finish(axes, axis, points, handles)
@@ -84,7 +89,9 @@ class _Axis:
         def without(found: re.Match[str]) -> str:
             return "" if found[1] in self.names and float(found[2]) == numbers[found[1]] else found[0]
 
-        memory, noise = (_tidy(_ARGUMENT.sub(without, text)) for text in (setup.memory, setup.noise))
+        memory, noise = (
+            _tidy(_ARGUMENT.sub(without, _by_group(text))) for text in (setup.memory, setup.noise)
+        )
         return (
             memory,
             noise,
@@ -95,14 +102,30 @@ class _Axis:
         )
 
 
+def _by_group(call: str) -> str:
+    """Make an argument of each group's value, such as omission_2=0.6, so that it can be the axis."""
+
+    def apart(found: re.Match[str]) -> str:
+        values = enumerate(_GROUP_VALUE.findall(found[2]), 1)
+        return ", ".join(f"{found[1]}_{group}={value}" for group, value in values)
+
+    return _GROUPED.sub(apart, call)
+
+
 def _tidy(call: str) -> str:
     return re.sub(r"(?<=\()(, )+|(, )+(?=\))|, (?=, )", "", call).removesuffix("()")
 
 
 def _numbers_of(setup: Setup) -> dict[str, float]:
     sizes = {"n_patterns": setup.n_patterns, "n_features": setup.n_features}
-    arguments = {name: float(value) for name, value in _ARGUMENT.findall(setup.noise)}
+    arguments = {name: float(value) for name, value in _ARGUMENT.findall(_by_group(setup.noise))}
     return {name: size for name, size in sizes.items() if size is not None} | arguments
+
+
+def _split_group(name: str) -> tuple[str, str]:
+    """Part "omission_2" into "omission" and "_2"."""
+    bare = name.rstrip("_0123456789")
+    return bare, name.removeprefix(bare)
 
 
 def _choose_axis(setups: Sequence[Setup], wanted: str | None) -> _Axis:
@@ -113,7 +136,8 @@ def _choose_axis(setups: Sequence[Setup], wanted: str | None) -> _Axis:
     name = wanted or max(columns, key=lambda name: len(set(columns[name])) > 1)
     if name not in columns:
         raise ValueError(f"x must be one of {', '.join(columns)}; got {name!r}")
-    rates = "omission", "commission"
+    group = _split_group(name)[1]
+    rates = f"omission{group}", f"commission{group}"
     return _Axis(rates if name in rates and columns.get(rates[0]) == columns.get(rates[1]) else (name,))
 
 
@@ -158,8 +182,9 @@ def _finish(axes: Axes, axis: _Axis, points: list[Point], handles: list[Line2D])
     axes.set_yscale("log")
     lowest = min(point.error_rate or point.interval[1] for point in points)
     axes.set_ylim(lowest / 4, 1.4)
-    name = "=".join(axis.names)
-    axes.set_xlabel(_AXIS_LABELS.get(name, literal(name)))
+    names, groups = zip(*map(_split_group, axis.names), strict=True)
+    name = "=".join(names)
+    axes.set_xlabel(_AXIS_LABELS.get(name, literal(name)) + groups[0].replace("_", " in group "))
     axes.set_ylabel("error rate, with 95% interval")
     if any(line.get_gid() == "exact" for line in axes.lines):
         handles.append(Line2D([], [], color="0.5", linewidth=2, label="thick line: exact"))

@@ -89,7 +89,8 @@ class Point:
         squares = sum(run.squares for run in self.runs.values())
         variance = (squares - self.n_errors**2 / n_batches) / (n_batches - 1)
         for_few_batches = (stdtrit(n_batches - 1, 0.975) / ndtri(0.975)) ** 2
-        effect = for_few_batches * variance / (BATCH_SIZE * rate * (1 - rate))
+        # The binomial part of the spread is known, so only the excess is in doubt.
+        effect = 1 + for_few_batches * (variance / (BATCH_SIZE * rate * (1 - rate)) - 1)
         return float(min(max(1, effect), self.setup.n_trials_a_store))
 
     def merged(self, other: "Point") -> "Point":

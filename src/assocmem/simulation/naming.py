@@ -2,14 +2,17 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from itertools import groupby
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 _MOST_SHOWN_VALUES = 8
+_ARGUMENT = re.compile(r"(\w+)=(\([^()]*\)|[^,()]+)")
 
 
 def describe_call(kind: type, arguments: Mapping[str, Any], *, show_numbers: bool = False) -> str:
@@ -31,6 +34,15 @@ def describe(item: Any, *, show_numbers: bool = False) -> str:
     return describe_call(type(item), arguments, show_numbers=show_numbers)
 
 
+def arguments_of(described: str) -> dict[str, str]:
+    """Return the arguments in the text of a noise.
+
+    >>> arguments_of("Omit(count=3, group_sizes=(8, 8))")
+    {'count': '3', 'group_sizes': '(8, 8)'}
+    """
+    return dict(_ARGUMENT.findall(described))
+
+
 def digest(*values: Any) -> str:
     """Return ten hex digits that stand for arrays or text that are too long to show."""
     plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
@@ -40,5 +52,6 @@ def digest(*values: Any) -> str:
 def _show(value: Any) -> str:
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, Mapping | list | tuple) and len(value) > _MOST_SHOWN_VALUES:
-        return f"#{digest(value)}"
+        runs = [f"[{item!r}]*{len(list(run))}" for item, run in groupby(value)]
+        return "+".join(runs) if len(runs) <= _MOST_SHOWN_VALUES else f"#{digest(value)}"
     return describe(value) if is_dataclass(value) else repr(value)
