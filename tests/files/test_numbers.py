@@ -42,7 +42,7 @@ def test_numbers_are_exact_in_every_spelling(column, values, places, marks):
     expected = [Decimal(value).scaleb(-places) for value in values]
     cells = [f"{value:,f}".translate({ord("."): mark, ord(","): spacer}) for value in expected]
     assert column(exactly, cells, decimal=mark) == expected
-    assert [spell_number(value, places, mark=mark, like=f"1{spacer}000") for value in values] == cells
+    assert [spell_number(value, places, mark=mark, like=[f"1{spacer}000"]) for value in values] == cells
 
 
 @given(st.lists(st.text("0129.-+e ", max_size=6), min_size=1, max_size=20))
@@ -85,3 +85,28 @@ def test_flags_in_every_spelling(column):
     assert column(lambda table: read_flags(table.sample, [1]), expected).ravel().tolist() == [
         *expected.values()
     ]
+
+
+@pytest.mark.parametrize(
+    ("mark", "plus", "minus"),
+    [
+        (".", "$1,234.50", "($1,234.50)"),
+        (".", "$ 1,234.50", "$ (1,234.50)"),
+        (".", "£1234.50", "-£1234.50"),
+        (".", "1,234.50", "(1,234.50)"),
+        (".", "CHF 1'234.50", "CHF -1'234.50"),
+        (",", "1.234,50\xa0€", "-1.234,50\xa0€"),
+        (",", "R$ 1.234,50", "-R$ 1.234,50"),
+        (",", "1 234,50 kr", "\u22121 234,50 kr"),
+    ],
+)
+def test_money_is_read_and_written_in_its_style(column, mark, plus, minus):
+    assert column(exactly, [plus, minus]) == [Decimal("1234.5"), Decimal("-1234.5")]
+    for like in ([plus, minus], ["", minus, plus]):
+        assert [spell_number(units, 2, mark=mark, like=like) for units in (123450, -123450)] == [plus, minus]
+    assert parse_number(spell_number(-123450, 2, mark=mark, like=[plus]), mark) == (-123450, 2)
+    assert parse_number(spell_number(123450, 2, mark=mark, like=[minus]), mark) == (123450, 2)
+
+
+def test_what_only_looks_like_money_is_text(column):
+    assert column(exactly, ["$", "1$2", "$5€", "$5k", "CHF1", "$ -"]) == ["text"] * 5 + [0]

@@ -185,3 +185,13 @@ def test_other_formats_are_written_as_csv_that_is_safe_in_a_spreadsheet(cli, tmp
     (-WRONG).assign(note="=1+1").to_parquet(tmp_path / "in.parquet")
     assert cli("repair", tmp_path / "in.parquet", "-o", tmp_path / "out.csv").status == 0
     assert (tmp_path / "out.csv").read_text() == plain((-RIGHT).assign(note="'=1+1"))
+
+
+def test_money_keeps_the_style_of_its_column_and_the_currency_of_its_row(cli, tmp_path):
+    lines = ["item,in,out,net", 'a,"$1,200.00",$50.00,"$1,150.00"', "b,$5.00,$7.50,($2.50)", "c,€1.00,€4.00,"]
+    (tmp_path / "money.csv").write_text("\n".join(lines), encoding="utf-8")
+    (tmp_path / "sums.txt").write_text("net = in - out")
+    cli(
+        "repair", tmp_path / "money.csv", "--constraints", tmp_path / "sums.txt", "-o", tmp_path / "fixed.csv"
+    )
+    assert (tmp_path / "fixed.csv").read_text(encoding="utf-8") == "\n".join(lines) + "(€3.00)"

@@ -79,9 +79,11 @@ def test_changes_as_a_frame_and_progress():
     assert all(name in sums for name, sums in changes[["column", "sums"]].values)
 
 
-def test_amounts_with_a_currency_sign_are_named_as_unchecked(caplog):
-    am.repair(RIGHT.assign(men=RIGHT["men"].map("${}".format), day="2024-01-31"))
-    assert caplog.messages == [f'column "men" is not checked: in row 0, "${RIGHT["men"][0]}" is not a number']
+def test_amounts_with_a_unit_are_named_as_unchecked(caplog):
+    am.repair(RIGHT.assign(men=RIGHT["men"].map("{} kg".format), day="2024-01-31"))
+    assert caplog.messages == [
+        f'column "men" is not checked: in row 0, "{RIGHT["men"][0]} kg" is not a number'
+    ]
 
 
 def test_other_things_are_refused():
@@ -91,3 +93,19 @@ def test_other_things_are_refused():
         am.repair(RIGHT, pinned=["bogus"])
     with pytest.raises(ValueError, match="above its highest"):
         am.repair(RIGHT, bounds={"men": (5, 1)})
+
+
+def test_money_kept_as_text_is_repaired_as_text():
+    table = pd.DataFrame({"a": ["$1,000.00", "$2.50"], "b": ["$1.00", "$999.00"], "c": ["$1,001.00", None]})
+    assert am.repair(table, "c = a + b").table["c"].tolist() == ["$1,001.00", "$1,001.50"]
+
+
+@pytest.mark.parametrize("equation", ["c = 2a + b", "c = a / b", "c = 2 * (a + b)"])
+def test_other_algebra_is_named_as_the_cause(equation):
+    with pytest.raises(ValueError, match="without brackets"):
+        am.repair(pd.DataFrame({"a": [1], "b": [2], "c": [3]}), equation)
+
+
+def test_a_path_is_not_taken_for_equations(tmp_path):
+    with pytest.raises(TypeError, match="read_text"):
+        am.repair(pd.DataFrame({"a": [1]}), tmp_path / "sums.txt")

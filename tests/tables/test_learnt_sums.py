@@ -26,7 +26,7 @@ def test_no_good_cell_is_changed(kind):
     assert not (differs(fixed.table, wrong) & differs(fixed.table, right)).any(axis=None)
     located = [name for name, coverage in fixed.coverage.items() if coverage == "located"]
     assert not differs(fixed.table, right)[located].any(axis=None)
-    assert located or kind.__name__ in ("codes", "rounded")
+    assert located or kind.__name__ in ("codes", "rounded", "budget_and_actual")
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer", "diabetes", "linnerud"])
@@ -140,3 +140,50 @@ def test_retailers_with_many_blanks(real_data):
     fixed = am.repair(pd.read_csv(real_data / "tables" / "sbs2000.csv", sep=";"))
     assert fixed.constraints == ["total.rev = turnover + other.rev", "total.rev = total.costs + profit"]
     assert [change.old for change in fixed.changes] == [None] * 28
+
+
+def test_a_copy_that_differs_no_more_often_than_errors_do_is_only_flagged():
+    table = two_way().assign(paid=two_way()["total"].astype(float))
+    table.loc[[3, 4], "paid"] = [5, np.nan]
+    wrong = spoiled(table, ["boys", "girls", "men", "women"], share=0.1)
+    fixed = am.repair(wrong)
+    assert "total = paid" in fixed.constraints
+    assert fixed.table.equals(table)
+    assert (fixed.status[3], fixed.coverage["paid"]) == ("failed", "detected")
+    assert am.repair(wrong, fixed.constraints).table.eval("total == paid").all()
+
+
+def test_a_near_copy_hides_no_sum():
+    rng = np.random.default_rng(0)
+    goals, threes, throws = rng.poisson([4, 1, 1], size=(120, 3)).T
+    attempts = throws + (rng.random(120) < 0.15)
+    table = pd.DataFrame({"FG": goals, "P3": threes, "FT": throws, "FTA": attempts})
+    for columns in (["FG", "P3", "FT", "FTA"], ["FG", "P3", "FTA", "FT"]):
+        scored = table[columns].assign(PTS=2 * goals + threes + throws)
+        assert am.repair(scored).constraints == ["PTS = 2 * FG + P3 + FT"]
+
+
+@pytest.mark.parametrize("constraints", [None, "close = open + credit - debit"])
+def test_blanks_that_mean_zero_stay_blank_and_hide_no_error(constraints):
+    amounts = pd.Series(np.random.default_rng(0).integers(-9000, 9000, 100))
+    close = 500_000 + amounts.cumsum()
+    sides = {"credit": amounts.where(amounts > 0), "debit": -amounts.where(amounts < 0)}
+    table = pd.DataFrame({"open": close - amounts, **sides, "close": close})
+    table.loc[5, "close"] += 90_000
+    table.loc[9, ["credit", "debit", "close"]] = np.nan
+    fixed = am.repair(table, constraints)
+    assert fixed.table.equals(table)
+    assert np.flatnonzero(fixed.status != "clean").tolist() == [5, 9]
+
+
+def test_rounding_in_a_dozen_rows_changes_nothing():
+    for rng in range(20):
+        a, b, c = np.random.default_rng(rng).uniform(5, 900, size=(3, 12))
+        table = pd.DataFrame({"a": a, "b": b, "c": c, "ab": a + b, "abc": a + b + c}).round()
+        assert am.repair(table).table.equals(table)
+
+
+def test_one_slip_of_a_unit_in_a_dozen_rows_is_repaired_if_many_other_sums_hold():
+    table = two_way(12)
+    table.loc[4, "men"] += 1
+    assert am.repair(table).table.equals(two_way(12))

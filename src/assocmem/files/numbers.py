@@ -2,14 +2,15 @@
 
 reader = NumberReader(table)                    # one for the whole table: it remembers the decimal mark
 numbers = reader.read(block, columns)           # .units .places .is_blank .is_text, (n_rows, n_columns)
-spell_number(12345, 1, mark=reader.mark, like="1.000,0")    # "1.234,5"
+spell_number(12345, 1, mark=reader.mark, like=["1.000,0 €"])    # "1.234,5 €"
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,12 @@ _GRAMMARS = {
     )
     for mark, other in (".,", ",.")
 }
+_CURRENCY = re.compile(r"[A-Z]{0,2}[$£¥\u0e3f\u20a0-\u20c0]|\b(?:CHF|EUR|GBP|USD|Ft|Kč|kr|zł)\b")
+_CURRENCY_AT_AN_END = re.compile(
+    rf"(?:^|(?<=^[-+\u2212(]))(?:{_CURRENCY.pattern})\s*|\s*(?:{_CURRENCY.pattern})(?=\)?$)"
+)
+_DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?[.,]?")
+_SIGNS = re.compile(r"[-+\u2212()]")
 # The lengths are bounded, so that a long cell of digits costs no more than a short one.
 _LONGEST_NUMBER = 100
 
@@ -83,12 +90,17 @@ def _flag_code(text: str) -> int:
 def parse_number(text: str, mark: str = ".") -> tuple[int, int] | None:
     """Return (units, places), which stands for units / 10**places, or None if the text is no number.
 
-    >>> parse_number("-1,234.50"), parse_number("1 234,5", mark=","), parse_number("12 kg")
+    >>> parse_number("($1,234.50)"), parse_number("1 234,5", mark=","), parse_number("12 kg")
     ((-123450, 2), (12345, 1), None)
     """
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    text, is_money = _CURRENCY_AT_AN_END.subn("", text, count=1)
+    if is_money and text == "-":  # an accountant's zero
+        return 0, 0
     if text[:1] == "(" and text[-1] == ")":  # an accountant's minus
         text = "-" + text[1:-1]
-    number = _GRAMMARS[mark].fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    number = _GRAMMARS[mark].fullmatch(text)
     if not number or not (number["whole"] or number["fraction"]):
         return None
     fraction = number["fraction"] or ""
@@ -97,12 +109,28 @@ def parse_number(text: str, mark: str = ".") -> tuple[int, int] | None:
     return (units if number["sign"] in "+" else -units) * 10 ** max(0, -places), max(0, places)
 
 
-def spell_number(units: int, places: int, *, mark: str | None = ".", like: str = "") -> str:
-    """Write units / 10**places, grouping its digits as the cell `like` does."""
+def spell_number(
+    units: int, places: int, *, mark: str = ".", like: Iterable[str] = (), beside: Iterable[str] = ()
+) -> str:
+    """Write units / 10**places with the grouping, minus and currency that the cells `like` show.
+
+    A column may mix currencies, so the cells `beside`, of the same row, have the first say in which it is.
+    """
+    models = [
+        (cell, n[0], d) for cell in like if (n := parse_number(cell, mark)) and (d := _DIGITS.search(cell))
+    ]
+    spacers = (number["spacer"] for *_, digits in models if (number := _GRAMMARS[mark].fullmatch(digits[0])))
     whole, fraction = divmod(abs(units), 10**places)
-    model = _GRAMMARS[mark or "."].fullmatch(like)
-    digits = f"{whole:,}".replace(",", (model and model["spacer"]) or "")
-    return "-" * (units < 0) + digits + (f"{mark or '.'}{fraction:0{places}}" if places else "")
+    text = f"{whole:,}".replace(",", next(filter(None, spacers), ""))
+    text += f"{mark}{fraction:0{places}}" if places else ""
+    if not models:
+        return "-" * (units < 0) + text
+    cell, value, digits = min(models, key=lambda model: (model[1] < 0) != (units < 0))
+    text = cell[: digits.start()] + text + cell[digits.end() :]
+    if (value < 0) != (units < 0):
+        text = "-" * (units < 0) + _SIGNS.sub("", text)
+    currencies = filter(None, map(_CURRENCY.search, chain(beside, [cell])))
+    return _CURRENCY.sub(lambda _: next(currencies)[0], text)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from assocmem.tables.plan import make_plan
 
 def learn_equations(values: NDArray[Any], names: Sequence[str]) -> list[str]:
     """Return the sums among the columns of a float array of shape (n_rows, len(names)), as text."""
-    return make_plan(_as_grid(values, names)).texts()
+    return make_plan(_as_grid(values, names), finds_zeros=False).texts()
 
 
 def fill_blanks(values: NDArray[Any], names: Sequence[str], equations: Sequence[str]) -> NDArray[Any]:
@@ -26,7 +26,8 @@ def fill_blanks(values: NDArray[Any], names: Sequence[str], equations: Sequence[
     array([[1.5, 2.5, 4. ],
            [nan, nan, 3. ]])
     """
-    plan = replace(make_plan(_as_grid(values, names), equations, is_exact=True), keeps_signs=False)
+    plan = make_plan(_as_grid(values, names), equations, is_exact=True, finds_zeros=False)
+    plan = replace(plan, keeps_signs=False)
     filled = values.copy()
     for index, rows, units in mend(plan, len(values), budget=None).changes.by_column():
         filled[rows, index] = units / 10.0 ** plan.columns[index].places

@@ -10,7 +10,7 @@ import numpy as np
 from assocmem.constraint.consensus import commonest
 from assocmem.constraint.modular import Residues, lift
 from assocmem.kernels.exchange import PRIME
-from assocmem.tables.grid import Column
+from assocmem.tables.grid import Column, Rows
 from assocmem.tables.proposals import Terms
 from assocmem.tables.safeguards import RowGroup, is_credible
 from assocmem.tables.sums import Sum, tidy_sum
@@ -44,6 +44,15 @@ class Pool:
                 chosen += [self._sums[key]] * self._is_credible(key, is_rounded=False)
         _, loose = self._extend(span, rounded, is_rounded=True)
         return chosen + [self._fit_rounded(key) for key in loose]
+
+    def false_copies(self, proposals: Iterable[Terms]) -> list[Rows]:
+        """Return, for each proposal of two terms that is not credible, the rows that break it."""
+        keys = (_key(terms) for terms in proposals if len(terms) == 2)
+        checks = (
+            self._fit(k).misses(self._sample) for k in keys if not self._is_credible(k, is_rounded=False)
+        )
+        breaks = (np.flatnonzero(is_checked & (misses != 0)) for misses, is_checked in checks)
+        return [rows for rows in breaks if len(rows)]
 
     def _extend(self, span: "_Span", keys: Sequence[Key], *, is_rounded: bool) -> tuple["_Span", list[Key]]:
         """Add each credible sum, unless it would imply a constant column or a copy that is not credible."""

@@ -1,7 +1,9 @@
 """A pandas or Polars frame's numbers, and the same frame with some of them changed."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,9 +11,10 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.files.numbers import BLANKS, MAX_DIGITS, parse_number, spell_number
+from assocmem.files.numbers import BLANKS, MAX_DIGITS, parse_number
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, fewest_places
 from assocmem.tables.results import Changes
+from assocmem.tables.spelling import speller
 
 _GLANCE = 200
 
@@ -36,10 +39,14 @@ def read_frame(frame: nw.DataFrame[Any]) -> Grid:
 def changed_frame(frame: nw.DataFrame[Any], changes: Changes) -> Any:
     """Return a native frame with the changes made, each in the type that its column has."""
     series = {str(name): frame.get_column(name) for name in frame.columns}
+    columns = changes.plan.columns
+    spell = speller(changes.plan, range(len(frame)), lambda row, j: str(series[columns[j].name][row]).strip())
     for index, rows, units in changes.by_column():
-        column = changes.plan.columns[index]
-        old = series[column.name]
-        values = nw.new_series(old.name, _typed(old, column, units), backend=frame.implementation)
+        old = series[columns[index].name]
+        texts = map(spell, rows.tolist(), repeat(index), units.tolist())
+        values = nw.new_series(
+            old.name, _typed(old, columns[index], units, texts), backend=frame.implementation
+        )
         frame = frame.with_columns(old.scatter(rows.tolist(), values))
     return frame.to_native()
 
@@ -81,21 +88,18 @@ def _read_objects(name: str, series: nw.Series[Any]) -> Column:
     return Column.from_decimals(name, units, places, is_known, faults)
 
 
-def _typed(series: nw.Series[Any], column: Column, units: NDArray[np.int64]) -> Any:
+def _typed(series: nw.Series[Any], column: Column, units: NDArray[np.int64], texts: Iterable[str]) -> Any:
     if series.dtype.is_float():
         return (units / 10.0**column.places).astype("f4" if series.dtype == nw.Float32 else "f8")
     if series.dtype.is_integer():
         return units
-    # The largest cell shows whether the column groups its digits.
     model = series[int(np.argmax(np.where(column.is_known, abs(column.units), -1)))]
-    return [_like(model, new, column) for new in units.tolist()]
+    return list(texts) if isinstance(model, str) else [_like(model, new, column) for new in units.tolist()]
 
 
 def _like(model: object, units: int, column: Column) -> object:
-    """Return a number in the type and spelling of another cell of its column."""
+    """Return a number in the type of another cell of its column."""
     units, places = fewest_places(units, column.places, column.least_places)
-    if isinstance(model, str):
-        return spell_number(units, places, like=model.strip())
     if isinstance(model, Decimal):
         return Decimal(f"{units}e-{places}")
     is_whole = units % 10**places == 0 and (isinstance(model, Integral) or not isinstance(model, Real))

@@ -22,7 +22,7 @@ MAX_PLACES = 9
 LARGEST_INTEGER = 2**63 - 1
 
 _SAMPLE_SIZE = 10_000
-_AMOUNT = re.compile(r"[-(]?[$£€¥]\s?-?[\d.,' ]{1,30}\)?|-?[\d.,' ]{1,30}(?:[$£€¥%]|\s[A-Za-z]{1,3})")
+_AMOUNT = re.compile(r"-?[\d.,' \xa0]{1,30}(?:[$£€¥%]|\s[A-Za-z]{1,3})")
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,28 @@ def wrecked_rows(sums: Sequence[Sum], fails: NDArray[np.bool_]) -> NDArray[np.bo
     return np.asarray(fails[apart].sum(axis=0) > max(2, len(apart) / 2))
 
 
+def lone_copies(sums: Sequence[Sum]) -> frozenset[int]:
+    """Return the columns that follow one other column, unless they belong to a sum that is repeated whole.
+
+    Where billed and paid differ, or one is blank, nothing in the numbers says that this is an error.
+    """
+    pairs = (rule.terms for rule in sums if len(rule.terms) == 2)
+    copied = frozenset(j for terms in pairs if min(terms.values()) < 0 for j in terms)
+    return copied - _family(sums, _in_repeated_sums(sums))
+
+
+def _in_repeated_sums(sums: Sequence[Sum]) -> set[int]:
+    """Return the terms of the longer sums in which every term has a copy."""
+    copied = {j for rule in sums if len(rule.terms) == 2 for j in rule.terms}
+    return {j for rule in sums if len(rule.terms) > 2 and copied >= set(rule.terms) for j in rule.terms}
+
+
+def _family(sums: Sequence[Sum], members: set[int]) -> set[int]:
+    """Return these columns and all copies of them."""
+    linked = {j for rule in sums if len(rule.terms) == 2 and members & set(rule.terms) for j in rule.terms}
+    return members if linked == members else _family(sums, linked)
+
+
 class _Record:
     """Which rows of the whole table break which sums."""
 
@@ -58,11 +80,9 @@ class _Record:
         is_other_error = self._fails[~is_copy].any(axis=0) & ~self._fails[is_copy].any(axis=0)
         is_measured = is_other_error.sum() >= _LEAST_ERRORS_FOR_A_RATE
         cell_rate = is_other_error.mean() / max(len(summed - copied), 1) if is_measured else 0
-        in_copied_sums = {
-            j for s in self._sums if len(s.terms) > 2 and copied >= set(s.terms) for j in s.terms
-        }
+        in_copied_sums = _in_repeated_sums(self._sums)
         for index in np.flatnonzero(is_copy).tolist():
-            family = self._family(set(self._sums[index].terms))
+            family = _family(self._sums, set(self._sums[index].terms))
             differs = self._fails[index].copy()
             if family & in_copied_sums:
                 # A sum is repeated whole. One of its terms cannot differ alone unless it is wrong.
@@ -108,11 +128,6 @@ class _Record:
         return bool(
             is_own.sum() > 1 and is_most and blamed > SUSPICIOUS_SHARE * self._n_checked[is_own].min()
         )
-
-    def _family(self, members: set[int]) -> set[int]:
-        """Return these columns and all copies of them."""
-        linked = {j for s in self._sums if len(s.terms) == 2 and members & set(s.terms) for j in s.terms}
-        return members if linked == members else self._family(linked)
 
     def _group(self, index: int, rows: Rows) -> RowGroup:
         rule, n_rows = self._sums[index], counted(int(self._fails[index].sum()), "row")

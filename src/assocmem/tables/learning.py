@@ -30,7 +30,7 @@ def learn_sums(grid: Grid) -> dict[str, Sum]:
     if len(grid.columns) < 2 or not grid.n_rows:
         return {}
     rng = np.random.default_rng(0)
-    groups = [_thinned(group, rng) for group in rare_groups(grid.columns, range(len(grid.columns)))]
+    groups = _rare_groups(grid, rng)
     sums = _search(grid, groups, rng)
     n_rounds = 1
     while exceptions := exception_groups(sums, grid.columns):
@@ -48,6 +48,16 @@ def learn_sums(grid: Grid) -> dict[str, Sum]:
     ]
     sums.sort(key=lambda rule: (rule.is_rounded, *rule.terms))
     return {rule.spell(grid.columns): rule for rule in sums}
+
+
+def first_sums(grid: Grid) -> list[Sum]:
+    """Return the sums of one search, without weighing their exceptions and without notes."""
+    rng = np.random.default_rng(0)
+    return _search(grid, _rare_groups(grid, rng), rng) if 2 <= len(grid.columns) <= MAX_COLUMNS else []
+
+
+def _rare_groups(grid: Grid, rng: np.random.Generator) -> list[RowGroup]:
+    return [_thinned(group, rng) for group in rare_groups(grid.columns, range(len(grid.columns)))]
 
 
 def _thinned(group: RowGroup, rng: np.random.Generator) -> RowGroup:
@@ -72,7 +82,11 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
         n_before, n_known = n_known, sum(int(column.is_known.sum()) for column in filled)
         if n_known <= n_before:
             return pool.choose((), nearly=rounded_sums(filled))
-        sums = pool.choose(null_space_sums(filled, [group.rows for group in groups], rng))
+        rare_rows = [group.rows for group in groups]
+        sums = pool.choose(proposals := list(null_space_sums(filled, rare_rows, rng)))
+        # While a column passes for another's copy, it can stand in for that one, and hide its sum.
+        if differing := pool.false_copies(proposals):
+            sums = pool.choose(null_space_sums(filled, rare_rows + differing, rng))
 
 
 def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool_]:

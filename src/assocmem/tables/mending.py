@@ -143,7 +143,7 @@ class _Block:
             column, draft, is_changed = self._plan.columns[j], self._draft[j], self._is_changed(j)
             lowest = 0 if j in self._plan.unsigned else column.storable[0]
             marks |= is_changed & ((draft.units < lowest) | (draft.units > column.storable[1]))
-            marks |= is_changed & (j in self._plan.pinned)
+            marks |= is_changed & (j in self._plan.pinned or j in self._plan.copies)
             if j in self._plan.bounds:
                 low, high = self._plan.bounds[j]
                 marks |= draft.is_known & ((draft.units < low) | (draft.units > high))

@@ -15,9 +15,11 @@ import numpy as np
 from assocmem.files.source import counted, listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
-from assocmem.tables.learning import learn_sums
+from assocmem.tables.habits import lone_copies
+from assocmem.tables.learning import first_sums, learn_sums
 from assocmem.tables.safeguards import mark_rounded
 from assocmem.tables.sums import Sum, parse_sums
+from assocmem.tables.zeros import with_meant_zeros
 
 logger = logging.getLogger("assocmem")
 
@@ -37,13 +39,17 @@ class Coverage(StrEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    """Sums by their text, on `columns`, which share a scale wherever sums join them. Bounds are units."""
+    """Sums by their text, on `columns`, which share a scale wherever sums join them. Bounds are units.
+
+    `copies` are columns that only seem to repeat another. They help to find errors, but never change.
+    """
 
     columns: Sequence[Column]
     sums: Mapping[str, Sum]
     pinned: frozenset[int]
     bounds: Mapping[int, tuple[float, float]]
     keeps_signs: bool = True
+    copies: frozenset[int] = frozenset()
 
     @cached_property
     def exact(self) -> dict[str, Sum]:
@@ -73,7 +79,7 @@ class Plan:
             if j not in self.pinned
         }
         counts = Counter(directions.values())
-        return [j for j, direction in directions.items() if counts[direction] == 1]
+        return [j for j, direction in directions.items() if counts[direction] == 1 and j not in self.copies]
 
     @cached_property
     def unsigned(self) -> frozenset[int]:
@@ -108,21 +114,25 @@ def make_plan(
     pinned: Iterable[str] = (),
     bounds: Mapping[str, tuple[Bound, Bound]] | None = None,
     is_exact: bool = False,
+    finds_zeros: bool = True,
     origin: str = "constraints",
 ) -> Plan:
     """Check the user's wishes against the table, and learn the sums if `equations` is None."""
     # A text column never changes anyway.
     fixed = frozenset(grid.find(name) for name in map(str, pinned) if name not in grid.refusals)
     limits = {grid.find(str(name)): _as_limits(name, pair) for name, pair in (bounds or {}).items()}
+    copies: frozenset[int] = frozenset()
     if equations is None:
+        grid = with_meant_zeros(grid, first_sums) if finds_zeros else grid
         sums = learn_sums(grid)
+        copies = lone_copies(list(sums.values()))
     else:
         sums = parse_sums(equations, grid, origin)
+        grid = with_meant_zeros(grid, lambda _: sums.values()) if finds_zeros else grid
         _check_consistent(sums, grid, origin)
         _warn_of_misfits(sums, grid)
         if not is_exact:
-            # It takes more rows to overrule the user than to doubt a learnt sum.
-            marked = mark_rounded(list(sums.values()), grid.columns, least_rows=10)
+            marked = mark_rounded(list(sums.values()), grid.columns, is_given=True)
             sums = dict(zip(sums, marked, strict=True))
     for text in (text for text, rule in sums.items() if rule.is_rounded):
         logger.info("%s holds only up to rounding, so it changes no cell", text)
@@ -130,7 +140,7 @@ def make_plan(
     in_units = {
         j: (_scaled(low, columns[j], -1), _scaled(high, columns[j], 1)) for j, (low, high) in limits.items()
     }
-    return Plan(columns, sums, fixed, in_units)
+    return Plan(columns, sums, fixed, in_units, copies=copies)
 
 
 def why_no_sums(grid: Grid) -> str:

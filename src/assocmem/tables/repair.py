@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 import narwhals as nw
@@ -51,6 +52,8 @@ def repair(
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"repair takes a pandas or Polars DataFrame, got {type(frame).__name__}")
+    if isinstance(constraints, PathLike):
+        raise TypeError("constraints takes the equations themselves; pass the file's .read_text()")
     grid = read_frame(table)
     plan = make_plan(
         grid,

@@ -47,13 +47,13 @@ def column_batch(coverage: Mapping[str, Coverage]) -> dict[str, list[object]]:
 def sums_file(equations: Sequence[str], coverage: Mapping[str, Coverage]) -> list[str]:
     """Return the lines of a constraints file."""
     lines = [
-        "# One equation a line. A sum with ~ holds only up to rounding, and changes no cell.",
+        "# One equation a line. One with ~ holds only up to rounding, and changes no cell.",
         *equations,
     ]
     for kind, meaning in MEANINGS.items():
         if names := ", ".join(name for name in coverage if coverage[name] == kind):
             text = f"{meaning.capitalize()}: {' '.join(names.split())}"
-            lines += ["", *textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="#   ")]
+            lines += ["", *textwrap.wrap(text, 80, initial_indent="# ", subsequent_indent="#   ")]
     return lines
 
 

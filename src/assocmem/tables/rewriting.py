@@ -5,19 +5,20 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from assocmem.files.numbers import parse_number, spell_number
+from assocmem.files.numbers import parse_number
 from assocmem.files.source import ending
 from assocmem.files.table import Block, open_table
 from assocmem.files.writing import CsvWriter
 from assocmem.tables import workbook
-from assocmem.tables.grid import fewest_places
 from assocmem.tables.loading import TableFile
 from assocmem.tables.results import Changes
+from assocmem.tables.spelling import speller
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".tab", ".txt", "")
 
@@ -64,7 +65,9 @@ class _NumbersBare(CsvWriter):
 
     def cells(self, column: list[str]) -> list[str]:
         guarded = super().cells(column)
-        return [a if b == "'" + a and parse_number(a) else b for a, b in zip(column, guarded, strict=True)]
+        pairs = zip(column, guarded, strict=True)
+        # -R$5 is an amount, but a spreadsheet takes it for a reference to a cell.
+        return [a if b == "'" + a and parse_number(a) and not a[1].isalpha() else b for a, b in pairs]
 
 
 @contextmanager
@@ -91,13 +94,13 @@ def _new_cells(
     columns, rows, start = changes.plan.columns, changes.cells[:, 0].copy(), 0
     indices = [file.table.columns.index(column.name) for column in columns]
     for block in blocks:
-        cells, own = {}, slice(*np.searchsorted(rows, [start, start + len(block)]))
-        for row, j, units in changes.cells[own].tolist():
-            column = columns[j]
-            number = fewest_places(units, column.places, column.least_places)
-            # The largest cell nearby shows whether this column groups its digits.
-            largest = abs(column.units[start : start + len(block)]).argmax()
-            like = block.data[block.starts[largest, indices[j]] : block.ends[largest, indices[j]]].decode()
-            cells[row - start, indices[j]] = spell_number(*number, mark=file.mark, like=like.strip('" '))
-        yield block, cells
-        start += len(block)
+        span = range(start, start + len(block))
+        spell = speller(changes.plan, span, partial(_text_at, block, start, indices), file.mark)
+        own = changes.cells[slice(*np.searchsorted(rows, [span.start, span.stop]))].tolist()
+        yield block, {(row - start, indices[j]): spell(row, j, units) for row, j, units in own}
+        start = span.stop
+
+
+def _text_at(block: Block, start: int, indices: list[int], row: int, j: int) -> str:
+    cell = row - start, indices[j]
+    return block.data[block.starts[cell] : block.ends[cell]].decode().strip('" ')

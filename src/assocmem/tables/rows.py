@@ -64,13 +64,14 @@ class RowJudge:
         columns = self._plan.columns
         # A formula without a stored result reads as a blank, but is none.
         cells = {j: units for j, units in repair.items() if row not in columns[j].formulas}
-        pinned = self._plan.pinned.intersection(cells)
+        pinned = (self._plan.pinned | self._plan.copies).intersection(cells)
         still_blank = [*(j for j in still_blank if row not in columns[j].formulas), *pinned]
         cells = {j: units for j, units in cells.items() if j not in pinned}
         if not still_blank:
             return Verdict(cells)
         status = RepairStatus.repaired if cells else RepairStatus.ambiguous
-        reason = f"left blank, being undetermined or pinned: {self._names(still_blank)}"
+        why = "pinned" if pinned.isdisjoint(self._plan.copies) else "a mere copy"
+        reason = f"left blank, being undetermined or {why}: {self._names(still_blank)}"
         return Verdict(cells, Problem(row, status, reason))
 
     def _are_left_open(self, blanks: tuple[int, ...]) -> bool:
@@ -92,6 +93,8 @@ class RowJudge:
         for j, units in repair.items():
             column = self._plan.columns[j]
             needs = f"{quoted(column.name)} would have to be {column.number(units)}"
+            if j in known and j in self._plan.copies:
+                return f"{needs} to match its copy, but may rightly differ; giving the sums allows that"
             if units < 0 and j in self._plan.unsigned:
                 return f"{needs}, but is negative in no sound row; bounds can allow that"
             if not column.storable[0] <= units <= column.storable[1]:

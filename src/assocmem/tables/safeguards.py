@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import pdtrc
+from scipy.special import bdtr, pdtrc
 
 from assocmem.constraint.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
 from assocmem.constraint.modular import Echelon
@@ -21,6 +21,8 @@ _LEAST_SHARE = 2 / 3
 _LEAST_ROUNDED_SHARE = 0.85
 _LEAST_DISTINCT_ROWS = 5
 _ROUNDING_SAMPLE = 20_000
+# Two rounded parts miss their rounded total this often. More parts miss it more often.
+_ROUNDING_RATE = 0.25
 SUSPICIOUS_SHARE = 0.1
 
 
@@ -80,9 +82,11 @@ def could_be_rounded(rule: Sum, columns: Sequence[Column]) -> bool:
     return len(terms) > 2 and bool(min(spreads) > slack)
 
 
-def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, least_rows: int = 3) -> list[Sum]:
+def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, is_given: bool = False) -> list[Sum]:
     """Mark the sums that miss by one unit in many rows, and seldom by more."""
-    suspects, rows = set(), set()
+    # It takes more rows to overrule the user than to doubt a learnt sum.
+    least_rows = 10 if is_given else 3
+    suspects, rows, n_near, n_checks = set(), set(), 0, 0
     if sums and (n_rows := len(columns[0].units)) > _ROUNDING_SAMPLE:
         chosen = np.sort(np.random.default_rng(0).choice(n_rows, _ROUNDING_SAMPLE, replace=False))
         columns = [column.take(chosen) for column in columns]
@@ -90,11 +94,14 @@ def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, least_rows: 
         misses, is_checked = rule.misses(columns)
         failing = np.flatnonzero(is_checked & (misses != 0))
         near = failing[abs(misses[failing]) <= rule.one_unit(columns)]
+        n_near, n_checks = n_near + len(near), n_checks + int(is_checked.sum())
         share, purity = len(near) / max(is_checked.sum(), 1), len(near) / max(len(failing), 1)
         if (share >= 0.04 and purity >= 0.5) or (share >= 0.02 and purity >= 0.8 and len(near) >= 10):
             suspects.add(index)
             rows.update(near[:least_rows].tolist())
-    if len(rows) < least_rows:
+    # In a small table, rounding itself may well miss in only a row or two.
+    is_typical = not is_given and len(sums) > 1 and bdtr(n_near, n_checks, _ROUNDING_RATE) > 0.01
+    if len(rows) < least_rows and not is_typical:
         return list(sums)
     return [replace(rule, is_rounded=True) if index in suspects else rule for index, rule in enumerate(sums)]
 

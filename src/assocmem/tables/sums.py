@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.consensus import exact_sum
+from assocmem.files.header import plain_name
 from assocmem.files.source import quoted
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid
 
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,18})?")
+_OTHER_ALGEBRA = re.compile(r"^\(|^[^(]*\)$|/|^[0-9.]+\s*[^\W\d]$")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
 
 
@@ -147,6 +149,8 @@ def _parse_product(factors: list[re.Match[str]], grid: Grid) -> tuple[int | None
         # A bare 2019 is the column of that name, unless it multiplies something.
         if _NUMBER.fullmatch(word) and (word not in grid.names or len(factors) > 1):
             coefficient *= Fraction(word)
+        elif _OTHER_ALGEBRA.search(word) and plain_name(word) not in map(plain_name, grid.names):
+            raise ValueError(f"{quoted(word)} is no column; write terms as in 2 * a, without brackets or /")
         elif column is None:
             column = grid.find(word or token["quoted"][1:-1].replace('""', '"'))
         else:
