@@ -9,8 +9,9 @@ from assocmem.cli.app import build_app
 
 INTRODUCTION = """# Command-line reference
 
-`assocmem COMMAND --help` shows the same. A terminal gets a table and a progress bar, and a pipe gets CSV. Notes go to
-stderr. Bad input gives one line and exit status 2. An output file appears whole or not at all, and never replaces an input.
+`assocmem COMMAND --help` shows the same. A terminal gets a table and a progress bar, and a pipe gets CSV.
+Notes go to stderr. Bad input gives one line and exit status 2. An output file appears whole or not at all,
+and never replaces an input.
 """
 
 

@@ -247,3 +247,24 @@ def test_a_number_label_written_as_a_float_names_its_id(cli, tmp_path):
     (tmp_path / "store.csv").write_text("id,a,b\n7,1,0\n8,0,1\n")
     (tmp_path / "cues.csv").write_text("cue,label,a,b\nx,7.0,1,0\ny,,0,1\n")
     assert "100.0% (1 of 1)" in cli("recall", tmp_path / "store.csv", tmp_path / "cues.csv").err
+
+
+def test_rates_may_be_percentages(cli, tmp_path):
+    (tmp_path / "store.csv").write_text("id,a,b,c\nx,1,1,0\ny,0,1,1\n")
+    percent, plain = (
+        cli(
+            "recall",
+            tmp_path / "store.csv",
+            "--cue",
+            "a",
+            "--omission",
+            lost,
+            "--commission",
+            gained,
+            "--min-confidence",
+            least,
+        )
+        for lost, gained, least in [("30%", "1%", "90%"), ("0.3", "0.01", "0.9")]
+    )
+    assert percent == plain
+    assert "a,1,x," in plain.out

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 from zipfile import ZipFile
@@ -195,3 +196,14 @@ def test_money_keeps_the_style_of_its_column_and_the_currency_of_its_row(cli, tm
         "repair", tmp_path / "money.csv", "--constraints", tmp_path / "sums.txt", "-o", tmp_path / "fixed.csv"
     )
     assert (tmp_path / "fixed.csv").read_text(encoding="utf-8") == "\n".join(lines) + "(€3.00)"
+
+
+def test_a_terminal_gets_a_narrow_report(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    (tmp_path / "sums.txt").write_text("total = a + b\n")
+    (tmp_path / "table.csv").write_text("a,b,total\n1,2,3\n4,,9\n20,30,90\n")
+    lines = cli("repair", tmp_path / "table.csv", "--constraints", tmp_path / "sums.txt").out.splitlines()
+    words = [re.sub(r"\x1b\[[\d;]*m", "", line).split() for line in lines]
+    assert words[0] == ["line", "status", "column", "old", "new", "why"]
+    assert words[2][:4] == ["3", "repaired", "b", "5"]
+    assert ["4", "option", "3"] in [line[:3] for line in words]

@@ -8,6 +8,7 @@ import typer
 
 from assocmem.cli.console import note
 from assocmem.cli.options import FileFlags, Output, Threads, with_option_groups
+from assocmem.cli.quantities import parse_tolerance
 from assocmem.core.rules import RULES, Matcher, Rule
 
 if TYPE_CHECKING:
@@ -85,7 +86,6 @@ class RuleChoice:
 
     def build(self, noise: "Omit | Flip | None") -> dict[str, Rule]:
         """Return the rules by name. The likelihood rule knows the true rates."""
-        from assocmem.cli.quantities import parse_count
 
         names = [name.strip().lower() for text in self.rule or [] for name in text.split(",")]
         if unknown := [name for name in names if name not in _RULE_NAMES]:
@@ -94,8 +94,7 @@ class RuleChoice:
         if self.tolerance is not None:
             if names and "matcher" not in names:
                 raise ValueError("--tolerance belongs to --rule matcher")
-            is_any = self.tolerance.lower() == "any"
-            rules["matcher"] = Matcher(None if is_any else parse_count(self.tolerance, "--tolerance"))
+            rules["matcher"] = Matcher(parse_tolerance(self.tolerance))
         if "likelihood" in names or (not names and _is_worth_a_likelihood(noise)):
             rules["likelihood"] = _likelihood_of(noise)
         return {name: rules[name] for name in names or rules}

@@ -76,6 +76,13 @@ def parse_rates(text: str, option: str) -> list[float]:
     return [float(value) for value in _values(text, option, parse_rate)]
 
 
+def parse_tolerance(text: str) -> int | None:
+    """Read the matcher's tolerance. "any" gives None."""
+    if text.lower() != "any" and not text.isdecimal():
+        raise ValueError(f'--tolerance must be a count or "any", got "{text}"')
+    return int(text) if text.isdecimal() else None
+
+
 def parse_groups(text: str | None) -> list[int] | None:
     """Read the sizes of `--groups`."""
     return None if text is None else [parse_count(size, "--groups") for size in text.split(",")]

@@ -12,6 +12,7 @@ from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
+from assocmem.cli.quantities import parse_rate, parse_tolerance
 from assocmem.cli.sources import notes_held, open_inputs
 from assocmem.core.rules import RULES, Matcher, Rule
 
@@ -42,20 +43,18 @@ class RuleFlags:
         _rule_option("For the matcher: the extra features allowed, or `any`.", "N", show_default="0"),
     ] = None
     omission: Annotated[
-        float | None, _rule_option("For likelihood: how often a cue lacks a feature of its pattern.", "RATE")
+        str | None, _rule_option("For likelihood: how often a cue lacks a feature of its pattern.", "RATE")
     ] = None
     commission: Annotated[
-        float | None,
+        str | None,
         _rule_option("For likelihood: how often a cue has a feature that its pattern lacks.", "RATE"),
     ] = None
     noise: Annotated[Path | None, _rule_option("For likelihood: the noise that `fit` learnt.", "FILE")] = None
     min_confidence: Annotated[
-        float | None,
+        str | None,
         _rule_option(
             "Mark answers as `weak` if they are less probable than this.",
             "P",
-            min=0,
-            max=1,
             show_default="0.5 with --noise",
         ),
     ] = None
@@ -85,12 +84,10 @@ class RuleFlags:
                 raise ValueError(
                     "likelihood needs --omission and --commission, or --noise; the default rule needs none"
                 )
-            return Likelihood(omission=self.omission, commission=self.commission)
-        if self.tolerance is None:
-            return RULES[name]
-        if self.tolerance != "any" and not self.tolerance.isdecimal():
-            raise ValueError(f'--tolerance must be a count or "any", got "{self.tolerance}"')
-        return Matcher(None if self.tolerance == "any" else int(self.tolerance))
+            return Likelihood(
+                parse_rate(self.omission, "--omission"), parse_rate(self.commission, "--commission")
+            )
+        return RULES[name] if self.tolerance is None else Matcher(parse_tolerance(self.tolerance))
 
 
 @with_option_groups
@@ -114,6 +111,7 @@ def recall(
     are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
     """
     rule, tally = choice.build(), Tally()
+    least = None if choice.min_confidence is None else parse_rate(choice.min_confidence, "--min-confidence")
     with (
         open_report(output, inputs=[store, cues, choice.noise]) as report,
         cluster_client(scheduler) as client,
@@ -123,11 +121,7 @@ def recall(
             rule.check_store(memory.contents)
 
         def ask(patterns: "Patterns") -> "Answers":
-            options: dict[str, Any] = {
-                "rule": rule,
-                "min_confidence": choice.min_confidence,
-                "n_threads": threads,
-            }
+            options: dict[str, Any] = {"rule": rule, "min_confidence": least, "n_threads": threads}
             return memory.recall(patterns, **options) if top == 1 else memory.search(patterns, top, **options)
 
         for answers, labels in answer_in_steps(batches, n_cues, ask):

@@ -10,7 +10,7 @@ import typer
 
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.options import TableFlags, with_option_groups
-from assocmem.cli.output import open_report
+from assocmem.cli.output import is_shown, open_report
 
 if TYPE_CHECKING:
     from assocmem.tables.grid import Grid
@@ -101,11 +101,26 @@ def repair(
             with progress_bar("Writing", file.grid.n_rows) as progress:
                 write_repaired(file, findings.changes, output, stream, progress)
         for batch in row_batches(findings, file.lines):
-            account.write(batch)
+            account.write(_narrowed(batch) if is_shown(report) else batch)
         if report:
             account.write(column_batch(plan.coverage(file.grid.names)))
     _tell_coverage(plan, file.grid)
     note(f"rows: {findings.summary()}" + ("" if output else "; -o FIXED writes the repaired table"))
+
+
+def _narrowed(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Return the report in few enough columns for a terminal."""
+    reasons = [
+        "; ".join(filter(None, [why, *(sums or ())]))
+        for why, sums in zip(batch["note"], batch["sums"], strict=True)
+    ]
+    statuses = zip(batch["status"], batch["candidate"], strict=True)
+    return {
+        "line": batch["line"],
+        "status": [status if rank in (None, 1) else f"option {rank}" for status, rank in statuses],
+        **{name: batch[name] for name in ("column", "old", "new")},
+        "why": reasons,
+    }
 
 
 def _tell_coverage(plan: "Plan", grid: "Grid") -> None:
