@@ -2,7 +2,7 @@
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 
 import assocmem as am
 from assocmem.kernels import vectors
@@ -63,6 +63,7 @@ def scan_rows(n_features, operations, bandwidth):
 
 
 def run():
+    binding.initialize_native_asmparser()
     words = np.ones(2**25, np.uint64)
     bandwidth = words.nbytes / best_time(lambda: read(words))[0]
     operations = 12 * 10**8 / best_time(lambda: operate(10**8))[0]

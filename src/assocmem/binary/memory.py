@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from assocmem.binary import queries
 from assocmem.binary.contents import Contents
+from assocmem.binary.lone import recall_lone
 from assocmem.binary.saving import commit_contents
 from assocmem.binary.topk import Find
 from assocmem.core.checks import check_count
@@ -141,8 +142,11 @@ class Memory:
         calibrated only for a rule from `assocmem.fit`, for which `min_confidence` defaults to 0.5.
         """
         contents = self.contents
-        find = _finder(contents, rule, n_threads)
-        return queries.recall(contents, queries.make_query(contents, cues), rule, find, min_confidence)
+        _check_options(rule, n_threads)
+        query = queries.make_query(contents, cues)
+        if min_confidence is None and (lone := recall_lone(contents, query, rule)) is not None:
+            return lone
+        return queries.recall(contents, query, rule, _finder(contents, rule, n_threads), min_confidence)
 
     def search(
         self,
@@ -155,6 +159,7 @@ class Memory:
     ) -> Hits:
         """Return the `k` best patterns for each cue, or all that qualify if they are fewer."""
         contents, k = self.contents, check_count("k", k, least=1)
+        _check_options(rule, n_threads)
         find = _finder(contents, rule, n_threads)
         return queries.search(contents, queries.make_query(contents, cues), rule, k, find, min_confidence)
 
@@ -177,9 +182,14 @@ class Memory:
         return queries.screen(contents, queries.make_query(contents, cues), cost, limit, n_threads)
 
 
-def _finder(contents: Contents, rule: Rule, n_threads: int | None) -> Find:
+def _check_options(rule: Rule, n_threads: int | None) -> None:
+    if n_threads is not None:
+        check_count("n_threads", n_threads, least=1)
     if not isinstance(rule, Rule):
         raise TypeError(
             f"rule must be a rule such as assocmem.Adaptive() or assocmem.Hamming(), got {rule!r}"
         )
+
+
+def _finder(contents: Contents, rule: Rule, n_threads: int | None) -> Find:
     return lambda cues, k: queries.find_top(contents, cues, rule, k, n_threads)

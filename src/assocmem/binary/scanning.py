@@ -14,7 +14,7 @@ from assocmem.binary.topk import TopK, empty_heaps
 from assocmem.core.bits import Bits, PackedBits, frozen
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.layout import MAX_CUES, TILE_SIZE, Records
+from assocmem.kernels.layout import MAX_CUES, Records
 from assocmem.kernels.scan import scan_index
 
 # Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
@@ -25,8 +25,7 @@ _CUES_PER_THREAD = 4
 
 _NO_WORDS = frozen(np.empty((0, 0), np.uint64))
 _NO_STARTS, _NO_INDICES = frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.int32))
-_NO_HITS = np.empty(0, np.int64)
-_FIRST = slice(0, 1)
+NO_HITS = np.empty(0, np.int64)
 
 # The stages of a scan, which `kernels.scan` describes: steps 1 and 2 are the lead, and step 3 is the rest.
 _LEAD, _REST, WHOLE = (True, False), (False, True), (True, True)
@@ -37,16 +36,9 @@ Stages = tuple[tuple[bool, bool], ...]
 
 def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int | None) -> TopK:
     """Return the `k` patterns of least cost for each cue."""
-    n_cues, has_probe = len(cues), k == 1 or cost.max_extra == 0
-    heaps = empty_heaps(n_cues, k)
-    if n_cues == len(contents.segments) == 1 and contents.first_rows[1] < _PAIRS_FOR_THREADS:
-        if n_threads is not None:
-            count_threads(n_threads)
-        _scan_at_once(contents, cues, cost, has_probe, heaps)
-        return TopK.from_heaps(heaps)
-
+    heaps = empty_heaps(len(cues), k)
     n_threads = useful_threads(contents, cues, n_threads)
-    scan = Scan(contents, cues, cost, has_probe)
+    scan = Scan(contents, cues, cost, has_probe=k == 1 or cost.max_extra == 0)
     # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
     # goes on, so that a good answer in any of them prunes them all.
     stages = (_LEAD,) if cost.max_extra == 0 else (WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
@@ -68,25 +60,16 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
     return TopK.from_parts([TopK.from_heaps(part) for part in (heaps, *shares)])
 
 
-def _scan_at_once(contents: Contents, cue: Bits, cost: Cost, has_probe: bool, heaps: Records) -> None:
-    """Scan one small segment for one cue. Planning jobs would take longer than the scan."""
-    segment, arrays, terms = contents.segments[0], _kernel_cues(cue, _FIRST), _as_terms(cost)
-    index, n_tiles = tuple(segment.block.index), -(-segment.n_rows // TILE_SIZE)
-    extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, int(has_probe)), 0, 1 + 2 * n_tiles
-    while step < end:
-        step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, _NO_HITS)
-
-
 class Scan:
     """The kernel calls that put some cues to every segment."""
 
     def __init__(self, contents: Contents, cues: Bits, cost: Cost, has_probe: bool) -> None:
-        self._contents, self._cues, self._terms, self._has_probe = contents, cues, _as_terms(cost), has_probe
+        self._contents, self._cues, self._terms, self._has_probe = contents, cues, as_terms(cost), has_probe
 
     def run(self, group: slice, heaps: Records, stages: Stages, share: tuple[int, int] = (0, 1)) -> Job:
         """Update the heaps of one group of cues."""
         for call in self.calls(group, heaps, stages, share):
-            call(_NO_HITS)
+            call(NO_HITS)
             yield
 
     def calls(
@@ -96,7 +79,7 @@ class Scan:
 
         `share` is (part, n_parts) of each segment's tiles.
         """
-        cues, contents = _kernel_cues(self._cues, group), self._contents
+        cues, contents = kernel_cues(self._cues, group), self._contents
         for has_lead, has_rest in stages:
             for segment, first_row in zip(contents.segments, contents.first_rows, strict=False):
                 index = segment.block.index
@@ -124,7 +107,7 @@ class _Call:
         return n_hits
 
 
-def _kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
+def kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
     if isinstance(cues, PackedBits):
         return cues.words[group], _NO_STARTS, _NO_INDICES
     return _NO_WORDS, cues.starts[group.start : group.stop + 1], cues.indices
@@ -153,5 +136,5 @@ def useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int
 
 
 @lru_cache(maxsize=64)
-def _as_terms(cost: Cost) -> tuple[float, ...]:
+def as_terms(cost: Cost) -> tuple[float, ...]:
     return tuple(map(float, cost))
