@@ -5,9 +5,10 @@ import numpy as np
 from llvmlite import binding, ir
 
 import assocmem as am
+from assocmem.core.bits import SPARSE_RATIO
 from assocmem.kernels import vectors
 from benchmarks.measure import Row, best_time
-from benchmarks.workloads import N_CUES, N_PATTERNS, damaged, memory_of, random_bytes
+from benchmarks.workloads import N_CUES, N_PATTERNS, damaged, halved, memory_of, random_bytes, zipf_sets
 
 LANES = 64 * vectors.VECTOR_WORDS
 # The adder tree of `add_block`, for each column.
@@ -62,6 +63,24 @@ def scan_rows(n_features, operations, bandwidth):
     yield share_row(work, n_pairs / LANES * vectors.BLOCK / seconds, operations, "billion operations/s")
 
 
+def weighted_row(operations):
+    memory, cues = memory_of(random_bytes(N_PATTERNS, 256)), random_bytes(N_CUES, 256, seed=2)
+    rng = np.random.default_rng(0)
+    rule = am.Likelihood(rng.uniform(0.1, 0.5, 256), rng.uniform(0.01, 0.1, 256))
+    seconds, _ = best_time(lambda: memory.search(am.Patterns.from_packed(cues), rule=rule, n_threads=1))
+    # One addition for each byte of each pattern serves a vector of 16-bit sums.
+    rate = N_PATTERNS * 32 * N_CUES / (LANES // 16) / seconds
+    return share_row("Weighted tables, 256 cues, 256 bits", rate, operations, "billion operations/s")
+
+
+def postings_row(bandwidth):
+    sets = zipf_sets()
+    memory, (cues, _), sizes = am.Memory(sets), halved(sets), sets.sum(axis=0)
+    seconds, _ = best_time(lambda: memory.recall(cues, n_threads=1))
+    n_postings = (cues @ np.where(sizes * SPARSE_RATIO < sets.shape[0], sizes, 0)).sum()
+    return share_row("Posting lists, 256 cues, Zipf sets", 4 * n_postings / seconds, bandwidth, "GB/s")
+
+
 def run():
     binding.initialize_native_asmparser()
     words = np.ones(2**25, np.uint64)
@@ -71,3 +90,5 @@ def run():
     yield Row(f"Limit: logic on {LANES}-bit vectors", f"{operations / 1e9:.1f} billion operations/s")
     for n_features in (256, 1024):
         yield from scan_rows(n_features, operations, bandwidth)
+    yield weighted_row(operations)
+    yield postings_row(bandwidth)
