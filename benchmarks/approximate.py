@@ -1,23 +1,25 @@
 """Exact default recall beside faiss's approximate binary indexes, on 2^20 patterns of 256 bits."""
 
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import faiss
 import numpy as np
 
 import assocmem as am
-from benchmarks.measure import best_time, duration, versus
-from benchmarks.workloads import N_PATTERNS, damaged, memory_of, random_bytes
+from benchmarks.measure import Row, best_time, duration, versus
+from benchmarks.workloads import N_PATTERNS, Bytes, Rows, damaged, memory_of, random_bytes
 
 
-def hnsw(rows):
+def hnsw(rows: Bytes) -> Any:
     index = faiss.IndexBinaryHNSW(256, 16)
     index.add(rows)
     index.hnsw.efSearch = 128
     return index
 
 
-def inverted_file(rows):
+def inverted_file(rows: Bytes) -> Any:
     index = faiss.index_binary_factory(256, "BIVF1024")
     index.train(rows[:50_000])
     index.add(rows)
@@ -25,20 +27,20 @@ def inverted_file(rows):
     return index
 
 
-def multi_hash(rows):
+def multi_hash(rows: Bytes) -> Any:
     index = faiss.IndexBinaryMultiHash(256, 16, 16)
     index.add(rows)
     return index
 
 
-def row_for(work, cues, targets, memory, name, index):
+def row_for(work: str, cues: Bytes, targets: Rows, memory: am.Memory, name: str, index: Any) -> Row:
     seconds, ours = best_time(lambda: memory.recall(am.Patterns.from_packed(cues), n_threads=1).ids)
     peer_seconds, (_, theirs) = best_time(lambda: index.search(cues, 1))
     check = f"right: {np.mean(ours == targets):.0%} against {np.mean(theirs[:, 0] == targets):.0%}"
     return versus(work, seconds, name, peer_seconds, check)
 
 
-def run():
+def run() -> Iterator[Row]:
     rows = random_bytes(N_PATTERNS, 256)
     memory = memory_of(rows)
     for name, build in [("HNSW", hnsw), ("IVF", inverted_file), ("multi-hash", multi_hash)]:

@@ -1,17 +1,20 @@
 """Random patterns against faiss's exact binary index."""
 
 import tracemalloc
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import assocmem as am
+from assocmem.core.rules import Rule
 from benchmarks.measure import Row, agreement, best_time, duration, versus
-from benchmarks.workloads import N_CUES, N_PATTERNS, damaged, flat_index, memory_of, random_bytes
+from benchmarks.workloads import N_CUES, N_PATTERNS, Bytes, Rows, damaged, flat_index, memory_of, random_bytes
 
 packed = am.Patterns.from_packed
 
 
-def hamming_rows(memory, index, n_features):
+def hamming_rows(memory: am.Memory, index: Any, n_features: int) -> Iterator[Row]:
     cues = random_bytes(N_CUES, n_features, seed=2)
 
     def distances(cues, n_threads=1):
@@ -34,14 +37,14 @@ def hamming_rows(memory, index, n_features):
     yield versus("The same, one cue a call", seconds / 32, "faiss", peer_seconds / 32, check)
 
 
-def recall_row(work, memory, index, rule, cues, targets):
+def recall_row(work: str, memory: am.Memory, index: Any, rule: Rule, cues: Bytes, targets: Rows) -> Row:
     seconds, ours = best_time(lambda: memory.recall(packed(cues), rule=rule, n_threads=1).ids, repeats=5)
     peer_seconds, (_, theirs) = best_time(lambda: index.search(cues, 1), repeats=2)
     check = f"right: {np.mean(ours == targets):.0%} against {np.mean(theirs[:, 0] == targets):.0%}"
     return versus(work, seconds, "faiss top-1", peer_seconds, check)
 
 
-def size_row(rows):
+def size_row(rows: Bytes) -> Row:
     seconds, _ = best_time(lambda: memory_of(rows), repeats=1)
     tracemalloc.start()
     memory = memory_of(rows)
@@ -51,7 +54,7 @@ def size_row(rows):
     return Row(work, f"{duration(seconds)}, {size / rows.nbytes:.2f} times their packed size")
 
 
-def run():
+def run() -> Iterator[Row]:
     for n_features in (256, 1024):
         rows = random_bytes(N_PATTERNS, n_features)
         memory, index = memory_of(rows), flat_index(rows)

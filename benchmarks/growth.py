@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from benchmarks.measure import Row, best_time, duration
 from benchmarks.workloads import N_CUES, damaged, memory_of, random_bytes
 
 
-def row_for(n_patterns):
+def row_for(n_patterns: int) -> Row:
     rows = random_bytes(n_patterns, 256)
     tracemalloc.start()
     start = time.perf_counter()
@@ -28,7 +29,7 @@ def row_for(n_patterns):
     return Row(f"{n_patterns:,} patterns", figures, check=f"right: {np.mean(ids == targets):.0%}")
 
 
-def run():
+def run() -> Iterator[Row]:
     memory_of(random_bytes(1, 256))
     for n_patterns in (10**5, 10**6, 10**7):
         yield row_for(n_patterns)

@@ -1,14 +1,26 @@
 """One core's limits, and the share of them that the scan reaches. It needs an x86 processor with AVX2."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numba
 import numpy as np
 from llvmlite import binding, ir
+from numpy.typing import NDArray
 
 import assocmem as am
 from assocmem.core.bits import SPARSE_RATIO
 from assocmem.kernels import vectors
 from benchmarks.measure import Row, best_time
-from benchmarks.workloads import N_CUES, N_PATTERNS, damaged, halved, memory_of, random_bytes, zipf_sets
+from benchmarks.workloads import (
+    N_CUES,
+    N_PATTERNS,
+    damaged,
+    halved,
+    memory_of,
+    random_bytes,
+    zipf_sets,
+)
 
 LANES = 64 * vectors.VECTOR_WORDS
 # The adder tree of `add_block`, for each column.
@@ -16,7 +28,7 @@ OPERATIONS_PER_COLUMN = 68 / vectors.BLOCK
 
 
 @vectors.operation(numba.types.none)
-def twelve_operations(builder):
+def twelve_operations(builder: Any) -> None:
     """Written in assembly, since the optimiser would remove work whose result is known."""
     name = "zmm" if LANES == 512 else "ymm"
     code = "\n".join(f"vxorps %{name}0, %{name}{number}, %{name}{number}" for number in range(1, 13))
@@ -25,24 +37,24 @@ def twelve_operations(builder):
 
 
 @numba.njit
-def operate(n_rounds):
+def operate(n_rounds: int) -> None:
     for _ in range(n_rounds):
         twelve_operations()
 
 
 @numba.njit
-def read(words):
+def read(words: NDArray[np.uint64]) -> np.uint64:
     total = np.uint64(0)
     for at in range(len(words)):
         total ^= words[at]
     return total
 
 
-def share_row(work, rate, limit, unit):
+def share_row(work: str, rate: float, limit: float, unit: str) -> Row:
     return Row(work, f"{rate / 1e9:.1f} {unit}", "the limit", f"{rate / limit:.0%}")
 
 
-def scan_rows(n_features, operations, bandwidth):
+def scan_rows(n_features: int, operations: float, bandwidth: float) -> Iterator[Row]:
     rows = random_bytes(N_PATTERNS, n_features)
     memory, cues = memory_of(rows), am.Patterns.from_packed(random_bytes(N_CUES, n_features, seed=2))
     seconds, _ = best_time(lambda: memory.search(cues, rule=am.Hamming(), n_threads=1))
@@ -63,7 +75,7 @@ def scan_rows(n_features, operations, bandwidth):
     yield share_row(work, n_pairs / LANES * vectors.BLOCK / seconds, operations, "billion operations/s")
 
 
-def weighted_row(operations):
+def weighted_row(operations: float) -> Row:
     memory, cues = memory_of(random_bytes(N_PATTERNS, 256)), random_bytes(N_CUES, 256, seed=2)
     rng = np.random.default_rng(0)
     rule = am.Likelihood(rng.uniform(0.1, 0.5, 256), rng.uniform(0.01, 0.1, 256))
@@ -73,7 +85,7 @@ def weighted_row(operations):
     return share_row("Weighted tables, 256 cues, 256 bits", rate, operations, "billion operations/s")
 
 
-def postings_row(bandwidth):
+def postings_row(bandwidth: float) -> Row:
     sets = zipf_sets()
     memory, (cues, _), sizes = am.Memory(sets), halved(sets), sets.sum(axis=0)
     seconds, _ = best_time(lambda: memory.recall(cues, n_threads=1))
@@ -81,7 +93,7 @@ def postings_row(bandwidth):
     return share_row("Posting lists, 256 cues, Zipf sets", 4 * n_postings / seconds, bandwidth, "GB/s")
 
 
-def run():
+def run() -> Iterator[Row]:
     binding.initialize_native_asmparser()
     words = np.ones(2**25, np.uint64)
     bandwidth = words.nbytes / best_time(lambda: read(words))[0]

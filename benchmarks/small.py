@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -14,7 +15,7 @@ from benchmarks.measure import Row, agreement, best_time, duration, versus
 from benchmarks.workloads import damaged, flat_index, memory_of, random_bytes
 
 
-def barcode_row():
+def barcode_row() -> Row:
     # The 140 words of weight 4 in the extended Hamming code of 16 bits, which MERFISH uses.
     book = np.array([np.isin(range(16), word) for word in combinations(range(16), 4)])
     book = np.packbits(book[np.bitwise_xor.reduce(book * np.arange(16), axis=1) == 0], axis=1)
@@ -31,7 +32,7 @@ def barcode_row():
     return versus("10^7 barcode words, codebook of 140", seconds, "faiss", peer_seconds, check)
 
 
-def single_cue_row():
+def single_cue_row() -> Row:
     rows = random_bytes(1000, 256)
     memory, index = memory_of(rows), flat_index(rows)
     cues, _ = damaged(rows, 0.3, n_cues=1000)
@@ -44,7 +45,7 @@ def single_cue_row():
     )
 
 
-def command_rows():
+def command_rows() -> Iterator[Row]:
     command = [sys.executable, "-m", "assocmem", "recall", "examples/dishes.csv", "examples/pantry.csv"]
     with tempfile.TemporaryDirectory() as cache:
 
@@ -59,7 +60,7 @@ def command_rows():
         yield Row("The same, later runs", duration(best_time(call)[0]))
 
 
-def run():
+def run() -> Iterator[Row]:
     yield barcode_row()
     yield single_cue_row()
     yield from command_rows()

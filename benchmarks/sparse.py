@@ -1,6 +1,7 @@
 """A million sets of about 20 features against a SciPy sparse product."""
 
 import resource
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from benchmarks.measure import Row, best_time, versus
 from benchmarks.workloads import halved, zipf_sets
 
 
-def run():
+def run() -> Iterator[Row]:
     sets = zipf_sets()
     cues, targets = halved(sets)
     memory = am.Memory(sets)
