@@ -56,11 +56,11 @@ def scan_lists(
                 if needed < 0:
                     needed = least_useful(scan, cue, first_tile, end_tile - 1, most)
                 slab, lane = divmod(start + place, SLAB_TILES * TILE_SIZE)
-                words = index.slabs[slab, 0]
+                words = index.slabs[slab]
                 for at in range(plan.first_column, plan.first_column + plan.n_columns):
                     if matched < needed:
                         break
-                    word = words[scan.slots[at] + (lane >> 6)]
+                    word = words.flat[scan.slots[at] + (lane >> 6)]
                     matched -= np.int64(word >> np.uint64(lane & 63) & _ONE)
                 if matched >= needed:
                     keep(scan, cue, start + place, matched)
