@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from assocmem.core.features import Feature
 from assocmem.core.ids import IdArray
 from assocmem.core.tabular import to_frame
+from assocmem.core.wording import tallied
 
 
 class Outcome(StrEnum):
@@ -71,5 +72,4 @@ class Settled:
         return len(self.patterns)
 
     def __repr__(self) -> str:
-        tally = ", ".join(f"{count:,} {status}" for status, count in Counter(self.status).most_common())
-        return f"<Settled: {tally or 'no cues'}>"
+        return f"<Settled: {tallied(Counter(self.status).most_common()) or 'no cues'}>"

@@ -3,6 +3,7 @@
 from assocmem.cli.console import note
 from assocmem.cli.keeping import PatternFiles, SavedMemory, add_files, describe
 from assocmem.cli.options import FileFlags, with_option_groups
+from assocmem.core.wording import counted, listed
 
 
 @with_option_groups
@@ -13,7 +14,6 @@ def add(memory: SavedMemory, files: PatternFiles, *, reader: FileFlags) -> None:
     """
     from assocmem.binary.saved import read_contents
     from assocmem.binary.saving import commit_contents
-    from assocmem.files.source import counted, listed
     from assocmem.storage import editing
 
     with editing(memory) as (writer, snapshot):

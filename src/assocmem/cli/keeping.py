@@ -13,6 +13,7 @@ import typer
 from assocmem.cli.console import progress_bar
 from assocmem.cli.options import FileFlags
 from assocmem.cli.sources import notes_held
+from assocmem.core.wording import counted
 
 if TYPE_CHECKING:
     from assocmem.binary.contents import Contents
@@ -62,7 +63,6 @@ def stored_ids(contents: Contents, typed: Iterable[str]) -> list[Id]:
 
 
 def describe(contents: Contents) -> str:
-    from assocmem.files.source import counted
 
     return f"{counted(contents.n_patterns, 'pattern')} of {counted(len(contents.vocabulary), 'feature')}"
 

@@ -8,6 +8,7 @@ import typer
 
 from assocmem.cli.console import note, printable, progress_bar
 from assocmem.cli.options import TableFlags, with_option_groups
+from assocmem.core.wording import counted
 
 
 @with_option_groups
@@ -25,7 +26,6 @@ def learn(
 
     Read and edit them, and give them to `assocmem repair --constraints`.
     """
-    from assocmem.files.source import counted
     from assocmem.files.writing import atomic_output
     from assocmem.tables.loading import load_table
     from assocmem.tables.plan import make_plan, why_no_sums

@@ -15,6 +15,7 @@ from assocmem.cli.output import is_shown, open_report
 from assocmem.cli.quantities import parse_rate, parse_tolerance
 from assocmem.cli.sources import notes_held, open_inputs
 from assocmem.core.rules import RULES, Matcher, Rule
+from assocmem.core.wording import counted, tallied
 
 if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns
@@ -160,9 +161,8 @@ def _with_none_rows(answers: "Answers") -> "Answers":
 
 def _summarise(tally: Tally, rule: Rule, top: int) -> None:
     from assocmem.core.results import Status
-    from assocmem.files.source import counted
 
-    counts = ", ".join(f"{tally.statuses[status]:,} {status}" for status in Status if tally.statuses[status])
+    counts = tallied((status, tally.statuses[status]) for status in Status)
     note(f"{counted(tally.n_cues, 'cue')}: {counts or 'nothing to recall'}")
     if tally.expected_wrong is not None and (n_found := tally.statuses["found"]):
         caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"

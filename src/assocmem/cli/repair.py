@@ -11,6 +11,7 @@ import typer
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.options import TableFlags, with_option_groups
 from assocmem.cli.output import is_shown, open_report
+from assocmem.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from assocmem.tables.grid import Grid
@@ -124,7 +125,6 @@ def _narrowed(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 
 def _tell_coverage(plan: "Plan", grid: "Grid") -> None:
-    from assocmem.files.source import counted, listed
     from assocmem.tables.plan import Coverage, why_no_sums
 
     if not plan.sums:

@@ -11,6 +11,7 @@ from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
 from assocmem.cli.sources import open_inputs
+from assocmem.core.wording import counted
 
 if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns
@@ -63,7 +64,6 @@ def screen(
 
 
 def _summarise(tally: Tally) -> None:
-    from assocmem.files.source import counted
 
     hits = counted(tally.n_rows, "hit")
     note(f"{counted(tally.n_cues, 'cue')}: {hits}, {tally.statuses['none']:,} without a hit")

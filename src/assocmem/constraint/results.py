@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.integers import Integers
-from assocmem.constraint.status import RepairStatus
+from assocmem.constraint.status import RepairStatus, tally_statuses
 from assocmem.core.tabular import to_frame
 
 _CHANGES_SHOWN = 6
@@ -34,10 +34,7 @@ class Decoded:
         return len(self.status)
 
     def __repr__(self) -> str:
-        counts = ((status, np.count_nonzero(self.status == status)) for status in RepairStatus)
-        return (
-            f"<Decoded: {', '.join(f'{count:,} {status}' for status, count in counts if count) or 'no cues'}>"
-        )
+        return f"<Decoded: {tally_statuses(self.status) or 'no cues'}>"
 
     def to_frame(self) -> Any:
         """Return a frame with the columns cue, status and n_changed."""

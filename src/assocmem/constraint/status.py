@@ -2,6 +2,11 @@
 
 from enum import StrEnum
 
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.wording import tallied
+
 
 class RepairStatus(StrEnum):
     """The outcome for one row. An `ambiguous` or `failed` row is left as it came."""
@@ -14,3 +19,8 @@ class RepairStatus(StrEnum):
     """A repair exists, but another may be as small."""
     failed = "failed"
     """No repair was found."""
+
+
+def tally_statuses(statuses: NDArray[np.object_]) -> str:
+    """Return "38 clean, 2 repaired"."""
+    return tallied((status, int(np.count_nonzero(statuses == status))) for status in RepairStatus)

@@ -15,6 +15,7 @@ from assocmem.core.features import Feature, Vocabulary
 from assocmem.core.ids import Id, IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.tabular import to_frame
+from assocmem.core.wording import tallied
 
 Counts = NDArray[np.int64]
 
@@ -210,9 +211,7 @@ class Answers:
 
     def __repr__(self) -> str:
         counts = np.bincount(self.status_codes, minlength=len(Status))
-        tally = ", ".join(
-            f"{count:,} {status}" for count, status in zip(counts, Status, strict=True) if count
-        )
+        tally = tallied(zip(Status, counts, strict=True))
         advice = f". {self.advice}" if self.advice and (counts[NONE] or not tally) else ""
         return f"<{type(self).__name__}: {tally or 'no answers'}{advice}>"
 

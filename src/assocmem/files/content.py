@@ -12,9 +12,10 @@ from assocmem.core.bits import Bits, SparseBits
 from assocmem.core.features import Vocabulary
 from assocmem.core.ids import Id
 from assocmem.core.limits import MAX_FEATURES
+from assocmem.core.wording import counted, quoted
 from assocmem.files.cells import Offsets
 from assocmem.files.items import folded
-from assocmem.files.source import Source, counted, quoted
+from assocmem.files.source import Source
 
 logger = logging.getLogger("assocmem.files")
 

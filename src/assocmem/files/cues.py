@@ -10,8 +10,8 @@ import numpy as np
 from assocmem.core.bits import SparseBits
 from assocmem.core.features import Vocabulary
 from assocmem.core.patterns import Patterns
+from assocmem.core.wording import counted, listed, quoted
 from assocmem.files.items import MARKS, Speller, best_separator, split_items
-from assocmem.files.source import counted, listed, quoted
 
 logger = logging.getLogger("assocmem.files")
 

@@ -10,8 +10,9 @@ import numpy as np
 from assocmem.core.bits import PackedBits, row_chunks
 from assocmem.core.features import Vocabulary
 from assocmem.core.patterns import Patterns
+from assocmem.core.wording import quoted
 from assocmem.files.content import Content, Piece, Request, unnamed
-from assocmem.files.source import Source, quoted
+from assocmem.files.source import Source
 
 _NUM_BITS = re.compile(r"#num_bits\s*=\s*(.*?)\s*")
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from assocmem.core.features import Feature, Vocabulary
+from assocmem.core.wording import quoted
 from assocmem.files.numbers import BLANKS
-from assocmem.files.source import Source, quoted
+from assocmem.files.source import Source
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
 MARKS = "\t\n;|,"

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NoReturn
 
+from assocmem.core.wording import listed, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.content import Request
 from assocmem.files.header import (
@@ -21,7 +22,6 @@ from assocmem.files.items import MARKS, Speller
 from assocmem.files.kinds import Kind, count_flags, count_up, kind_of
 from assocmem.files.numbers import BLANK, BLANKS, parse_flag, read_flags
 from assocmem.files.options import Layout
-from assocmem.files.source import listed, quoted
 from assocmem.files.table import Table
 
 _SAMPLE_ROWS = 1000

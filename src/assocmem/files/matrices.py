@@ -16,8 +16,9 @@ from assocmem.core.features import Vocabulary
 from assocmem.core.ids import Id
 from assocmem.core.limits import MAX_PATTERNS
 from assocmem.core.patterns import Patterns
+from assocmem.core.wording import quoted
 from assocmem.files.content import Content, Piece, Request, unnamed
-from assocmem.files.source import Source, quoted
+from assocmem.files.source import Source
 
 # Empty rows and columns cost memory but no space in a sparse file, so a tiny one could ask for gigabytes.
 MAX_EMPTY_LINES = 20_000_000

@@ -15,9 +15,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.wording import quoted
 from assocmem.files.cells import Offsets, cell_texts
 from assocmem.files.header import NO_SEPARATOR
-from assocmem.files.source import quoted
 from assocmem.files.table import Block, Table
 
 MAX_DIGITS = 18  # any such number fits an int64

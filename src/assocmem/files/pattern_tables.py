@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.core.features import Vocabulary
+from assocmem.core.wording import counted, listed, quoted
 from assocmem.files.cells import Offsets
 from assocmem.files.content import Content, Numbering, Piece, Request, unnamed
 from assocmem.files.header import plain_name
 from assocmem.files.items import ItemSplitter
 from assocmem.files.layouts import Plan, recognise
 from assocmem.files.numbers import BLANK, BLANKS, TICK, NumberReader, read_flags
-from assocmem.files.source import Source, counted, listed, quoted
+from assocmem.files.source import Source
 from assocmem.files.table import Block, Table
 
 logger = logging.getLogger("assocmem.files")

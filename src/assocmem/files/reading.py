@@ -12,6 +12,7 @@ import numpy as np
 from assocmem.core.bits import PackedBits, SparseBits, concatenate_bits
 from assocmem.core.ids import first_repeat
 from assocmem.core.patterns import Patterns
+from assocmem.core.wording import counted, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files import fps, matrices, sets
 from assocmem.files.cells import Offsets
@@ -19,7 +20,7 @@ from assocmem.files.content import Content, Piece, Request
 from assocmem.files.header import LABEL_NAME
 from assocmem.files.options import Format, ReadKeywords, ReadOptions
 from assocmem.files.pattern_tables import table_content
-from assocmem.files.source import FilePath, Source, counted, open_source, quoted
+from assocmem.files.source import FilePath, Source, open_source
 
 logger = logging.getLogger("assocmem.files")
 

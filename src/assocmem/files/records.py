@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from assocmem.core.wording import listed, quoted
 from assocmem.errors import missing_extra
-from assocmem.files.source import CHUNK_LENGTH, Source, listed, quoted
+from assocmem.files.source import CHUNK_LENGTH, Source
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

@@ -8,9 +8,10 @@ import numpy as np
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.features import Vocabulary
+from assocmem.core.wording import quoted
 from assocmem.files.content import Content, Numbering, Piece, Request
 from assocmem.files.items import ItemSplitter, split_items
-from assocmem.files.source import Source, quoted
+from assocmem.files.source import Source
 
 # Every round and channel gets a name. Real codebooks have tens of rounds and a few channels.
 MAX_ROUNDS = MAX_CHANNELS = 1000

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from assocmem.core.wording import quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.options import Format, ReadOptions
 
@@ -131,22 +132,6 @@ def open_source(path: FilePath, options: ReadOptions) -> Iterator[Source]:
 def ending(path: FilePath) -> str:
     """Return a file name's ending in lower case, looking past ".gz"."""
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
-
-
-def quoted(text: str) -> str:
-    """Return a user's text for a message: in quotes, and shortened if it is long."""
-    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    """Return the first few names for a message."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    """Return "1 cue" or "2,500 cues"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _find_format(name: str, start: bytes) -> Format:

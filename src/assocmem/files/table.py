@@ -21,12 +21,13 @@ from itertools import chain
 
 import numpy as np
 
+from assocmem.core.wording import counted, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files import records
 from assocmem.files.cells import Offsets, Rows, cell_texts, split_rows
 from assocmem.files.header import ID_NAMES, find_header, find_separator, plain_name
 from assocmem.files.options import ReadOptions
-from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, counted, open_source, quoted
+from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, open_source
 
 logger = logging.getLogger("assocmem.files")
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.wording import listed, quoted
 from assocmem.files.header import plain_name
 from assocmem.files.numbers import parse_number
-from assocmem.files.source import listed, quoted
 
 Rows = NDArray[np.intp]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.status import RepairStatus
-from assocmem.files.source import quoted
+from assocmem.core.wording import quoted
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
 from assocmem.tables.plan import Plan
 from assocmem.tables.results import Changes, Findings, Problem

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from assocmem.files.source import counted, listed, quoted
+from assocmem.core.wording import counted, listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.habits import lone_copies

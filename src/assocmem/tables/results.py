@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.status import RepairStatus
+from assocmem.constraint.status import RepairStatus, tally_statuses
 from assocmem.core.tabular import to_frame
 from assocmem.tables.plan import Coverage, Plan
 
@@ -99,8 +99,7 @@ class Findings:
 
     def summary(self) -> str:
         """Count the rows of each status."""
-        counts = ((status, np.count_nonzero(self.status == status)) for status in RepairStatus)
-        return ", ".join(f"{count:,} {status}" for status, count in counts if count) or "no rows"
+        return tally_statuses(self.status) or "no rows"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assocmem.constraint.status import RepairStatus
-from assocmem.files.source import listed, quoted
+from assocmem.core.wording import listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.plan import Plan
 from assocmem.tables.ranking import Plausibility
