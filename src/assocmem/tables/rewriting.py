@@ -75,7 +75,7 @@ def _read_again(file: TableFile) -> Iterator[Iterable[Block]]:
     if file.blocks is not None:
         yield file.blocks
         return
-    logger = logging.getLogger("assocmem")
+    logger = logging.getLogger("assocmem.files")
     # What the reader has to say was said the first time.
     was_disabled, logger.disabled = logger.disabled, True
     try:
