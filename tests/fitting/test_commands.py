@@ -109,3 +109,11 @@ def test_bad_input_gives_one_line_and_no_file(cli, noise, tmp_path):
 def test_simulated_damage_can_be_a_percentage(cli, tmp_path):
     (store := tmp_path / "store.csv").write_text("id,a,b,c\nx,1,1,0\ny,0,1,1\n")
     assert "Flip(omission=0.3, commission=0.0" in cli("evaluate", store, "--omission", "30%").err
+
+
+def test_fit_pipes_utf8_in_any_locale(cli, tmp_path, monkeypatch):
+    (tmp_path / "store.csv").write_bytes("id,crème,salt,egg\na,1,1,0\nb,0,1,1\n".encode())
+    (tmp_path / "cues.csv").write_bytes(("label,crème,salt,egg\n" + "a,1,0,0\nb,0,1,1\n" * 20).encode())
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert cli("fit", tmp_path / "store.csv", tmp_path / "cues.csv").status == 0
+    assert '"crème"'.encode() in pipe.buffer.getvalue()

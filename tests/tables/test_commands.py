@@ -207,3 +207,16 @@ def test_a_terminal_gets_a_narrow_report(cli, tmp_path, monkeypatch):
     assert words[0] == ["line", "status", "column", "old", "new", "why"]
     assert words[2][:4] == ["3", "repaired", "b", "5"]
     assert ["4", "option", "3"] in [line[:3] for line in words]
+
+
+def test_the_readers_notes_come_once(cli, tmp_path):
+    (tmp_path / "in.csv").write_bytes(european(WRONG).encode())
+    outcome = cli("repair", tmp_path / "in.csv", "-o", tmp_path / "out.csv")
+    assert outcome.err.count("skipped 1 row above the table") == 1
+
+
+def test_learn_pipes_utf8_in_any_locale(cli, tmp_path, monkeypatch):
+    (tmp_path / "in.csv").write_bytes(plain(RIGHT.rename(columns={"boys": "garçons"})).encode())
+    monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert cli("learn", tmp_path / "in.csv").status == 0
+    assert "young = garçons + girls\n".encode() in pipe.buffer.getvalue()

@@ -8,6 +8,7 @@ import typer
 
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.keeping import SavedMemory, describe
+from assocmem.cli.output import output_file
 from assocmem.files.options import Layout
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ def export(
                 yield batch
                 advance(len(batch))
 
-    if output is None or str(output) == "-":
+    if (file := output_file(output)) is None:
         exporting.print_table(contents.batches(_BATCH_BYTES), layout=layout)
     else:
-        exporting.export(output, batches(), layout=layout, inputs=[memory])
-        note(f"{output}: wrote {describe(contents)}")
+        exporting.export(file, batches(), layout=layout, inputs=[memory])
+        note(f"{file}: wrote {describe(contents)}")

@@ -1,6 +1,5 @@
 """`assocmem fit`: learn the noise from a file of cues."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,7 @@ from assocmem.cli.analog import Levels
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.examples import Group, NoLabels, open_examples
 from assocmem.cli.options import PairFlags, Store, Threads, with_option_groups
-from assocmem.cli.output import is_shown
+from assocmem.cli.output import is_shown, output_file
 
 
 @with_option_groups
@@ -33,13 +32,13 @@ def fit(
 
     A column `label` that holds each cue's right id gives a better rule, and a calibrated confidence.
     """
-    from assocmem.files.writing import atomic_output
+    from assocmem.files.writing import atomic_output, standard_output
 
     if is_shown(output):
         raise ValueError("name the file to write, as in -o noise.json")
-    is_printed = output is None or str(output) == "-"
+    file = output_file(output)
     with (
-        nullcontext(sys.stdout) if is_printed else atomic_output(str(output), inputs=[store, cues]) as stream,
+        atomic_output(file, inputs=[store, cues]) if file else nullcontext(standard_output()) as stream,
         open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
         progress_bar("Cues tried") as advance,
     ):

@@ -1,6 +1,6 @@
-"""assocmem learn: write down the sums that a table keeps."""
+"""`assocmem learn`: write down the sums that a table keeps."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +8,7 @@ import typer
 
 from assocmem.cli.console import note, printable, progress_bar
 from assocmem.cli.options import TableFlags, with_option_groups
+from assocmem.cli.output import output_file
 from assocmem.core.wording import counted
 
 
@@ -26,14 +27,13 @@ def learn(
 
     Read and edit them, and give them to `assocmem repair --constraints`.
     """
-    from assocmem.files.writing import atomic_output
+    from assocmem.files.writing import atomic_output, standard_output
     from assocmem.tables.loading import load_table
     from assocmem.tables.plan import make_plan, why_no_sums
     from assocmem.tables.report import sums_file
 
-    with ExitStack() as stack:
-        is_piped = output is None or str(output) == "-"
-        stream = None if is_piped else stack.enter_context(atomic_output(output or "", inputs=[table]))
+    path = output_file(output)
+    with atomic_output(path, inputs=[table]) if path else nullcontext(standard_output()) as stream:
         with progress_bar("Reading") as progress:
             file = load_table(table, reader.options(), progress)
         with progress_bar("Learning"):
@@ -41,5 +41,5 @@ def learn(
         if not plan.sums:
             raise file.table.source.error(why_no_sums(file.grid))
         for line in sums_file(plan.texts(), plan.coverage(file.grid.names)):
-            print(printable(line) if is_piped else line, file=stream)
+            print(line if path else printable(line), file=stream)
     note(f"found {counted(len(plan.sums), 'sum')} in {counted(file.grid.n_rows, 'row')}")

@@ -34,9 +34,9 @@ def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()
     """Yield a writer of rows. A file appears, or a terminal's table is drawn, when the block ends well."""
     from assocmem.files.writing import CsvWriter, atomic_output, row_writer, standard_output
 
-    if output is not None and str(output) != "-":
-        with atomic_output(output, inputs=inputs) as stream:
-            yield row_writer(stream, output)
+    if (file := output_file(output)) is not None:
+        with atomic_output(file, inputs=inputs) as stream:
+            yield row_writer(stream, file)
     elif is_shown(output):
         table = _TerminalTable()
         yield table
@@ -44,6 +44,11 @@ def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()
     else:
         yield CsvWriter(standard_output())
         sys.stdout.flush()
+
+
+def output_file(output: Path | None) -> Path | None:
+    """Return the file that `-o` names, or None for standard output."""
+    return None if str(output) == "-" else output
 
 
 def is_shown(output: Path | None) -> bool:
