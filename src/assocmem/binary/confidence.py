@@ -7,17 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.binary.contents import Contents
-from assocmem.binary.topk import Find, TopK
+from assocmem.binary.topk import Find, Places, TopK
 from assocmem.binary.weighted_terms import terms_of
 from assocmem.core.bits import Bits, SparseBits, starts_of
 from assocmem.core.calibration import DEPTH, Calibration, Floats
 from assocmem.core.checks import check_probability
 from assocmem.core.likelihood import Likelihood
-from assocmem.core.results import FOUND, NONE, WEAK
+from assocmem.core.results import FOUND, NONE, WEAK, Counts
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.kernels.layout import NO_ROW
-
-Counts = NDArray[np.int64]
 
 # Stands for a rate of 0 in a logarithm that is the same for every pattern.
 _TINY = 1e-300
@@ -29,8 +27,8 @@ _CHUNK_CUES = 2**14
 
 def places_with_confidence(
     contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
-) -> tuple[NDArray[Any], ...]:
-    """Return the row, overlap, status, confidence and "none of these" of each of the n_cues * k places."""
+) -> Places:
+    """Return each cue's `k` best places, with their confidence."""
     least = (
         _LEAST_CONFIDENCE if min_confidence is None else check_probability("min_confidence", min_confidence)
     )
@@ -44,7 +42,7 @@ def places_with_confidence(
         chunk = cues if len(cues) <= _CHUNK_CUES else cues.take(slice(first, first + _CHUNK_CUES))
         places = _judge(contents, chunk, rule, find(chunk, depth), least)
         parts.append([values[:, :k].ravel() for values in places])
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    return Places._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _judge(contents: Contents, cues: Bits, rule: Rule, top: TopK, least: float) -> tuple[NDArray[Any], ...]:

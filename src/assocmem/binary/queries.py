@@ -1,7 +1,6 @@
 """From cues to answers: align the cues, scan, and give each answer its status."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from assocmem.binary.contents import Contents
 from assocmem.binary.scanning import find_best
 from assocmem.binary.screening import find_all
-from assocmem.binary.topk import Find, TopK
+from assocmem.binary.topk import Find, Places, TopK
 from assocmem.core.alignment import Aligned, align
 from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
 from assocmem.core.inputs import PatternsLike, as_patterns
@@ -60,17 +59,17 @@ def find_top(
 
 
 def recall(
-    contents: Contents, query: Query, rule: Rule, find: Find, min_confidence: float | None = None
+    contents: Contents, query: Query, rule: Rule, find: Find, min_confidence: float | None
 ) -> Recalled:
     cues, numbers = _distinct(query.aligned.bits)
     places = _places(contents, cues, rule, 1, find, min_confidence)
     if numbers is not None:
-        places = tuple(values.take(numbers) for values in places)
-    return Recalled(query, None, *places, advice=rule.advice)  # type: ignore[arg-type, misc]
+        places = places.take(numbers)
+    return Recalled(query, None, *places, advice=rule.advice)
 
 
 def search(
-    contents: Contents, query: Query, rule: Rule, k: int, find: Find, min_confidence: float | None = None
+    contents: Contents, query: Query, rule: Rule, k: int, find: Find, min_confidence: float | None
 ) -> Hits:
     k = max(1, min(k, contents.n_patterns))
     if k * len(query.cues) > MAX_HITS:
@@ -79,12 +78,12 @@ def search(
         )
     cues, numbers = _distinct(query.aligned.bits)
     places = _places(contents, cues, rule, k, find, min_confidence)
-    is_filled = places[2] != NONE
+    is_filled = places.status_codes != NONE
     starts, chosen = starts_of(is_filled.reshape(-1, k).sum(axis=1)), np.flatnonzero(is_filled)
     if numbers is not None:
         starts, entries = entries_of(starts, numbers)
         chosen = chosen[entries]
-    return Hits(query, starts, *(values[chosen] for values in places), advice=rule.advice)  # type: ignore[arg-type, misc]
+    return Hits(query, starts, *places.take(chosen), advice=rule.advice)
 
 
 def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads: int | None) -> Hits:
@@ -95,10 +94,9 @@ def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads
 
 def _places(
     contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
-) -> tuple[NDArray[Any], ...]:
-    """Return the rows, overlaps, statuses and any probabilities of the n_cues * k places."""
+) -> Places:
     if min_confidence is None and not rule.is_calibrated:
-        return find(cues, k).flatten(rule.chance_cost(contents.n_patterns))
+        return Places(*find(cues, k).flatten(rule.chance_cost(contents.n_patterns)))
     from assocmem.binary.confidence import places_with_confidence
 
     return places_with_confidence(contents, cues, rule, k, find, min_confidence)

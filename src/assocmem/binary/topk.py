@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,19 @@ class TopK:
         rows, matched, statuses = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.uint8)
         judge(self.entries, chance_cost, rows, matched, statuses)
         return rows, matched, statuses
+
+
+class Places(NamedTuple):
+    """The n_cues * k places of a `TopK`, judged. The fields are in the order that `Answers` takes them."""
+
+    rows: NDArray[np.int64]
+    overlaps: NDArray[np.int64]
+    status_codes: NDArray[np.uint8]
+    confidences: NDArray[np.float64] | None = None
+    none_confidences: NDArray[np.float64] | None = None
+
+    def take(self, chosen: NDArray[np.int32] | NDArray[np.int64]) -> "Places":
+        return Places._make(None if values is None else values.take(chosen) for values in self)
 
 
 # Takes cues and k, and returns their best patterns in a whole memory, wherever it is scanned.

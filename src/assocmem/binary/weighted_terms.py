@@ -33,6 +33,7 @@ class Terms:
     """Costs in nats. They are 0 for an exact copy of the cue that has the greatest prior, and never less."""
 
     watcher: weakref.ref[Likelihood]
+    """Held only so that its callback runs when the rule is gone."""
 
     def __init__(self, contents: Contents, rule: Likelihood) -> None:
         rule.check_store(contents)

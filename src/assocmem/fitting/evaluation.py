@@ -11,6 +11,7 @@ import numpy as np
 from assocmem.binary.confidence import known_part, places_with_confidence
 from assocmem.binary.memory import Memory
 from assocmem.binary.queries import find_top, make_query
+from assocmem.binary.topk import TopK
 from assocmem.core.bits import Bits
 from assocmem.core.checks import check_count
 from assocmem.core.inputs import PatternsLike
@@ -128,7 +129,7 @@ class _Exam:
         """Return the ranks of the right patterns, the first answers' statuses and sureness, and the time."""
         store, cues = self.bench.store, self.cues.take(chosen)
 
-        def find(cues: Bits, k: int) -> Any:
+        def find(cues: Bits, k: int) -> TopK:
             return find_top(store.contents, cues, rule, k, self.bench.n_threads)
 
         find(cues.take(slice(1)), self.k)  # so that the time leaves out compiling and indexing
@@ -138,7 +139,8 @@ class _Exam:
         if self.bench.progress is not None:
             self.bench.progress(len(cues))
         if _has_confidence(rule):
-            _, _, statuses, sureness, _ = places_with_confidence(store.contents, cues, rule, 1, find, 0)
+            places = places_with_confidence(store.contents, cues, rule, 1, find, 0)
+            statuses, sureness = places.status_codes, places.confidences
         else:
             statuses = top.flatten(np.inf)[2][:: self.k]
             sureness = top.entries["cost"][:, 1] - top.entries["cost"][:, 0]
