@@ -21,7 +21,7 @@ from assocmem.core.bits import Bits, starts_of
 from assocmem.core.checks import check_count
 from assocmem.core.inputs import PatternsLike
 from assocmem.core.results import Hits, Recalled
-from assocmem.core.rules import Adaptive, Rule
+from assocmem.core.rules import Adaptive, Rule, not_a_rule
 from assocmem.errors import DamagedStoreError, missing_extra
 from assocmem.store.folder import StorePath, open_snapshot, read_manifest
 
@@ -107,7 +107,7 @@ class ClusterMemory:
 
     def _finder(self, rule: Rule, n_threads: int | None) -> Find:
         if not isinstance(rule, Rule):
-            raise TypeError(f"rule must be a rule such as assocmem.Adaptive(), got {rule!r}")
+            raise not_a_rule(rule)
         # A worker lays its share out anew for each rule object that it has not seen.
         last = self._last_rule
         if last is None or last[0] is not rule:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any, Self
 
+from assocmem.core.rules import not_a_rule
 from assocmem.errors import missing_extra
 
 if find_spec("sklearn") is None:
@@ -64,7 +65,7 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         if not isinstance(self.rule, Rule | None):
-            raise TypeError(f"rule must be a rule such as assocmem.Hamming(), got {self.rule!r}")
+            raise not_a_rule(self.rule)
         X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, self._class_of_row = np.unique(y, return_inverse=True)

@@ -16,7 +16,7 @@ from assocmem.core.inputs import PatternsLike, as_patterns
 from assocmem.core.limits import MAX_WEIGHT
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import Hits, Recalled
-from assocmem.core.rules import Adaptive, Cost, Rule
+from assocmem.core.rules import Adaptive, Cost, Rule, not_a_rule
 from assocmem.kernels.layout import ANY_COST
 from assocmem.store.folder import StorePath
 from assocmem.store.transaction import transaction
@@ -186,9 +186,7 @@ def _check_options(rule: Rule, n_threads: int | None) -> None:
     if n_threads is not None:
         check_count("n_threads", n_threads, least=1)
     if not isinstance(rule, Rule):
-        raise TypeError(
-            f"rule must be a rule such as assocmem.Adaptive() or assocmem.Hamming(), got {rule!r}"
-        )
+        raise not_a_rule(rule)
 
 
 def _finder(contents: Contents, rule: Rule, n_threads: int | None) -> Find:

@@ -65,6 +65,11 @@ class Rule(ABC):
         return math.inf
 
 
+def not_a_rule(value: object) -> TypeError:
+    """Return the error for a `rule` argument of the wrong kind."""
+    return TypeError(f"rule must be a rule such as assocmem.Adaptive() or assocmem.Hamming(), got {value!r}")
+
+
 @dataclass(frozen=True)
 class Adaptive(Rule):
     """The most probable pattern when the rates of omission and commission are unknown. The default.

@@ -177,5 +177,8 @@ def _as_values(values: Any, *, is_one_column: bool) -> tuple[Floats, list[str] |
     if array.ndim != 2:
         raise ValueError(f"values must have the shape (n_rows, n_columns), got {array.shape}")
     if len(infinite := np.argwhere(np.isinf(array))):
-        raise ValueError("row {}, column {}: expected a finite number or NaN".format(*infinite[0]))
+        row, column = infinite[0]
+        raise ValueError(
+            f"row {row}, column {column}: expected a finite number or NaN, got {array[row, column]}"
+        )
     return array, names, ids

@@ -77,7 +77,7 @@ def parquet_records(source: Source) -> Records:
     try:
         from pyarrow import parquet
     except ImportError:
-        raise missing_extra("parquet", "Reading Parquet") from None
+        raise missing_extra("parquet", "reading Parquet") from None
 
     def rows() -> Iterator[Sequence[object]]:
         with source.parsing("Parquet"):

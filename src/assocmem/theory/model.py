@@ -7,7 +7,7 @@ import numpy as np
 
 from assocmem.core.checks import check_count, check_probability
 from assocmem.core.likelihood import Likelihood
-from assocmem.core.rules import Rule
+from assocmem.core.rules import Rule, not_a_rule
 from assocmem.noise import BinaryNoise, Decay, Flip, Omit
 from assocmem.theory.contests import Contests
 from assocmem.theory.levels import level_contests
@@ -34,7 +34,7 @@ class Model:
 
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Rule):
-            raise TypeError(f"rule must be a recall rule, such as Matcher(), got {self.rule!r}")
+            raise not_a_rule(self.rule)
         if not isinstance(self.noise, Omit | Flip | Decay):
             raise TypeError(f"noise must be an Omit, a Flip or a Decay, got {self.noise!r}")
         if check_count("n_features", self.n_features, least=1) > MAX_FEATURES:
