@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from typing import NoReturn
 
@@ -19,12 +18,11 @@ from assocmem.files.header import (
     plain_name,
 )
 from assocmem.files.items import MARKS, Speller
-from assocmem.files.kinds import Kind, count_flags, count_up, kind_of
-from assocmem.files.numbers import BLANK, BLANKS, parse_flag, read_flags
+from assocmem.files.kinds import Kind, Sample
+from assocmem.files.numbers import BLANKS, parse_flag
 from assocmem.files.options import Layout
 from assocmem.files.table import Table
 
-_SAMPLE_ROWS = 1000
 # What pandas, R and readr call a column of row names. A file that went through them again has these.
 _ROW_NAMES = ("", "unnamed: 0", "...1")
 
@@ -51,6 +49,7 @@ class _Recogniser:
     def __init__(self, table: Table, request: Request) -> None:
         self._table, self._request, self._options = table, request, table.source.options
         self._names = [plain_name(name) for name in table.columns]
+        self._sample = Sample(table)
         self._free = dict.fromkeys(range(len(table.columns)))
         self._speller = Speller(request.store) if request.store and table.has_header else None
 
@@ -73,7 +72,12 @@ class _Recogniser:
             id_column = self._take(self._find_id(has_features=features is not None))
         if id_column is None:
             id_column = row_numbers
-        if id_column is None and label is not None and not self._request.store and self._are_distinct(label):
+        if (
+            id_column is None
+            and label is not None
+            and not self._request.store
+            and not self._sample.n_repeats(label)
+        ):
             id_column = label
         if features is None and (spread := self._find_spread_lists()):
             return Plan("list", id_column, spread, None, None, kept, sorted(self._free.keys() - spread))
@@ -106,7 +110,7 @@ class _Recogniser:
 
     def _check_no_presence(self, column: int) -> None:
         """Refuse a melted table under other names: every pattern would get every feature."""
-        if self._kind(column) is Kind.FLAGS and False in map(parse_flag, self._cells(column)):
+        if self._sample.is_flags(column) and False in map(parse_flag, self._sample.cells(column)):
             raise self._error(
                 f"does {quoted(self._table.columns[column])} say which features are present? If so, "
                 f'name it "present"; if not, leave it out with {self._spell("ignore")}'
@@ -116,7 +120,7 @@ class _Recogniser:
         """Refuse cues that are just lines of names, whose first would pass for ids or for a header."""
         table = self._table
         is_suspect = knows(table.columns[0]) if table.has_header else len(table.columns) > 1
-        if is_suspect and self._kind(0) is Kind.TEXT and all(map(knows, self._filled_cells(0))):
+        if is_suspect and self._sample.kind(0) is Kind.TEXT and all(map(knows, self._sample.filled_cells(0))):
             raise self._error(
                 "the lines begin with features, and not with ids; for one cue a line, choose basket "
                 f"with {self._spell('format')}, and give a single cue with --cue"
@@ -127,17 +131,18 @@ class _Recogniser:
         column = next((column for column in self._free if self._names[column] in _ROW_NAMES), None)
         if column is None or self._is_stored_feature(column) or len(self._free) < 2:
             return None
-        cells = self._cells(column)
+        cells = self._sample.cells(column)
         if cells in ([str(start + row) for row in range(len(cells))] for start in (0, 1)):
-            others = [c for c in self._free if c != column and self._kind(c) not in (Kind.FLAGS, Kind.BLANK)]
+            others = [c for c in self._free if c != column and not self._sample.may_be_flags(c)]
             if (
                 others
-                and all(self._cells(others[0]))
+                and all(self._sample.cells(others[0]))
                 and self._names[others[0]] not in FEATURE_NAMES + BITS_NAMES
             ):
                 is_narrow = has_features or len(others) > 1
-                has_ids = has_ids or is_narrow or (self._is_text(others[0]) and self._are_distinct(others[0]))
-        elif self._kind(column) is Kind.FLAGS:
+                is_names = self._sample.is_text(others[0]) and not self._sample.n_repeats(others[0])
+                has_ids = has_ids or is_narrow or is_names
+        elif self._sample.is_flags(column):
             return None
         return column if has_ids or self._usual(("id", "cue")) else None
 
@@ -150,12 +155,14 @@ class _Recogniser:
             return []
         if self._options.layout:
             return numbered
-        if not all(self._kind(column) is Kind.BLANK or self._is_text(column) for column in numbered):
+        if not all(
+            self._sample.kind(column) is Kind.BLANK or self._sample.is_text(column) for column in numbered
+        ):
             return []
-        rows = list(zip(*map(self._cells, numbered), strict=True))
+        rows = list(zip(*map(self._sample.cells, numbered), strict=True))
         lists = [list(takewhile(lambda cell: cell.lower() not in BLANKS, row)) for row in rows]
         # Lists are ragged and have no gaps or repeats, unlike answers such as q1 = low, q2 = low.
-        n_cells = sum(len(self._filled_cells(column)) for column in numbered)
+        n_cells = sum(len(self._sample.filled_cells(column)) for column in numbered)
         is_ragged = len(set(map(len, lists))) > 1
         return numbered if is_ragged and sum(len(set(names)) for names in lists) == n_cells else []
 
@@ -164,22 +171,22 @@ class _Recogniser:
         if self._names[:2] == ["name", "id"] and 0 in free:  # MERlin's controls have a name but no id
             return 0
         for column in self._usual(ID_NAMES):
-            is_bits = self._kind(column) is Kind.BIT_STRINGS and self._names[column] == "pattern"
-            is_feature = self._kind(column) is Kind.FLAGS and self._names[column] not in ("id", "cue")
+            is_bits = self._sample.kind(column) is Kind.BIT_STRINGS and self._names[column] == "pattern"
+            is_feature = self._sample.is_flags(column) and self._names[column] not in ("id", "cue")
             if not is_bits and not is_feature and (column in free or self._names[column] in ("id", "cue")):
                 return column
         if len(self._free) < 2 - has_features:
             return None
         if free and self._names[free[0]] in _ROW_NAMES:
             return free[0]
-        others = [column for column in free if self._kind(column) not in (Kind.FLAGS, Kind.BLANK)]
+        others = [column for column in free if not self._sample.may_be_flags(column)]
         if 2 * len(others) <= len(self._free) and len(self._free) > 2:
             # Beside columns of flags, any other may hold the ids, but numbers only if they come first.
-            return next((c for c in others if c == free[0] or self._kind(c) is Kind.TEXT), None)
+            return next((c for c in others if c == free[0] or self._sample.kind(c) is Kind.TEXT), None)
         roles = self._usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
         others = [column for column in others if column not in roles or self._are_all_flags_but(column)]
         is_open = len(others) == 2 and not roles and not has_features
-        if is_open and list(map(self._holds_lists, others)) == [True, False]:
+        if is_open and list(map(self._sample.holds_lists, others)) == [True, False]:
             name = quoted(self._table.columns[others[0]])
             raise self._error(f"does {name} hold lists or ids? Name the ids with {self._spell('id_column')}")
         return others[0] if others else None
@@ -187,27 +194,27 @@ class _Recogniser:
     def _find_features(self) -> int | None:
         """Return the one column of names or bit strings, or None for the wide layout."""
         companions = self._usual((*FREQUENCY_NAMES, *PRESENCE_NAMES))
-        flags = [c for c in self._free if self._kind(c) is Kind.FLAGS and c not in companions]
-        usual = [c for c in self._usual(FEATURE_NAMES) if self._kind(c) is not Kind.FLAGS or flags == [c]]
-        usual += [c for c in self._usual(BITS_NAMES) if self._kind(c) not in (Kind.FLAGS, Kind.TEXT)]
+        flags = [c for c in self._free if self._sample.is_flags(c) and c not in companions]
+        usual = [c for c in self._usual(FEATURE_NAMES) if not self._sample.is_flags(c) or flags == [c]]
+        usual += [c for c in self._usual(BITS_NAMES) if self._sample.kind(c) not in (Kind.FLAGS, Kind.TEXT)]
         usual = [column for column in usual if not self._is_stored_feature(column)]
         if usual:
             is_clear = len(usual) == 1 and (len(flags) < 3 or self._options.layout)
             return usual[0] if is_clear else self._refuse_to_choose()
         others = [column for column in self._free if column not in companions]
-        if companions and not others and all(self._kind(c) is Kind.FLAGS for c in companions):
+        if companions and not others and all(self._sample.is_flags(c) for c in companions):
             return None
         if not self._options.layout and self._is_wide(others, flags):
             return None
-        bit_strings = [column for column in others if self._kind(column) is Kind.BIT_STRINGS]
-        candidates = bit_strings or [column for column in others if self._is_text(column)] or others
+        bit_strings = [column for column in others if self._sample.kind(column) is Kind.BIT_STRINGS]
+        candidates = bit_strings or [column for column in others if self._sample.is_text(column)] or others
         if not candidates:
             raise self._no_features()
         is_clear = len(candidates) == 1 and (not flags or self._options.layout)
         return candidates[0] if is_clear else self._refuse_to_choose()
 
     def _is_wide(self, columns: list[int], flags: list[int]) -> bool:
-        n_texts = sum(self._is_text(c) or self._kind(c) is Kind.BIT_STRINGS for c in columns)
+        n_texts = sum(self._sample.is_text(c) or self._sample.kind(c) is Kind.BIT_STRINGS for c in columns)
         is_mostly_numbers = len(columns) > 1 and 2 * n_texts < len(columns)
         return (
             is_mostly_numbers
@@ -223,14 +230,14 @@ class _Recogniser:
         )
 
     def _find_layout(self, id_column: int | None, features: int) -> Layout:
-        cells = [cell for cell in self._cells(features) if cell]
+        cells = [cell for cell in self._sample.cells(features) if cell]
         name = self._names[features]
-        n_repeats = 0 if id_column is None else len(self._cells(id_column)) - len(set(self._cells(id_column)))
+        n_repeats = 0 if id_column is None else self._sample.n_repeats(id_column)
         if self._holds_bits(features, has_repeated_ids=n_repeats > 0):
             return "bits"
         if id_column is None:
             return "list"
-        is_marked = self._holds_lists(features)
+        is_marked = self._sample.holds_lists(features)
         n_spaced = sum(" " in cell and not (self._speller and self._speller.knows(cell)) for cell in cells)
         if self._usual(FREQUENCY_NAMES):
             return "long"
@@ -246,23 +253,19 @@ class _Recogniser:
             return "long" if n_repeats and is_single and not self._request.store else "list"
         return "long" if 4 * n_repeats >= max(1, len(cells)) and not is_marked else "list"
 
-    def _holds_lists(self, column: int) -> bool:
-        cells = self._filled_cells(column)
-        return 2 * sum(cell[0] == "[" or bool(set(cell) & set(MARKS)) for cell in cells) > len(cells)
-
     def _holds_bits(self, column: int, *, has_repeated_ids: bool) -> bool:
-        name, is_like_bits = self._names[column], self._kind(column) is Kind.BIT_STRINGS
+        name, is_like_bits = self._names[column], self._sample.kind(column) is Kind.BIT_STRINGS
         if name in BITS_NAMES:
             return is_like_bits or not has_repeated_ids
         store = self._request.store
         if (
             store
             and not store.has_column_order
-            and None not in map(store.column_of, self._filled_cells(column))
+            and None not in map(store.column_of, self._sample.filled_cells(column))
         ):
             return False
         # Features may be numbered, so a short "10" or "0 1" need not be a bit string.
-        lengths = [cell.count("0") + cell.count("1") for cell in self._filled_cells(column)]
+        lengths = [cell.count("0") + cell.count("1") for cell in self._sample.filled_cells(column)]
         is_long_enough = sum(lengths) >= 4 * len(lengths)
         if name in FEATURE_NAMES:
             return is_like_bits and is_long_enough and not has_repeated_ids
@@ -270,42 +273,16 @@ class _Recogniser:
 
     def _is_remark(self, column: int) -> bool:
         """Say whether a column of a wide table is surely no feature. A stray value must stay an error."""
-        if self._names[column] == "id" and self._kind(column) is not Kind.FLAGS:  # beside MERlin's names
+        if self._names[column] == "id" and not self._sample.is_flags(column):  # beside MERlin's names
             return True
-        if self._is_stored_feature(column) or self._kind(column) in (Kind.FLAGS, Kind.BLANK):
+        if self._is_stored_feature(column) or self._sample.may_be_flags(column):
             return False
         if self._speller and self._request.store and self._request.store.is_named:
             return True
-        return self._is_text(column) and len(self._table.sample) > 1
-
-    def _is_text(self, column: int) -> bool:
-        """Say whether a column is text through and through, and not flags with mistakes among them."""
-        return self._kind(column) is Kind.TEXT and not count_flags(self._filled_cells(column))
-
-    def _kind(self, column: int) -> Kind:
-        if column not in self._kinds:
-            cells = self._filled_cells(column)
-            self._kinds[column] = Kind.NUMBERS if column == 0 and count_up(cells) else kind_of(cells)
-        return self._kinds[column]
-
-    def _filled_cells(self, column: int) -> list[str]:
-        return [cell for cell in self._cells(column) if cell.lower() not in BLANKS]
-
-    @cached_property
-    def _kinds(self) -> dict[int, Kind]:
-        """The kinds that are known. Columns of nothing but flags, the common case, are found in bulk."""
-        flags = read_flags(self._table.sample, range(len(self._names)))
-        are_flags = (flags <= BLANK).all(axis=0) & (flags != BLANK).any(axis=0)
-        return {column: Kind.FLAGS for column, is_flags in enumerate(are_flags.tolist()) if is_flags}
-
-    def _cells(self, column: int) -> list[str]:
-        return self._table.sample.texts(column, slice(_SAMPLE_ROWS))
-
-    def _are_distinct(self, column: int) -> bool:
-        return len(set(self._cells(column))) == len(self._cells(column))
+        return self._sample.is_text(column) and len(self._table.sample) > 1
 
     def _are_all_flags_but(self, column: int) -> bool:
-        return all(self._kind(other) is Kind.FLAGS for other in self._free if other != column)
+        return all(self._sample.is_flags(other) for other in self._free if other != column)
 
     def _is_stored_feature(self, column: int) -> bool:
         return self._speller is not None and self._speller.knows(self._table.columns[column])
