@@ -8,6 +8,7 @@ from assocmem.constraint.judge import STATUSES, Judge
 from assocmem.constraint.propagation import BeliefPropagation
 from assocmem.constraint.results import Decoded, Step, Trace
 from assocmem.constraint.structure import Structure
+from assocmem.core.bits import frozen
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.tanner import begin
 from assocmem.kernels.verdicts import AMBIGUOUS, FAILED, REPAIRED
@@ -27,8 +28,7 @@ class Cascade:
         self.stages = (
             [(Greedy(), True), (BeliefPropagation(), False)] if decoder is None else [(decoder, False)]
         )
-        self.cues = cues.view()
-        self.cues.flags.writeable = False
+        self.cues = frozen(cues.view())
         self.values = np.empty_like(cues)
         self.verdicts = np.full(len(cues), FAILED)
         self.sizes = np.zeros(len(cues), np.int64)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from assocmem.constraint.integers import Integers, Matrix, as_integers, as_sparse, magnitude
+from assocmem.core.bits import frozen
 from assocmem.kernels.tanner import TOP_LEVEL, Graph, Indices
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
@@ -126,6 +127,4 @@ def _spread(name: str, data: ArrayLike, length: int, unit: str) -> Integers:
         raise ValueError(
             f"{name} must be one number, or one for each of {length:,} {unit}, got shape {array.shape}"
         )
-    spread = np.full(length, array)
-    spread.flags.writeable = False
-    return spread
+    return frozen(np.full(length, array))

@@ -36,9 +36,9 @@ def literal(text: object) -> str:
     return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
-def new_axes(*, width: float = 7.0, height: float = 4.4) -> Axes:
-    """Return the axes of a new figure, sized in inches. No window opens, and pyplot does not know it."""
-    axes = Figure(figsize=(width, height), layout="constrained").add_subplot()
+def new_axes(*, width: float = 7.0) -> Axes:
+    """Return the axes of a new figure, `width` inches wide. No window opens, and pyplot does not know it."""
+    axes = Figure(figsize=(width, 4.4), layout="constrained").add_subplot()
     axes.grid(color="0.9")
     axes.set_axisbelow(True)
     return axes

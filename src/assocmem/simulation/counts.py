@@ -128,7 +128,7 @@ class Counts:
 
     def write(self, path: FilePath) -> None:
         """Merge these counts into a CSV file, which is created if need be. Its other counts are kept."""
-        check_counts_name(path)
+        _check_name(path)
         file = Path(path)
         with FileLock(file.with_name(f".{file.name}.lock")):
             merged = Counts.read(file) + self if file.exists() else self
@@ -191,7 +191,7 @@ class Counts:
         return f"<Counts: {len(self):,} points, {sum(point.n_trials for point in self):,} trials>"
 
 
-def check_counts_name(path: FilePath) -> None:
+def _check_name(path: FilePath) -> None:
     """Refuse a name under which counts could be written but not read back."""
     if not str(path).lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         raise ValueError(f"{path}: the name of a file of counts must end in .csv or .tsv")

@@ -190,8 +190,12 @@ def _constraint_experiments(
 def _choose_source(
     memories: list[Any], density: float | None, weight: int | None, n_clusters: int | None
 ) -> Source:
-    kinds = (Independent, density), (FixedWeight, weight), (Clustered, n_clusters)
-    chosen: list[Source] = [kind(value) for kind, value in kinds if value is not None]  # type: ignore[arg-type]
+    given = (
+        None if density is None else Independent(density),
+        None if weight is None else FixedWeight(weight),
+        None if n_clusters is None else Clustered(n_clusters),
+    )
+    chosen = [source for source in given if source is not None]
     if len(chosen) > 1:
         raise ValueError("give only one of density, weight and the number of clusters")
     needed = [Clustered(memory.n_clusters) for memory in memories if isinstance(memory, CliqueNetwork)]

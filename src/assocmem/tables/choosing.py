@@ -48,10 +48,8 @@ class Pool:
     def false_copies(self, proposals: Iterable[Terms]) -> list[Rows]:
         """Return, for each proposal of two terms that is not credible, the rows that break it."""
         keys = (_key(terms) for terms in proposals if len(terms) == 2)
-        checks = (
-            self._fit(k).misses(self._sample) for k in keys if not self._is_credible(k, is_rounded=False)
-        )
-        breaks = (np.flatnonzero(is_checked & (misses != 0)) for misses, is_checked in checks)
+        copies = (self._fit(key) for key in keys if not self._is_credible(key, is_rounded=False))
+        breaks = (np.flatnonzero(copy.fails(self._sample)) for copy in copies)
         return [rows for rows in breaks if len(rows)]
 
     def _extend(self, span: "_Span", keys: Sequence[Key], *, is_rounded: bool) -> tuple["_Span", list[Key]]:

@@ -90,5 +90,5 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
 
 
 def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool_]:
-    fails = [is_checked & (misses != 0) for misses, is_checked in (rule.misses(sample) for rule in sums)]
+    fails = [rule.fails(sample) for rule in sums]
     return wrecked_rows(sums, np.array(fails, np.bool_).reshape(len(sums), len(sample[0].units)))

@@ -90,8 +90,7 @@ class Plan:
             if not len(rows := np.flatnonzero(self.columns[j].units < 0)[:10_000]):
                 return False
             part = [column.take(rows) for column in self.columns]
-            checks = [rules[index].misses(part) for index in self.uses[j]]
-            return not np.logical_or.reduce([checked & (misses != 0) for misses, checked in checks]).all()
+            return not np.logical_or.reduce([rules[index].fails(part) for index in self.uses[j]]).all()
 
         unbounded = self.uses.keys() - self.bounds.keys() if self.keeps_signs else ()
         return frozenset(j for j in unbounded if not is_ever_negative(j))

@@ -85,8 +85,9 @@ class Changes(Sequence[Change]):
 
     def to_frame(self) -> Any:
         """Return a frame with the columns row, column, old, new and sums."""
-        changes = [change._replace(sums="; ".join(change.sums)) for change in self]  # type: ignore[arg-type]
-        return to_frame({name: [getattr(change, name) for change in changes] for name in Change._fields})
+        changes = list(self)
+        columns = {name: [getattr(change, name) for change in changes] for name in Change._fields}
+        return to_frame(columns | {"sums": ["; ".join(change.sums) for change in changes]})
 
 
 @dataclass(frozen=True)

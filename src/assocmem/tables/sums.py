@@ -51,6 +51,11 @@ class Sum:
         is_checked = np.logical_and.reduce([columns[j].is_known for j in terms])
         return exact_sum([columns[j].units for j in terms], list(terms.values()), constant), is_checked
 
+    def fails(self, columns: Sequence[Column]) -> NDArray[np.bool_]:
+        """Mark the rows that have every term, and miss."""
+        misses, is_checked = self.misses(columns)
+        return np.asarray(is_checked & (misses != 0))
+
     def one_unit(self, columns: Sequence[Column]) -> int:
         """Return the miss that the last digit of the first term makes."""
         first, factor = next(iter(self.in_units(columns)[0].items()))
@@ -74,7 +79,7 @@ class Sum:
         return (" ~ " if self.is_rounded else " = ").join(" + ".join(side) or "0" for side in sides)
 
 
-def tidy_sum(terms: Mapping[int, int], constant: int | Fraction = 0) -> Sum:
+def tidy_sum(terms: Mapping[int, int]) -> Sum:
     """Arrange a sum as people write it, with the shorter side, which is the total, first."""
     ordered = sorted(terms.items())
     sign = 1 if ordered[0][1] > 0 else -1
@@ -82,7 +87,7 @@ def tidy_sum(terms: Mapping[int, int], constant: int | Fraction = 0) -> Sum:
     if 0 < len(ordered) - n_left < n_left:
         sign = -sign
     ordered.sort(key=lambda term: sign * term[1] < 0)
-    return Sum({j: sign * factor for j, factor in ordered}, sign * constant)
+    return Sum({j: sign * factor for j, factor in ordered})
 
 
 def with_lone_blanks_filled(given: Sequence[Column], sums: Sequence[Sum]) -> list[Column]:

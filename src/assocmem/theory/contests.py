@@ -31,7 +31,8 @@ class Standings(NamedTuple):
 
     probability: Floats
     log_beaten: Floats
-    log_beaten_or_tied: Floats
+    log_reached: Floats
+    """Beaten or tied."""
     skipped: float = 0
 
 

@@ -9,6 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from assocmem.core.bits import frozen
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
@@ -55,9 +57,7 @@ def log_gammas(length: int, *, start: float) -> Floats:
 
 @lru_cache(maxsize=32)
 def _log_gamma_table(length: int, start: float) -> Floats:
-    table = np.fromiter(map(math.lgamma, (np.arange(length) + start).tolist()), dtype=np.float64)
-    table.flags.writeable = False
-    return table
+    return frozen(np.fromiter(map(math.lgamma, (np.arange(length) + start).tolist()), dtype=np.float64))
 
 
 def spread_ranges(starts: Integers, stops: Integers) -> tuple[Integers, Integers]:
