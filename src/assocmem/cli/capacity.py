@@ -8,7 +8,7 @@ import typer
 
 from assocmem.cli.console import note
 from assocmem.cli.options import FileFlags, Output, Threads, with_option_groups
-from assocmem.cli.quantities import parse_tolerance
+from assocmem.cli.quantities import parse_count, parse_groups, parse_rate, parse_tolerance
 from assocmem.core.rules import RULES, Matcher, Rule
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ class NoiseFlags:
 
     def build(self) -> "Omit | Flip | None":
         """Return the noise, or None if no option gives any."""
-        from assocmem.cli.quantities import parse_count, parse_groups, parse_rate
         from assocmem.noise import Flip, Omit
 
         sizes = parse_groups(self.groups)

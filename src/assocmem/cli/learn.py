@@ -7,16 +7,14 @@ from typing import Annotated
 import typer
 
 from assocmem.cli.console import note, printable, progress_bar
-from assocmem.cli.options import TableFlags, with_option_groups
+from assocmem.cli.options import Table, TableFlags, with_option_groups
 from assocmem.cli.output import output_file
 from assocmem.core.wording import counted
 
 
 @with_option_groups
 def learn(
-    table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")
-    ],
+    table: Table,
     *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the sums to this text file.")

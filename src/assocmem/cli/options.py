@@ -23,6 +23,7 @@ Cues = Annotated[
     Path | None,
     typer.Argument(metavar="CUES", help="A file of cues, or - for standard input.", show_default=False),
 ]
+Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")]
 Typed = Annotated[
     list[str] | None,
     typer.Option(

@@ -1,4 +1,4 @@
-"""assocmem repair: fix a table's wrong cells and fill its blanks."""
+"""`assocmem repair`: fix a table's wrong cells and fill its blanks."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from assocmem.cli.console import note, progress_bar
-from assocmem.cli.options import TableFlags, with_option_groups
+from assocmem.cli.options import Table, TableFlags, with_option_groups
 from assocmem.cli.output import is_shown, open_report
 from assocmem.core.wording import counted, listed
 
@@ -23,7 +23,7 @@ def _option(name: str, metavar: str | None, help: str, *more: str) -> Any:
 
 
 @dataclass(frozen=True)
-class RuleFlags:
+class PlanFlags:
     """What a repair must respect."""
 
     constraints: Annotated[
@@ -57,9 +57,7 @@ class RuleFlags:
 
 @with_option_groups
 def repair(
-    table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")
-    ],
+    table: Table,
     *,
     output: Annotated[
         Path | None,
@@ -68,7 +66,7 @@ def repair(
     report: Annotated[
         Path | None, _option("--report", "FILE", "Write the report to this .csv, .tsv or .jsonl file.")
     ] = None,
-    rules: RuleFlags,
+    flags: PlanFlags,
     budget: Annotated[
         float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
     ] = 20,
@@ -86,7 +84,7 @@ def repair(
 
     if output and (str(output) == "-" or (report and report.resolve() == output.resolve())):
         raise ValueError(f"{output}: the repaired table needs a file of its own, apart from the report")
-    inputs = [table, rules.constraints]
+    inputs = [table, flags.constraints]
     with ExitStack() as stack:
         account = stack.enter_context(open_report(report, inputs=inputs))
         stream = output and stack.enter_context(atomic_binary_output(output, inputs=inputs))
@@ -95,7 +93,7 @@ def repair(
         if output:
             check_destination(file, output)
         with progress_bar("Finding the sums"):
-            plan = rules.plan(file.grid)
+            plan = flags.plan(file.grid)
         with progress_bar("Repairing", file.grid.n_rows) as progress:
             findings = mend(plan, file.grid.n_rows, budget=budget, progress=progress)
         if output and stream:

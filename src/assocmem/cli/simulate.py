@@ -1,6 +1,5 @@
 """`assocmem simulate`: measure error rates by seeded trials."""
 
-import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import assocmem
 from assocmem.cli.cluster import Scheduler, cluster_client
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.options import Output, Threads, with_option_groups
-from assocmem.cli.output import open_report
+from assocmem.cli.output import is_shown, open_report
 
 if TYPE_CHECKING:
     from assocmem.simulation.counts import Counts
@@ -147,7 +146,7 @@ def simulate(
         counts = counts.with_exact() if exact else counts
         if resume is not None:
             counts.write(resume)
-        report.write(_for_terminal(counts) if output is None and sys.stdout.isatty() else counts.to_columns())
+        report.write(_for_terminal(counts) if is_shown(output) else counts.to_columns())
     if plot is not None:
         save(error_rates(counts, exact=exact), plot)
 
