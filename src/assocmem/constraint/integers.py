@@ -62,7 +62,7 @@ def _is_exact(value: object) -> bool:
     return isinstance(value, int | np.integer) and abs(int(value)) < 2**63
 
 
-def _refuse(name: str, array: NDArray[Any], is_bad: NDArray[np.bool_], expected: str) -> None:
+def _refuse(name: str, array: NDArray[Any], is_bad: NDArray[np.bool], expected: str) -> None:
     if is_bad.any():
         index = np.argwhere(is_bad)[0].tolist()
         value = array.item(*index)

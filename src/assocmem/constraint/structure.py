@@ -79,7 +79,7 @@ class Structure:
         """The largest number of constraints that two nodes share, L."""
         lengths = np.diff(self.H.indptr).astype(np.int64)
         is_counted = lengths <= _LONGEST_COUNTED
-        rows = self.H[is_counted].astype(np.bool_).astype(np.int32)
+        rows = self.H[is_counted].astype(np.bool).astype(np.int32)
         columns = rows.T.tocsr()
         step = max(1, self.n_nodes * _PAIRS_AT_ONCE // (1 + int((lengths[is_counted] ** 2).sum())))
         most = 0

@@ -46,13 +46,13 @@ class Rows:
         """Return where a row starts, or where the last one ends."""
         return int(self.starts[self.bounds[row]]) if row < len(self) else self.length
 
-    def are_blank(self) -> NDArray[np.bool_]:
+    def are_blank(self) -> NDArray[np.bool]:
         """Return which rows hold nothing but separators, spaces and empty quotes."""
         starts, ends = self.starts[self.bounds[:-1]], self.ends[self.bounds[1:] - 1]
         filler = f'{self.separator}" \t\r\n\xa0'
         blank = re.compile(rb'(?:[ \t%s]|""(?!")|\xc2\xa0)*+' % re.escape(self.separator.encode()))
         is_filler = np.bincount(list(filler.encode()), minlength=256) > 0
-        are_blank: NDArray[np.bool_] = is_filler[np.frombuffer(self.data, np.uint8)[starts]]
+        are_blank: NDArray[np.bool] = is_filler[np.frombuffer(self.data, np.uint8)[starts]]
         spans = zip(starts[are_blank].tolist(), ends[are_blank].tolist(), strict=True)
         are_blank[are_blank] = [blank.fullmatch(self.data, *span) is not None for span in spans]
         return are_blank
@@ -104,7 +104,7 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _inside_quotes(data: bytes, codes: NDArray[np.uint8], separator: int) -> NDArray[np.bool_]:
+def _inside_quotes(data: bytes, codes: NDArray[np.uint8], separator: int) -> NDArray[np.bool]:
     toggles = codes == _QUOTE
     openers = np.flatnonzero(toggles)[::2]
     if not np.isin(codes[openers - 1], [separator, _LF, _CR, _QUOTE]).all():
@@ -112,9 +112,9 @@ def _inside_quotes(data: bytes, codes: NDArray[np.uint8], separator: int) -> NDA
     return np.logical_xor.accumulate(toggles)
 
 
-def _quotes_around_cells(data: bytes, length: int, separator: int) -> NDArray[np.bool_]:
+def _quotes_around_cells(data: bytes, length: int, separator: int) -> NDArray[np.bool]:
     """Mark the quotes that open and close cells. One in the middle of a cell, as in 5" disk, is text."""
-    toggles = np.zeros(length, np.bool_)
+    toggles = np.zeros(length, np.bool)
     position = 0
     while (start := data.find(b'"', position)) >= 0:
         before, position = start - 1, start + 1

@@ -142,9 +142,9 @@ class Numbers:
 
     units: NDArray[np.int64]
     places: NDArray[np.int8]
-    is_blank: NDArray[np.bool_]
-    is_text: NDArray[np.bool_]
-    is_long: NDArray[np.bool_]
+    is_blank: NDArray[np.bool]
+    is_text: NDArray[np.bool]
+    is_long: NDArray[np.bool]
 
 
 class NumberReader:
@@ -232,4 +232,4 @@ def _read_plain(data: bytes, starts: Offsets, ends: Offsets, mark: str | None) -
     is_blank = ends == starts
     is_plain = (n_digits > 0) & (n_marks <= 1) & (n_digits + n_marks == lengths)
     np.negative(units, out=units, where=is_negative)
-    return Numbers(units, places, is_blank, ~(is_plain | is_blank), np.zeros(starts.shape, np.bool_))
+    return Numbers(units, places, is_blank, ~(is_plain | is_blank), np.zeros(starts.shape, np.bool))

@@ -56,7 +56,7 @@ def _read_series(name: str, series: nw.Series[Any]) -> Column | None:
     if dtype.is_float():
         return Column.from_floats(name, series.to_numpy().astype("f4" if dtype == nw.Float32 else "f8"))
     if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
-        is_known = ~series.is_null().to_numpy().astype(np.bool_)
+        is_known = ~series.is_null().to_numpy().astype(np.bool)
         # A view of the frame's own memory, where it holds int64 without blanks.
         values = (series if is_known.all() else series.fill_null(0)).to_numpy()
         return Column.from_integers(name, values.astype(str(dtype).lower(), copy=False), is_known)
@@ -76,7 +76,7 @@ def _read_series(name: str, series: nw.Series[Any]) -> Column | None:
 
 def _read_objects(name: str, series: nw.Series[Any]) -> Column:
     units, places = np.zeros(len(series), np.int64), np.zeros(len(series), np.int8)
-    is_known, faults = np.zeros(len(series), np.bool_), {}
+    is_known, faults = np.zeros(len(series), np.bool), {}
     for row, (value, is_null) in enumerate(zip(series.to_list(), series.is_null().to_list(), strict=True)):
         if is_null or (text := str(value).strip()).lower() in BLANKS:
             continue

@@ -46,7 +46,7 @@ class Column:
     name: str
     units: NDArray[np.int64]
     places: int
-    is_known: NDArray[np.bool_]
+    is_known: NDArray[np.bool]
     faults: Mapping[int, str] = field(default_factory=dict)
     least_places: int = 0
     has_fixed_scale: bool = False
@@ -54,7 +54,7 @@ class Column:
     formulas: frozenset[int] = frozenset()
 
     @classmethod
-    def from_integers(cls, name: str, values: NDArray[Any], is_known: NDArray[np.bool_]) -> "Column":
+    def from_integers(cls, name: str, values: NDArray[Any], is_known: NDArray[np.bool]) -> "Column":
         """Take integers of any width, with 0 for blanks."""
         limits = np.iinfo(values.dtype)
         storable = max(limits.min, -LARGEST_INTEGER), min(limits.max, LARGEST_INTEGER)
@@ -69,7 +69,7 @@ class Column:
         name: str,
         units: NDArray[np.int64],
         places: NDArray[np.int8],
-        is_known: NDArray[np.bool_],
+        is_known: NDArray[np.bool],
         faults: Mapping[int, str],
     ) -> "Column":
         """Bring cells, each with its own number of decimal places, to one scale."""
@@ -209,7 +209,7 @@ def _largest_units(dtype: np.dtype[Any], places: int) -> int:
     return int(2 ** (np.finfo(dtype).nmant + (-2 if places else 1))) - 1
 
 
-def _as_units(values: NDArray[Any], places: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _as_units(values: NDArray[Any], places: int) -> tuple[NDArray[np.int64], NDArray[np.bool]]:
     with np.errstate(invalid="ignore", over="ignore"):
         scaled = values.astype(float) * 10.0**places
         size = abs(scaled)

@@ -25,7 +25,7 @@ def exception_groups(sums: Sequence[Sum], columns: Sequence[Column]) -> list[Row
     return [*record.loose_copies(), *record.loose_rare_terms()] or list(record.loose_sums())
 
 
-def wrecked_rows(sums: Sequence[Sum], fails: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def wrecked_rows(sums: Sequence[Sum], fails: NDArray[np.bool]) -> NDArray[np.bool]:
     """Mark the rows that break most sums, such as a shifted row or one of averages. They prove nothing."""
     taken: set[int] = set()
     apart = []
@@ -63,7 +63,7 @@ class _Record:
 
     def __init__(self, sums: Sequence[Sum], columns: Sequence[Column]) -> None:
         self._sums, self._columns = sums, columns
-        self._fails = np.empty((len(sums), len(columns[0].units)), np.bool_)
+        self._fails = np.empty((len(sums), len(columns[0].units)), np.bool)
         self._n_checked = np.empty(len(sums))
         for index, rule in enumerate(sums):
             misses, is_checked = rule.misses(columns)

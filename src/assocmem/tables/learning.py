@@ -89,6 +89,6 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
             sums = pool.choose(null_space_sums(filled, rare_rows + differing, rng))
 
 
-def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool_]:
+def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool]:
     fails = [rule.fails(sample) for rule in sums]
-    return wrecked_rows(sums, np.array(fails, np.bool_).reshape(len(sums), len(sample[0].units)))
+    return wrecked_rows(sums, np.array(fails, np.bool).reshape(len(sums), len(sample[0].units)))

@@ -60,7 +60,7 @@ class _Growing:
 
     def finish(self, name: str) -> Column:
         units, places = np.frombuffer(self.units, np.int64), np.frombuffer(self.places, np.int8)
-        return Column.from_decimals(name, units, places, np.frombuffer(self.is_known, np.bool_), self.faults)
+        return Column.from_decimals(name, units, places, np.frombuffer(self.is_known, np.bool), self.faults)
 
 
 def load_table(path: Path, options: ReadOptions, progress: Callable[[int], None]) -> TableFile:

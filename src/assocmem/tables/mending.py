@@ -136,9 +136,9 @@ class _Block:
             self._start + r: Problem(self._start + r, RepairStatus.failed, why) for r, why in reasons.items()
         }
 
-    def _needs_care(self) -> NDArray[np.bool_]:
+    def _needs_care(self) -> NDArray[np.bool]:
         """Mark the rows with a cell that is out of bounds, is no number, or must not change as drafted."""
-        marks = np.zeros(self._n_rows, np.bool_)
+        marks = np.zeros(self._n_rows, np.bool)
         for j in self._watched.tolist():
             column, draft, is_changed = self._plan.columns[j], self._draft[j], self._is_changed(j)
             lowest = 0 if j in self._plan.unsigned else column.storable[0]
@@ -152,7 +152,7 @@ class _Block:
             marks[computed] |= is_changed[computed]
         return marks
 
-    def _is_changed(self, j: int) -> NDArray[np.bool_]:
+    def _is_changed(self, j: int) -> NDArray[np.bool]:
         draft, original = self._draft[j], self._original[j]
         return np.asarray((draft.units != original.units) | (draft.is_known != original.is_known))
 
@@ -160,14 +160,14 @@ class _Block:
         local = np.array(rows, np.intp) - self._start
         return np.extract((local >= 0) & (local < self._n_rows), local)
 
-    def _misses(self, columns: Sequence[Column], n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def _misses(self, columns: Sequence[Column], n_rows: int) -> tuple[NDArray[Any], NDArray[np.bool]]:
         checks = [rule.misses(columns) for rule in self._plan.exact.values()]
         misses, is_checked = (np.array([check[part] for check in checks]) for part in (0, 1))
-        return misses.reshape(len(checks), n_rows), is_checked.reshape(len(checks), n_rows).astype(np.bool_)
+        return misses.reshape(len(checks), n_rows), is_checked.reshape(len(checks), n_rows).astype(np.bool)
 
-    def _cells(self, columns: Sequence[Column], rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    def _cells(self, columns: Sequence[Column], rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.bool]]:
         chosen = [columns[j].take(rows) for j in self._watched]
         return np.column_stack([c.units for c in chosen]), np.column_stack([c.is_known for c in chosen])
 
-    def _as_dict(self, units: NDArray[np.int64], is_wanted: NDArray[np.bool_]) -> dict[int, int]:
+    def _as_dict(self, units: NDArray[np.int64], is_wanted: NDArray[np.bool]) -> dict[int, int]:
         return dict(zip(self._watched[is_wanted].tolist(), units[is_wanted].tolist(), strict=True))

@@ -92,7 +92,7 @@ def _residues(columns: Sequence[Column]) -> Residues:
     return np.column_stack(scaled)
 
 
-def _complete_parts(columns: Sequence[Column]) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:
+def _complete_parts(columns: Sequence[Column]) -> Iterator[tuple[Rows, NDArray[np.bool]]]:
     """Yield columns, and the rows that have them all: first every column, then fewer for more rows."""
     varied = [j for j, column in enumerate(columns) if len(np.unique(column.units[column.is_known])) > 1]
     order = np.array(sorted(varied, key=lambda j: -columns[j].is_known.sum()), np.intp)
@@ -119,9 +119,7 @@ def _small_forms(n_columns: int) -> csr_array:
     return csr_array((*entries, np.cumsum([0, *map(len, forms)])), shape=(len(forms), n_columns))
 
 
-def _equal_pairs(
-    values: Residues, is_known: NDArray[np.bool_], rng: np.random.Generator
-) -> NDArray[np.int64]:
+def _equal_pairs(values: Residues, is_known: NDArray[np.bool], rng: np.random.Generator) -> NDArray[np.int64]:
     """Return rows of (form, other form, sign) that agree on a random probe, and on most witnesses."""
     probe = rng.permutation(values.shape[1])[: rng.choice(_PROBE_SIZES)]
     hashes = (values[:, probe] * rng.integers(1, PRIME, len(probe)) % PRIME).sum(axis=1) % PRIME

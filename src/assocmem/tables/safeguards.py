@@ -113,7 +113,7 @@ def _falls_apart(values: NDArray[np.int64]) -> bool:
 
 
 def _is_broken_in(
-    group: RowGroup, rule: Sum, fails: NDArray[np.bool_], is_checked: NDArray[np.bool_], rate: float
+    group: RowGroup, rule: Sum, fails: NDArray[np.bool], is_checked: NDArray[np.bool], rate: float
 ) -> bool:
     n_failing, n_checked = fails[group.rows].sum(), is_checked[group.rows].sum()
     is_unrelated = group.columns.isdisjoint(rule.terms)

@@ -45,13 +45,13 @@ class Sum:
         terms = {j: factor * scale // 10 ** columns[j].places for j, factor in self.terms.items()}
         return terms, int(self.constant * scale)
 
-    def misses(self, columns: Sequence[Column]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def misses(self, columns: Sequence[Column]) -> tuple[NDArray[Any], NDArray[np.bool]]:
         """Return by how much each row misses, in the scale of `in_units`, and which rows have every term."""
         terms, constant = self.in_units(columns)
         is_checked = np.logical_and.reduce([columns[j].is_known for j in terms])
         return exact_sum([columns[j].units for j in terms], list(terms.values()), constant), is_checked
 
-    def fails(self, columns: Sequence[Column]) -> NDArray[np.bool_]:
+    def fails(self, columns: Sequence[Column]) -> NDArray[np.bool]:
         """Mark the rows that have every term, and miss."""
         misses, is_checked = self.misses(columns)
         return np.asarray(is_checked & (misses != 0))

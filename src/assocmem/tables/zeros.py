@@ -11,7 +11,7 @@ from assocmem.core.wording import listed
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.sums import Sum
 
-Marks = NDArray[np.bool_]
+Marks = NDArray[np.bool]
 
 _LEAST_BLANKS = 5
 _LEAST_BLANK_SHARE = 0.1
@@ -26,7 +26,7 @@ def with_meant_zeros(grid: Grid, find_sums: Callable[[Grid], Iterable[Sum]]) -> 
     suspects = {j for j, column in enumerate(grid.columns) if _is_often_blank_and_never_zero(column)}
     if len(suspects) < 2:
         return grid
-    trial = _zeroed(grid, dict.fromkeys(suspects, np.ones(grid.n_rows, np.bool_)))
+    trial = _zeroed(grid, dict.fromkeys(suspects, np.ones(grid.n_rows, np.bool)))
     meant: dict[int, Marks] = {}
     for rule in find_sums(trial):
         if len(shown := _shown_zero(rule, grid, trial, suspects)) > 1:
