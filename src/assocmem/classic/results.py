@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from numpy.typing import NDArray
 from assocmem.core.features import Feature
 from assocmem.core.ids import IdArray
 from assocmem.core.tabular import to_frame
-from assocmem.core.wording import tallied
+from assocmem.core.wording import Word, tallied
 
 
-class Outcome(StrEnum):
+class Outcome(Word):
     """Where a network ended."""
 
     FOUND = "found"
@@ -30,9 +29,6 @@ class Outcome(StrEnum):
     """At rest on a state that was never stored."""
     NONE = "none"
     """Nothing is stored."""
-
-    def __repr__(self) -> str:
-        return repr(self.value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

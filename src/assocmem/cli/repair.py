@@ -130,9 +130,9 @@ def _tell_coverage(plan: "Plan", grid: "Grid") -> None:
         return
     coverage = plan.coverage(column.name for column in grid.columns)
     names = {kind: [name for name in coverage if coverage[name] == kind] for kind in Coverage}
-    n_located = counted(len(names[Coverage.located]), "column")
+    n_located = counted(len(names[Coverage.LOCATED]), "column")
     note(f"{counted(len(plan.sums), 'sum')}; an error is located in {n_located}")
-    for kind, words in ((Coverage.detected, "only detected"), (Coverage.unseen, "not seen")):
+    for kind, words in ((Coverage.DETECTED, "only detected"), (Coverage.UNSEEN, "not seen")):
         if names[kind]:
             note(f"an error is {words} in {listed(names[kind])}")
 

@@ -1,23 +1,21 @@
 """What became of a row that was checked against constraints."""
 
-from enum import StrEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import tallied
+from assocmem.core.wording import Word, tallied
 
 
-class RepairStatus(StrEnum):
+class RepairStatus(Word):
     """The outcome for one row. An `ambiguous` or `failed` row is left as it came."""
 
-    clean = "clean"
+    CLEAN = "clean"
     """The row satisfied every constraint and bound."""
-    repaired = "repaired"
+    REPAIRED = "repaired"
     """The row was changed, and now satisfies them all."""
-    ambiguous = "ambiguous"
+    AMBIGUOUS = "ambiguous"
     """A repair exists, but another may be as small."""
-    failed = "failed"
+    FAILED = "failed"
     """No repair was found."""
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,12 +14,12 @@ from assocmem.core.features import Feature, Vocabulary
 from assocmem.core.ids import Id, IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.tabular import to_frame
-from assocmem.core.wording import tallied
+from assocmem.core.wording import Word, tallied
 
 Counts = NDArray[np.int64]
 
 
-class Status(StrEnum):
+class Status(Word):
     """How far an answer can be trusted."""
 
     FOUND = "found"
@@ -30,9 +29,6 @@ class Status(StrEnum):
     """The answer could be chance, or is below the confidence asked for."""
     NONE = "none"
     """No pattern qualifies."""
-
-    def __repr__(self) -> str:
-        return repr(self.value)
 
 
 # Arrays hold a status as its place in the enumeration.

@@ -1,6 +1,14 @@
 """How messages quote, list and count things."""
 
 from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Word(StrEnum):
+    """An enumeration whose members print as plain text, in arrays and lists too."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 def quoted(text: str) -> str:

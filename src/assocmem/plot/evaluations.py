@@ -18,9 +18,9 @@ _N_BINS = 10
 _LEAST_ANSWERS = 10
 
 
-def coverage(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
+def coverage(evaluation: "Evaluation", *, axes: Axes | None = None) -> Axes:
     """Draw, for each rule, how many of its surest answers are right, against the share of cues answered."""
-    axes = ax or new_axes()
+    axes = axes or new_axes()
     for index, score in enumerate(evaluation.scores):
         answered = np.flatnonzero(score.is_answered)
         order = answered[np.argsort(-score.sureness[answered], kind="stable")]
@@ -36,9 +36,9 @@ def coverage(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
     return _finish(axes, "Cues answered, the surest first", "Answers that are right")
 
 
-def calibration(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
+def calibration(evaluation: "Evaluation", *, axes: Axes | None = None) -> Axes:
     """Draw how often answers are right against their confidence. An honest rule follows the diagonal."""
-    axes = ax or new_axes()
+    axes = axes or new_axes()
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
     for index, score in enumerate(evaluation.scores):
         if score.has_confidence:
@@ -56,7 +56,7 @@ def evaluation(evaluation: "Evaluation") -> Figure:
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     for draw, axes in zip((coverage, calibration), figure.subplots(1, 2), strict=True):
         axes.grid(color="0.9")
-        draw(evaluation, ax=axes)
+        draw(evaluation, axes=axes)
     return figure
 
 

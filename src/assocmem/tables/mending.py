@@ -48,8 +48,8 @@ def mend(
         tell(min(start + size, n_rows) - told)
     cells = np.concatenate(parts)
     status = np.empty(n_rows, object)
-    status.fill(RepairStatus.clean)
-    status[cells[:, 0]] = np.array([RepairStatus.repaired], object)
+    status.fill(RepairStatus.CLEAN)
+    status[cells[:, 0]] = np.array([RepairStatus.REPAIRED], object)
     for problem in problems:
         status[problem.row] = problem.status
     return Findings(Changes(plan, cells), status, problems)
@@ -133,7 +133,7 @@ class _Block:
         for row in self.changed_cells()[:, 0].tolist() if reasons else ():
             reasons.pop(row - self._start, None)
         return {
-            self._start + r: Problem(self._start + r, RepairStatus.failed, why) for r, why in reasons.items()
+            self._start + r: Problem(self._start + r, RepairStatus.FAILED, why) for r, why in reasons.items()
         }
 
     def _needs_care(self) -> NDArray[np.bool]:

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from assocmem.core.wording import counted, listed, quoted
+from assocmem.core.wording import Word, counted, listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.habits import lone_copies
@@ -26,14 +25,14 @@ logger = logging.getLogger("assocmem")
 Bound = float | Decimal | Fraction | None
 
 
-class Coverage(StrEnum):
+class Coverage(Word):
     """What the sums make of one wrong cell in a column."""
 
-    located = "located"
+    LOCATED = "located"
     """No other column explains the same misses, so the cell is repaired."""
-    detected = "detected"
+    DETECTED = "detected"
     """The row is flagged, but the cell is not changed."""
-    unseen = "unseen"
+    UNSEEN = "unseen"
     """The column is in no sum."""
 
 
@@ -101,9 +100,9 @@ class Plan:
 
     def coverage(self, names: Iterable[str]) -> dict[str, Coverage]:
         """Say for each column what would become of one wrong cell in it."""
-        seen = {self.columns[j].name: Coverage.detected for rule in self.sums.values() for j in rule.terms}
-        seen |= {self.columns[j].name: Coverage.located for j in self.located}
-        return {name: seen.get(name, Coverage.unseen) for name in names}
+        seen = {self.columns[j].name: Coverage.DETECTED for rule in self.sums.values() for j in rule.terms}
+        seen |= {self.columns[j].name: Coverage.LOCATED for j in self.located}
+        return {name: seen.get(name, Coverage.UNSEEN) for name in names}
 
 
 def make_plan(

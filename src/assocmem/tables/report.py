@@ -18,15 +18,15 @@ _ROWS_A_BATCH = 10_000
 Entry = dict[str, object]
 
 MEANINGS = {
-    Coverage.located: "an error here is located and repaired",
-    Coverage.detected: "an error here is only detected",
-    Coverage.unseen: "an error here is not seen",
+    Coverage.LOCATED: "an error here is located and repaired",
+    Coverage.DETECTED: "an error here is only detected",
+    Coverage.UNSEEN: "an error here is not seen",
 }
 
 
 def row_batches(findings: Findings, lines: NDArray[np.int64]) -> Iterator[dict[str, list[object]]]:
     """Yield the changes, problems and candidates in the order of the table, with rows counted from 1."""
-    changes = ((change.row, _entry(change, RepairStatus.repaired)) for change in findings.changes)
+    changes = ((change.row, _entry(change, RepairStatus.REPAIRED)) for change in findings.changes)
     problems = ((problem.row, entry) for problem in findings.problems for entry in _entries(problem))
     entries = (
         {"row": row + 1, "line": int(lines[row]), **entry}

@@ -39,7 +39,7 @@ class RowJudge:
         outside = [j for j, (low, high) in plan.bounds.items() if j in known and not low <= known[j] <= high]
         if stuck := self._pinned.intersection(outside):
             reason = f"{self._names(stuck)} is pinned outside its bounds"
-            return Verdict({}, Problem(row, RepairStatus.failed, reason))
+            return Verdict({}, Problem(row, RepairStatus.FAILED, reason))
         ranges = {j: (lo - known.get(j, 0), hi - known.get(j, 0)) for j, (lo, hi) in plan.bounds.items()}
         equations = [Equation(eq.terms, -miss) for eq, miss in zip(plan.equations, misses, strict=True)]
         search = Search(System(equations).free(unknown + outside), ranges, self._pinned)
@@ -47,7 +47,7 @@ class RowJudge:
         repairs = [{j: known.get(j, 0) + step for j, step in system.changes().items()} for system in found]
         # A known cell that must change, to a value that the sums leave open.
         vague = [system.freed - {*unknown, *repair} for system, repair in zip(found, repairs, strict=True)]
-        status, reason = RepairStatus.failed, self._fault(row, unknown)
+        status, reason = RepairStatus.FAILED, self._fault(row, unknown)
         if not reason and len(found) == 1 and not search.is_cut_short and not vague[0]:
             if not (reason := self._objection(row, known, repairs[0])):
                 return self.accept(row, repairs[0], [j for j in unknown if j not in repairs[0]])
@@ -69,7 +69,7 @@ class RowJudge:
         cells = {j: units for j, units in cells.items() if j not in pinned}
         if not still_blank:
             return Verdict(cells)
-        status = RepairStatus.repaired if cells else RepairStatus.ambiguous
+        status = RepairStatus.REPAIRED if cells else RepairStatus.AMBIGUOUS
         why = "pinned" if pinned.isdisjoint(self._plan.copies) else "a mere copy"
         reason = f"left blank, being undetermined or {why}: {self._names(still_blank)}"
         return Verdict(cells, Problem(row, status, reason))
@@ -108,17 +108,17 @@ class RowJudge:
     ) -> tuple[RepairStatus, str]:
         touched = [equation for equation in equations if not equation.terms.keys().isdisjoint(unknown)]
         if not search.found and search.is_cut_short:
-            return RepairStatus.failed, "the search spent its budget; a repair of many cells may exist"
+            return RepairStatus.FAILED, "the search spent its budget; a repair of many cells may exist"
         if System(touched).free(unknown).conflicts(search.ranges):
-            return RepairStatus.failed, f"no value of {self._names(unknown)} satisfies the sums and bounds"
+            return RepairStatus.FAILED, f"no value of {self._names(unknown)} satisfies the sums and bounds"
         if not search.found:
-            return RepairStatus.failed, "no repair exists within the pinned columns and the bounds"
+            return RepairStatus.FAILED, "no repair exists within the pinned columns and the bounds"
         if len(search.found) > 1:
             count = f"{len(search.found)}{' or more' * search.is_cut_short}"
-            return RepairStatus.ambiguous, f"{count} repairs are equally small"
+            return RepairStatus.AMBIGUOUS, f"{count} repairs are equally small"
         if search.is_cut_short:
-            return RepairStatus.ambiguous, "the search spent its budget before it proved this repair unique"
-        return RepairStatus.ambiguous, "the sums do not determine the values of the cells that must change"
+            return RepairStatus.AMBIGUOUS, "the search spent its budget before it proved this repair unique"
+        return RepairStatus.AMBIGUOUS, "the sums do not determine the values of the cells that must change"
 
     def _likeliest_first(self, known: Mapping[int, int], repairs: Sequence[Mapping[int, int]]) -> list[int]:
         if len(repairs) < 2:
