@@ -156,7 +156,7 @@ def mtx_content(source: Source, request: Request) -> Content:
         if n_entries > len(data):
             raise source.error(f"the file declares {n_entries:,} entries, but has only {len(data):,} bytes")
         _check_shape(source, (n_rows, n_columns), n_entries)
-        matrix = coo_array(mmread(io.BytesIO(data)))
+        matrix = coo_array(mmread(io.BytesIO(data), spmatrix=False))
     vocabulary = unnamed(source, n_columns)
     return Content("MatrixMarket", iter([Piece(_sparse_bits(source, matrix, first=1))]), lambda: vocabulary)
 
