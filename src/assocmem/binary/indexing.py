@@ -29,11 +29,8 @@ class _Ranking(NamedTuple):
     features: NDArray[np.int32]
     slots: NDArray[np.int32]
     list_sizes: NDArray[np.int64]
-
-    @property
-    def columns(self) -> NDArray[np.int32]:
-        """The features that get a bit column, rarest first."""
-        return self.features[np.argsort(self.slots)[len(self.list_sizes) :]]
+    columns: NDArray[np.int32]
+    """The features that get a bit column, rarest first."""
 
 
 def build_index(bits: Bits) -> Index:
@@ -69,7 +66,7 @@ def _rank_features(bits: Bits) -> _Ranking:
     rarest_first = np.argsort(counts, kind="stable")
     slots = np.empty(len(counts), np.int32)
     slots[rarest_first] = np.arange(len(counts))
-    return _Ranking(features, slots, counts[rarest_first[:n_lists]])
+    return _Ranking(features, slots, counts[rarest_first[:n_lists]], features[rarest_first[n_lists:]])
 
 
 def _order_rows(bits: Bits, weights: NDArray[np.int64], key_features: NDArray[np.int32]) -> Positions:

@@ -38,7 +38,7 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
     """Return the `k` patterns of least cost for each cue."""
     heaps = empty_heaps(len(cues), k)
     n_threads = useful_threads(contents, cues, n_threads)
-    scan = Scan(contents, cues, cost, has_probe=k == 1 or cost.max_extra == 0)
+    scan = Scanner(contents, cues, cost, has_probe=k == 1 or cost.max_extra == 0)
     # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
     # goes on, so that a good answer in any of them prunes them all.
     stages = (_LEAD,) if cost.max_extra == 0 else (WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
@@ -60,7 +60,7 @@ def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int
     return TopK.from_parts([TopK.from_heaps(part) for part in (heaps, *shares)])
 
 
-class Scan:
+class Scanner:
     """The kernel calls that put some cues to every segment."""
 
     def __init__(self, contents: Contents, cues: Bits, cost: Cost, has_probe: bool) -> None:
@@ -115,8 +115,6 @@ def kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
 
 def cue_groups(n_cues: int, n_threads: int) -> list[slice]:
     """Split the cues into groups of equal size, the same number for each thread."""
-    if n_threads == 1 and 0 < n_cues <= MAX_CUES:
-        return [slice(0, n_cues)]
     n_groups = min(n_cues, -(-n_cues // (MAX_CUES * n_threads)) * n_threads)
     return [
         slice(*ends) for ends in pairwise(n_cues * part // max(1, n_groups) for part in range(n_groups + 1))
@@ -125,8 +123,6 @@ def cue_groups(n_cues: int, n_threads: int) -> list[slice]:
 
 def useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int:
     n_useful = len(cues) * (contents.first_rows[-1] + _PAIRS_PER_CUE) // _PAIRS_FOR_THREADS
-    if n_useful < 2 and n_threads is None:
-        return 1
     n_threads = max(1, min(count_threads(n_threads), n_useful))
     if n_threads > 1:
         # Otherwise each thread would build its own.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from assocmem.binary.contents import Contents
-from assocmem.binary.scanning import WHOLE, Counts, Scan, cue_groups, useful_threads
+from assocmem.binary.scanning import WHOLE, Counts, Scanner, cue_groups, useful_threads
 from assocmem.binary.topk import empty_heaps
 from assocmem.core.bits import Bits, starts_of
 from assocmem.core.limits import MAX_HITS
@@ -23,7 +23,7 @@ def find_all(
     Also return their overlaps, unless those are simply the weights of the cues.
     """
     n_threads = useful_threads(contents, cues, n_threads)
-    scan, groups = Scan(contents, cues, cost, has_probe=False), cue_groups(len(cues), n_threads)
+    scan, groups = Scanner(contents, cues, cost, has_probe=False), cue_groups(len(cues), n_threads)
     counts, totals = np.zeros(len(cues), np.int64), np.zeros(len(groups), np.int64)
     parts: list[list[Counts]] = [[] for _ in groups]
 
