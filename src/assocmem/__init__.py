@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns
     from assocmem.core.results import Hits, Recalled, Status
     from assocmem.core.rules import Adaptive, Hamming, Jaccard, Matcher
-    from assocmem.core.thermometer import Thermometer
     from assocmem.errors import DamagedStoreError, FileFormatError, StaleMemoryError
     from assocmem.files.reading import read
     from assocmem.fitting.evaluation import evaluate
     from assocmem.fitting.fit import fit
     from assocmem.fitting.fitted import FittedLikelihood
     from assocmem.fitting.scores import Evaluation
+    from assocmem.inputs.thermometer import Thermometer
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
     from assocmem.simulation.measured import measure
@@ -85,7 +85,7 @@ _HOMES = {
     "StaleMemoryError": "errors",
     "Status": "core.results",
     "Sweep": "simulation.experiments",
-    "Thermometer": "core.thermometer",
+    "Thermometer": "inputs.thermometer",
     "edit": "storage",
     "evaluate": "fitting.evaluation",
     "fit": "fitting.fit",

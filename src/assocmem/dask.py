@@ -19,10 +19,10 @@ from assocmem.binary.shares import SharedStore, find_in_share, screen_share, spl
 from assocmem.binary.topk import Find, TopK
 from assocmem.core.bits import Bits, starts_of
 from assocmem.core.checks import check_count
-from assocmem.core.inputs import PatternsLike
 from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Rule, not_a_rule
 from assocmem.errors import DamagedStoreError, missing_extra
+from assocmem.inputs.convert import PatternsLike
 from assocmem.store.folder import StorePath, open_snapshot, read_manifest
 
 try:

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits, concatenate_bits, starts_of
 from assocmem.core.checks import check_count, check_probability
-from assocmem.core.inputs import PatternsLike, as_patterns
 from assocmem.core.patterns import Patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
 
 __all__ = ["BinaryNoise", "Decay", "Flip", "Omit", "Perturb"]
 

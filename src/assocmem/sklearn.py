@@ -21,7 +21,7 @@ from assocmem.binary.memory import Memory
 from assocmem.binary.queries import find_top, make_query
 from assocmem.core.results import Recalled
 from assocmem.core.rules import Adaptive, Hamming, Rule
-from assocmem.core.thermometer import Thermometer
+from assocmem.inputs.thermometer import Thermometer
 from assocmem.kernels.layout import NO_ROW
 from assocmem.tables.arrays import fill_blanks, learn_equations
 

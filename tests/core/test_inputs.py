@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
-from assocmem.core.inputs import as_patterns
+from assocmem.inputs.convert import as_patterns
 
 WIDTHS = [1, 7, 63, 64, 65, 166, 881, 1021, 4099]
 

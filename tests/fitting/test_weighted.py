@@ -18,7 +18,7 @@ from assocmem.binary import queries, weighted_terms
 from assocmem.binary.contents import Contents
 from assocmem.binary.topk import TopK
 from assocmem.core.bits import PackedBits, SparseBits
-from assocmem.core.inputs import as_patterns
+from assocmem.inputs.convert import as_patterns
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 

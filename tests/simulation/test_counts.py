@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import assocmem as am
+from assocmem.core.intervals import binomial_interval
 from assocmem.simulation.counts import Point, Setup, Tally
-from assocmem.simulation.intervals import binomial_interval
 
 SETUP = Setup("Hamming", "Flip(omission=0.1, commission=0.0)", "density 0.5", 32, 100, 0)
 

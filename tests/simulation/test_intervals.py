@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import binom
 
-from assocmem.simulation.intervals import binomial_interval
+from assocmem.core.intervals import binomial_interval
 
 
 @pytest.mark.parametrize(("n_events", "n_trials"), [(1, 2), (3, 100), (999, 1000), (20, 10**7)])

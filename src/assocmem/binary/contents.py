@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.binary.segment import Block, Segment
-from assocmem.core.alignment import align
+from assocmem.core.align import align
 from assocmem.core.bits import Bits, concatenate_bits
-from assocmem.core.features import Vocabulary
-from assocmem.core.ids import IdArray, IdColumn, as_ids, first_repeat
-from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS
+from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS
+from assocmem.core.names import IdArray, IdColumn, Vocabulary, as_ids, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.kernels.layout import TILE_SIZE
 

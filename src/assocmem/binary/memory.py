@@ -9,14 +9,12 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.lone import recall_lone
 from assocmem.binary.saving import commit_contents
 from assocmem.binary.topk import Find
-from assocmem.core.checks import check_count
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import Id, IdArray, as_ids
-from assocmem.core.inputs import PatternsLike, as_patterns
-from assocmem.core.limits import MAX_WEIGHT
+from assocmem.core.checks import MAX_WEIGHT, check_count
+from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Cost, Rule, not_a_rule
+from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.layout import ANY_COST
 from assocmem.store.folder import StorePath
 from assocmem.store.transaction import transaction

@@ -9,13 +9,13 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.scanning import find_best
 from assocmem.binary.screening import find_all
 from assocmem.binary.topk import Find, Places, TopK
-from assocmem.core.alignment import Aligned, align
+from assocmem.core.align import Aligned, align
 from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
-from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.core.checks import MAX_HITS
 from assocmem.core.likelihood import Likelihood
-from assocmem.core.limits import MAX_HITS
 from assocmem.core.results import NONE, Hits, Query, Recalled
 from assocmem.core.rules import Cost, Rule
+from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.repeats import number_cues
 
 # From this many cues on, each distinct one is answered only once.

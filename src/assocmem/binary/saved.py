@@ -13,10 +13,8 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.segment import Block, Segment
 from assocmem.binary.soundness import ANY, check_names, checked, checked_bits, checked_index
 from assocmem.core.bits import Bits
-from assocmem.core.checks import check_count
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import IdColumn
-from assocmem.core.limits import MAX_FEATURES, MAX_PATTERNS
+from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, check_count
+from assocmem.core.names import Feature, IdColumn, Vocabulary
 from assocmem.errors import DamagedStoreError
 from assocmem.kernels.layout import INDEX_VERSION, Index
 from assocmem.store.bundle import Arrays, Bundle, damaged

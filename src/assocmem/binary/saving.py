@@ -11,7 +11,7 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.saved import KIND, SavedBlock
 from assocmem.binary.segment import Block, Segment
 from assocmem.core.bits import PackedBits
-from assocmem.core.features import Vocabulary
+from assocmem.core.names import Vocabulary
 from assocmem.kernels.layout import INDEX_VERSION
 from assocmem.store.bundle import Arrays
 from assocmem.store.names import encode_ids, encode_names

@@ -6,7 +6,7 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.scanning import WHOLE, Counts, Scanner, cue_groups, useful_threads
 from assocmem.binary.topk import empty_heaps
 from assocmem.core.bits import Bits, starts_of
-from assocmem.core.limits import MAX_HITS
+from assocmem.core.checks import MAX_HITS
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, run_jobs
 from assocmem.kernels.hits import count_hits, deal_hits

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits
-from assocmem.core.limits import MAX_WEIGHT
+from assocmem.core.checks import MAX_WEIGHT
 from assocmem.kernels.layout import TILE_SIZE, Index, slabs_shape
 from assocmem.store.bundle import Arrays
 

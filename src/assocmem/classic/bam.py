@@ -9,7 +9,7 @@ from assocmem.classic.base import MAX_STEPS, PairMemory, zero_weights
 from assocmem.classic.dynamics import Run, Signs, follow, iterate, signs_of
 from assocmem.classic.results import Settled
 from assocmem.core.bits import PackedBits
-from assocmem.core.inputs import PatternsLike
+from assocmem.inputs.convert import PatternsLike
 
 
 class BAM(PairMemory):

@@ -12,11 +12,10 @@ from assocmem.classic.layer import Layer
 from assocmem.classic.results import Outcome, Settled
 from assocmem.core.bits import PackedBits, row_chunks
 from assocmem.core.checks import check_count
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import Id, IdArray, as_ids, first_repeat
-from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.core.threads import run_chunks
+from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.store.savable import Savable
 
 MAX_UNITS = 2**20

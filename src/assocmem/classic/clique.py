@@ -9,7 +9,7 @@ from assocmem.classic.dynamics import Run, Signs, iterate
 from assocmem.classic.willshaw import links
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
-from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
 
 
 class CliqueNetwork(ClassicMemory):

@@ -7,7 +7,7 @@ from assocmem.classic.dynamics import Run, Signs, iterate, signs_of
 from assocmem.classic.listed import ListMemory
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
-from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
 
 # The widest overlap to this power is still a float.
 _MAX_DEGREE = 40

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from assocmem.classic.base import MAX_STEPS, ClassicMemory, zero_weights
 from assocmem.classic.dynamics import Run, signs_of
 from assocmem.core.bits import PackedBits
-from assocmem.core.inputs import PatternsLike, as_patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.hopfield import descend
 
 # float32 holds every whole number up to this, so Hebbian fields are exact, and a zero is a true tie.

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.alignment import align
+from assocmem.core.align import align
 from assocmem.core.bits import PackedBits
-from assocmem.core.features import Feature, Vocabulary
+from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns
 
 

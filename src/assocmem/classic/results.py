@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.features import Feature
-from assocmem.core.ids import IdArray
-from assocmem.core.tabular import to_frame
-from assocmem.core.wording import Word, tallied
+from assocmem.core.dataframes import to_frame
+from assocmem.core.messages import Word, tallied
+from assocmem.core.names import Feature, IdArray
 
 
 class Outcome(Word):

@@ -3,7 +3,7 @@
 from assocmem.cli.console import note
 from assocmem.cli.keeping import PatternFiles, SavedMemory, add_files, describe
 from assocmem.cli.options import FileFlags, with_option_groups
-from assocmem.core.wording import counted, listed
+from assocmem.core.messages import counted, listed
 
 
 @with_option_groups

@@ -30,9 +30,9 @@ def open_analog(
     store: Path, cues: Path | Sequence[str], reader: PairFlags, levels: int, *, keep: Sequence[str] = ()
 ) -> tuple[Memory, Batch]:
     """Return the memory, and the cues of a file or of `--cue`, both coded by the store's ranges."""
-    from assocmem.core.thermometer import Thermometer
     from assocmem.files.analog import read_values, typed_values
     from assocmem.files.reading import Batch
+    from assocmem.inputs.thermometer import Thermometer
 
     if store.is_dir():
         raise ValueError(f"{store}: a saved memory holds bits; --levels needs the table of values")

@@ -27,7 +27,7 @@ def build(
     """
     from assocmem.binary.contents import Contents
     from assocmem.binary.saving import commit_contents
-    from assocmem.core.features import Vocabulary
+    from assocmem.core.names import Vocabulary
     from assocmem.store.manifest import MANIFEST
     from assocmem.store.transaction import transaction
 

@@ -13,12 +13,11 @@ import typer
 from assocmem.cli.console import progress_bar
 from assocmem.cli.options import FileFlags
 from assocmem.cli.sources import notes_held
-from assocmem.core.wording import counted
+from assocmem.core.messages import counted
 
 if TYPE_CHECKING:
     from assocmem.binary.contents import Contents
-    from assocmem.core.features import Vocabulary
-    from assocmem.core.ids import Id
+    from assocmem.core.names import Id, Vocabulary
     from assocmem.core.patterns import Patterns
     from assocmem.store.transaction import Transaction
 
@@ -114,7 +113,7 @@ class _Fitter:
         return twins if has_numbers and sum(type(twin) is int for twin in twins) == len(ids) else ids
 
     def _features(self, given: Vocabulary) -> Vocabulary:
-        from assocmem.core.features import Vocabulary
+        from assocmem.core.names import Vocabulary
 
         stored = self._contents.vocabulary
         if not given.is_named:
@@ -142,7 +141,7 @@ def _respelled(ids: Iterable[Id]) -> list[Id]:
 
 
 def _among(contents: Contents, ids: Iterable[Id]) -> list[Id]:
-    from assocmem.core.ids import as_ids
+    from assocmem.core.names import as_ids
 
     rows = contents.rows_with(as_ids(ids))
     return list(contents.ids_at(rows).tolist()) if len(rows) else []

@@ -9,7 +9,7 @@ import typer
 from assocmem.cli.console import note, printable, progress_bar
 from assocmem.cli.options import Table, TableFlags, with_option_groups
 from assocmem.cli.output import output_file
-from assocmem.core.wording import counted
+from assocmem.core.messages import counted
 
 
 @with_option_groups

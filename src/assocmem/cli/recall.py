@@ -14,8 +14,8 @@ from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Thread
 from assocmem.cli.output import is_shown, open_report
 from assocmem.cli.quantities import parse_rate, parse_tolerance
 from assocmem.cli.sources import notes_held, open_inputs
+from assocmem.core.messages import counted, tallied
 from assocmem.core.rules import RULES, Matcher, Rule
-from assocmem.core.wording import counted, tallied
 
 if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns

@@ -7,7 +7,7 @@ import typer
 
 from assocmem.cli.console import note
 from assocmem.cli.keeping import SavedMemory, describe, stored_ids
-from assocmem.core.wording import counted
+from assocmem.core.messages import counted
 
 
 def remove(
@@ -33,7 +33,7 @@ def remove(
     """
     from assocmem.binary.saved import read_contents
     from assocmem.binary.saving import commit_contents
-    from assocmem.core.ids import as_ids
+    from assocmem.core.names import as_ids
     from assocmem.storage import editing
 
     typed = [*(ids or []), *(_listed_ids(from_file, encoding) if from_file else [])]

@@ -11,7 +11,7 @@ import typer
 from assocmem.cli.console import note, progress_bar
 from assocmem.cli.options import Table, TableFlags, with_option_groups
 from assocmem.cli.output import is_shown, open_report
-from assocmem.core.wording import counted, listed
+from assocmem.core.messages import counted, listed
 
 if TYPE_CHECKING:
     from assocmem.tables.grid import Grid

@@ -11,7 +11,7 @@ from assocmem.cli.console import note
 from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
 from assocmem.cli.output import is_shown, open_report
 from assocmem.cli.sources import open_inputs
-from assocmem.core.wording import counted
+from assocmem.core.messages import counted
 
 if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from assocmem.constraint.memory import ConstraintMemory
     from assocmem.constraint.propagation import BeliefPropagation
     from assocmem.constraint.results import Decoded, Step, Trace
-    from assocmem.constraint.status import RepairStatus
+    from assocmem.core.status import RepairStatus
 
 __all__ = [
     "BeliefPropagation",

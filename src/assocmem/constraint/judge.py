@@ -17,8 +17,8 @@ from scipy import sparse
 
 from assocmem.constraint.decoders import Batch
 from assocmem.constraint.integers import Integers
-from assocmem.constraint.status import RepairStatus
 from assocmem.constraint.structure import Structure, unpack
+from assocmem.core.status import RepairStatus
 from assocmem.core.threads import Job
 from assocmem.kernels.smallest_repair import MAX_CHANGES, Workspace
 from assocmem.kernels.verdicts import (

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.integers import Integers
-from assocmem.constraint.status import RepairStatus, tally_statuses
-from assocmem.core.tabular import to_frame
+from assocmem.core.dataframes import to_frame
+from assocmem.core.status import RepairStatus, tally_statuses
 
 _CHANGES_SHOWN = 6
 

@@ -1,6 +1,14 @@
-"""Checks of scalar arguments, so that each is refused in the same words everywhere."""
+"""The limits on input, and checks of scalar arguments, so that each is refused in the same words."""
 
 from numbers import Integral, Real
+
+# Each limit is far above real use, and is checked before memory is spent.
+MAX_FEATURES = 100_000_000
+MAX_PATTERNS = 2**31 - 1
+# Two weights add up to a distance, which a hit stores in 23 bits.
+MAX_WEIGHT = 4_000_000
+# Hits of one call. They take about 40 bytes each.
+MAX_HITS = 200_000_000
 
 
 def check_count(name: str, value: object, *, least: int = 0, most: int | None = None) -> int:

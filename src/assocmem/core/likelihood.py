@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from assocmem.core.bits import frozen
 from assocmem.core.calibration import Calibration
 from assocmem.core.checks import check_count, check_probability
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import IdArray
+from assocmem.core.names import Feature, IdArray, Vocabulary
 from assocmem.core.rules import Cost, Rule
 
 Floats: TypeAlias = NDArray[np.float64]

@@ -8,13 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.alignment import Aligned
+from assocmem.core.align import Aligned
 from assocmem.core.bits import Bits, SparseBits, starts_of
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.ids import Id, IdArray
+from assocmem.core.dataframes import to_frame
+from assocmem.core.messages import Word, tallied
+from assocmem.core.names import Feature, Id, IdArray, Vocabulary
 from assocmem.core.patterns import Patterns
-from assocmem.core.tabular import to_frame
-from assocmem.core.wording import Word, tallied
 
 Counts = NDArray[np.int64]
 

@@ -11,8 +11,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from assocmem.core.checks import check_count
-from assocmem.core.limits import MAX_WEIGHT
+from assocmem.core.checks import MAX_WEIGHT, check_count
 
 
 class Formula(IntEnum):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import counted, listed, quoted
+from assocmem.core.messages import counted, listed, quoted
 from assocmem.files.header import ID_NAMES, LABEL_NAME, plain_name
 from assocmem.files.numbers import BLANKS, NumberReader, parse_number
 from assocmem.files.options import ReadOptions

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits, SparseBits
-from assocmem.core.features import Vocabulary
-from assocmem.core.ids import Id
-from assocmem.core.limits import MAX_FEATURES
-from assocmem.core.wording import counted, quoted
+from assocmem.core.checks import MAX_FEATURES
+from assocmem.core.messages import counted, quoted
+from assocmem.core.names import Id, Vocabulary
 from assocmem.files.cells import Offsets
 from assocmem.files.items import folded
 from assocmem.files.source import Source

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from assocmem.core.bits import SparseBits
-from assocmem.core.features import Vocabulary
+from assocmem.core.messages import counted, listed, quoted
+from assocmem.core.names import Vocabulary
 from assocmem.core.patterns import Patterns
-from assocmem.core.wording import counted, listed, quoted
 from assocmem.files.items import MARKS, Speller, best_separator, split_items
 
 logger = logging.getLogger("assocmem.files")

@@ -8,9 +8,9 @@ from typing import IO
 import numpy as np
 
 from assocmem.core.bits import PackedBits, row_chunks
-from assocmem.core.features import Vocabulary
+from assocmem.core.messages import quoted
+from assocmem.core.names import Vocabulary
 from assocmem.core.patterns import Patterns
-from assocmem.core.wording import quoted
 from assocmem.files.content import Content, Piece, Request, unnamed
 from assocmem.files.source import Source
 

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from assocmem.core.features import Feature, Vocabulary
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
+from assocmem.core.names import Feature, Vocabulary
 from assocmem.files.numbers import BLANKS
 from assocmem.files.source import Source
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NoReturn
 
-from assocmem.core.wording import listed, quoted
+from assocmem.core.messages import listed, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.content import Request
 from assocmem.files.header import (

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from assocmem.core.arrays import bits_from_array
 from assocmem.core.bits import PackedBits, SparseBits, row_chunks, starts_of
-from assocmem.core.features import Vocabulary
-from assocmem.core.ids import Id
-from assocmem.core.limits import MAX_PATTERNS
-from assocmem.core.patterns import Patterns
-from assocmem.core.wording import quoted
+from assocmem.core.checks import MAX_PATTERNS
+from assocmem.core.messages import quoted
+from assocmem.core.names import Id, Vocabulary
+from assocmem.core.patterns import Patterns, bits_from_array
 from assocmem.files.content import Content, Piece, Request, unnamed
 from assocmem.files.source import Source
 

@@ -15,7 +15,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
 from assocmem.files.cells import Offsets, cell_texts
 from assocmem.files.header import NO_SEPARATOR
 from assocmem.files.table import Block, Table

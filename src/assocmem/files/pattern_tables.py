@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits
-from assocmem.core.features import Vocabulary
-from assocmem.core.wording import counted, listed, quoted
+from assocmem.core.messages import counted, listed, quoted
+from assocmem.core.names import Vocabulary
 from assocmem.files.cells import Offsets
 from assocmem.files.content import Content, Numbering, Piece, Request, unnamed
 from assocmem.files.header import plain_name

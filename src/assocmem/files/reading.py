@@ -10,9 +10,9 @@ from typing import Unpack
 import numpy as np
 
 from assocmem.core.bits import PackedBits, SparseBits, concatenate_bits
-from assocmem.core.ids import first_repeat
+from assocmem.core.messages import counted, quoted
+from assocmem.core.names import first_repeat
 from assocmem.core.patterns import Patterns
-from assocmem.core.wording import counted, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files import fps, matrices, sets
 from assocmem.files.cells import Offsets

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from assocmem.core.wording import listed, quoted
+from assocmem.core.messages import listed, quoted
 from assocmem.errors import missing_extra
 from assocmem.files.source import CHUNK_LENGTH, Source
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.bits import SparseBits
-from assocmem.core.features import Vocabulary
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
+from assocmem.core.names import Vocabulary
 from assocmem.files.content import Content, Numbering, Piece, Request
 from assocmem.files.items import ItemSplitter, split_items
 from assocmem.files.source import Source

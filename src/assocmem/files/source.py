@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.options import Format, ReadOptions
 

@@ -21,7 +21,7 @@ from itertools import chain
 
 import numpy as np
 
-from assocmem.core.wording import counted, quoted
+from assocmem.core.messages import counted, quoted
 from assocmem.errors import FileFormatError
 from assocmem.files import records
 from assocmem.files.cells import Offsets, Rows, cell_texts, split_rows

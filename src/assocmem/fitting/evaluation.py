@@ -14,7 +14,6 @@ from assocmem.binary.queries import find_top, make_query
 from assocmem.binary.topk import TopK
 from assocmem.core.bits import Bits
 from assocmem.core.checks import check_count
-from assocmem.core.inputs import PatternsLike
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import NONE, TIED
 from assocmem.core.rules import RULES, Adaptive, Matcher, Rule
@@ -23,6 +22,7 @@ from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_bits
 from assocmem.fitting.labelled import N_FOLDS, units_of
 from assocmem.fitting.scores import Evaluation, Score
 from assocmem.fitting.trials import Bench
+from assocmem.inputs.convert import PatternsLike
 from assocmem.noise import BinaryNoise, Flip, Seed
 
 logger = logging.getLogger("assocmem")

@@ -10,12 +10,12 @@ from assocmem.binary.confidence import known_part
 from assocmem.binary.memory import Memory
 from assocmem.binary.queries import make_query
 from assocmem.core.bits import SparseBits
-from assocmem.core.inputs import PatternsLike
 from assocmem.fitting.examples import UNLABELLED, Counts, Store, number_groups
 from assocmem.fitting.fitted import FittedLikelihood, landmarks_of
 from assocmem.fitting.labelled import fit_labelled
 from assocmem.fitting.trials import Bench
 from assocmem.fitting.unlabelled import fit_unlabelled
+from assocmem.inputs.convert import PatternsLike
 
 LEAST_LABELLED, LEAST_UNLABELLED = 20, 50
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from assocmem.binary.contents import Contents
 from assocmem.core.calibration import Calibration
-from assocmem.core.features import Vocabulary
-from assocmem.core.ids import as_ids
 from assocmem.core.likelihood import Floats, Likelihood, Numbers, as_rates
+from assocmem.core.names import Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
 from assocmem.files.source import FilePath
 from assocmem.files.writing import atomic_output

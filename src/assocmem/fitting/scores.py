@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.dataframes import to_frame
+from assocmem.core.intervals import binomial_interval
 from assocmem.core.likelihood import Floats
-from assocmem.core.tabular import to_frame
 from assocmem.fitting.examples import Counts
-from assocmem.simulation.intervals import binomial_interval
 
 
 @dataclass(frozen=True, eq=False)

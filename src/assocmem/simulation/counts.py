@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from filelock import FileLock
 from scipy.special import ndtri, stdtrit
 
-from assocmem.core.tabular import to_frame
+from assocmem.core.dataframes import to_frame
+from assocmem.core.intervals import binomial_interval
 from assocmem.files.numbers import NumberReader
 from assocmem.files.source import FilePath
 from assocmem.files.table import Block, open_table
 from assocmem.files.writing import atomic_output, row_writer
-from assocmem.simulation.intervals import binomial_interval
 
 if TYPE_CHECKING:
     from assocmem.simulation.experiments import Experiment

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from assocmem.classic.clique import CliqueNetwork
-from assocmem.core.checks import check_count
-from assocmem.core.limits import MAX_FEATURES
+from assocmem.core.checks import MAX_FEATURES, check_count
 from assocmem.noise import BinaryNoise, Perturb
 from assocmem.simulation.counts import Setup
 from assocmem.simulation.naming import describe, digest

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from assocmem.binary.memory import Memory
 from assocmem.core.checks import check_count
-from assocmem.core.ids import Id
-from assocmem.core.inputs import PatternsLike
+from assocmem.core.intervals import binomial_interval
+from assocmem.core.names import Id
 from assocmem.core.results import TIED
 from assocmem.core.rules import Adaptive, Rule
+from assocmem.inputs.convert import PatternsLike
 from assocmem.noise import BinaryNoise, Seed
-from assocmem.simulation.intervals import binomial_interval
 
 MAX_TRIALS = 10_000_000
 MAX_CONFUSABLE = 10_000

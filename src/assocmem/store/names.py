@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import Rows, starts_of
-from assocmem.core.ids import Id, IdArray, IdColumn, as_bytes
+from assocmem.core.names import Id, IdArray, IdColumn, as_bytes
 from assocmem.store.bundle import Arrays, Bundle
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import listed, quoted
+from assocmem.core.messages import listed, quoted
 from assocmem.files.header import plain_name
 from assocmem.files.numbers import parse_number
 

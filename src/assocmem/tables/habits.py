@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import counted, quoted
+from assocmem.core.messages import counted, quoted
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.safeguards import SUSPICIOUS_SHARE, RowGroup, is_excess, mark_rounded, rare_groups
 from assocmem.tables.sums import Sum

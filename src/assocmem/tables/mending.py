@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.status import RepairStatus
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
+from assocmem.core.status import RepairStatus
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
 from assocmem.tables.plan import Plan
 from assocmem.tables.results import Changes, Findings, Problem

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from assocmem.core.wording import Word, counted, listed, quoted
+from assocmem.core.messages import Word, counted, listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.habits import lone_copies

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.status import RepairStatus
+from assocmem.core.status import RepairStatus
 from assocmem.tables.plan import Coverage
 from assocmem.tables.results import Change, Findings, Problem
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.status import RepairStatus, tally_statuses
-from assocmem.core.tabular import to_frame
+from assocmem.core.dataframes import to_frame
+from assocmem.core.status import RepairStatus, tally_statuses
 from assocmem.tables.plan import Coverage, Plan
 
 

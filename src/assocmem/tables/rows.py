@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assocmem.constraint.status import RepairStatus
-from assocmem.core.wording import listed, quoted
+from assocmem.core.messages import listed, quoted
+from assocmem.core.status import RepairStatus
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.plan import Plan
 from assocmem.tables.ranking import Plausibility

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.consensus import exact_sum
-from assocmem.core.wording import quoted
+from assocmem.core.messages import quoted
 from assocmem.files.header import plain_name
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid
 

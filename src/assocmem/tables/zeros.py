@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import listed
+from assocmem.core.messages import listed
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.sums import Sum
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from assocmem.core.features import Feature
+from assocmem.core.names import Feature
 from assocmem.core.patterns import Patterns
 
 

@@ -1,10 +1,11 @@
-"""Users' ids: text or whole numbers. The text "7" and the number 7 are different ids."""
+"""Ids and feature names: text or whole numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ IdArray = NDArray[Any]
 
 # Up to this many keys, comparing with each is faster than a table.
 _FEW_KEYS = 8
+
+Feature = str | int
 
 
 def as_name(value: object, what: str) -> Id:
@@ -109,3 +112,55 @@ def _rows_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray
     rows = np.flatnonzero(is_possible[keys.view(np.int64) & mask])
     candidates, rising = keys[rows], np.sort(wanted)
     return rows[np.equal(rising.take(rising.searchsorted(candidates), mode="clip"), candidates).nonzero()]
+
+
+class Vocabulary:
+    """Feature names, in column order. Unnamed features go by their column numbers, from 0.
+
+    Names are compared as text, so that the feature 7 of a Python set is the feature "7" of a file.
+    `has_column_order` is false where the order is ours, as it is for names gathered from sets.
+    """
+
+    def __init__(self, names: Sequence[Feature], *, has_column_order: bool = True) -> None:
+        self.names = names
+        self.has_column_order = has_column_order
+
+    @classmethod
+    def from_names(cls, names: Iterable[Feature], *, has_column_order: bool = True) -> Self:
+        """Check users' names."""
+        if isinstance(names, str):
+            raise TypeError(f"features must be a list of names, got the text {names!r}")
+        if isinstance(names, range) and names == range(len(names)):
+            return cls(names)
+        vocabulary = cls(
+            tuple(as_name(name, "feature names") for name in names), has_column_order=has_column_order
+        )
+        if len(vocabulary._columns) < len(vocabulary):
+            repeated = Counter(map(str, vocabulary.names)).most_common(1)[0][0]
+            raise ValueError(f'feature "{repeated}" is named more than once')
+        return vocabulary
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def is_named(self) -> bool:
+        return not isinstance(self.names, range)
+
+    def column_of(self, name: Feature) -> int | None:
+        """Return the column of a feature, or None if there is no such feature."""
+        text = str(name)
+        if self.is_named:
+            return self._columns.get(text)
+        is_column = text.isdecimal() and len(text) < 12 and str(int(text)) == text and int(text) < len(self)
+        return int(text) if is_column else None
+
+    def extended(self, new_names: Sequence[Feature]) -> "Vocabulary":
+        """Return this vocabulary with more names at its end."""
+        if not new_names:
+            return self
+        return Vocabulary((*self.names, *new_names), has_column_order=self.has_column_order)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {str(name): column for column, name in enumerate(self.names)}

@@ -7,11 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from assocmem.core.arrays import bits_from_array, is_sparse
-from assocmem.core.features import Feature
-from assocmem.core.ids import Id
-from assocmem.core.patterns import Patterns
-from assocmem.core.rows import from_bit_strings, from_rows, is_bit_string, is_collection
+from assocmem.core.names import Feature, Id
+from assocmem.core.patterns import Patterns, bits_from_array, is_sparse
+from assocmem.inputs.rows import from_bit_strings, from_rows, is_bit_string, is_collection
 
 # Patterns, a bool or 0/1 array, a SciPy sparse array, a pandas or Polars frame, {id: feature names}, or a
 # list of sets of feature names. A set, a flat list or a one-dimensional array is one pattern.
@@ -52,7 +50,7 @@ def _convert(data: PatternsLike, features: Iterable[Feature] | None) -> Patterns
     if is_sparse(data):
         return Patterns.from_array(data)
     if hasattr(data, "collect_schema") or hasattr(data, "columns"):
-        from assocmem.core.frames import patterns_from_frame
+        from assocmem.inputs.frames import patterns_from_frame
 
         return patterns_from_frame(data)
     if isinstance(data, Mapping):

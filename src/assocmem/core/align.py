@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits, row_chunks
-from assocmem.core.features import Feature, Vocabulary
+from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns
 
 

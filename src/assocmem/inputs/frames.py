@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.patterns import Patterns
-from assocmem.core.rows import from_rows, is_bit_string, is_collection
+from assocmem.inputs.rows import from_rows, is_bit_string, is_collection
 
 _PRESENCE_NAMES = {"present", "value"}
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.wording import Word, tallied
+from assocmem.core.messages import Word, tallied
 
 
 class RepairStatus(Word):

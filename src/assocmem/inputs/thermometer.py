@@ -7,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from assocmem.core.alignment import align
+from assocmem.core.align import align
 from assocmem.core.bits import PackedBits, concatenate_bits, row_chunks
-from assocmem.core.checks import check_count
-from assocmem.core.features import Vocabulary
-from assocmem.core.ids import Id
-from assocmem.core.inputs import PatternsLike, as_patterns
-from assocmem.core.limits import MAX_WEIGHT
+from assocmem.core.checks import MAX_WEIGHT, check_count
+from assocmem.core.names import Id, Vocabulary
 from assocmem.core.patterns import Patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
 
 Floats = NDArray[np.float64]
 
@@ -165,7 +163,7 @@ def _as_values(values: Any, *, is_one_column: bool) -> tuple[Floats, list[str] |
     """
     names = ids = None
     if hasattr(values, "columns"):
-        from assocmem.core.frames import values_from_frame
+        from assocmem.inputs.frames import values_from_frame
 
         values, names, ids = values_from_frame(values)
     try:

@@ -1,0 +1,1 @@
+"""What users hold in Python, turned into `Patterns`: arrays, sets, frames and analog values."""
