@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import assocmem as am
 from assocmem.core.bits import SPARSE_RATIO
-from assocmem.kernels import vectors
+from assocmem.kernels import simd
 from benchmarks.measure import Row, best_time
 from benchmarks.workloads import (
     N_CUES,
@@ -22,12 +22,12 @@ from benchmarks.workloads import (
     zipf_sets,
 )
 
-LANES = 64 * vectors.VECTOR_WORDS
+LANES = 64 * simd.VECTOR_WORDS
 # The adder tree of `add_block`, for each column.
-OPERATIONS_PER_COLUMN = 68 / vectors.BLOCK
+OPERATIONS_PER_COLUMN = 68 / simd.BLOCK
 
 
-@vectors.operation(numba.types.none)
+@simd.operation(numba.types.none)
 def twelve_operations(builder: Any) -> None:
     """Written in assembly, since the optimiser would remove work whose result is known."""
     name = "zmm" if LANES == 512 else "ymm"
@@ -72,7 +72,7 @@ def scan_rows(n_features: int, operations: float, bandwidth: float) -> Iterator[
     ends = np.searchsorted(weights, memory.patterns.weights[targets], side="right")
     n_pairs = (ends - np.searchsorted(weights, cues.weights)).sum()
     work = f"Probing, 256 cues, {n_features:,} bits, skipped tiles counted as read"
-    yield share_row(work, n_pairs / LANES * vectors.BLOCK / seconds, operations, "billion operations/s")
+    yield share_row(work, n_pairs / LANES * simd.BLOCK / seconds, operations, "billion operations/s")
 
 
 def weighted_row(operations: float) -> Row:

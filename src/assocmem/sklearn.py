@@ -22,7 +22,7 @@ from assocmem.binary.queries import find_top, make_query
 from assocmem.core.results import Recalled
 from assocmem.core.rules import Adaptive, Hamming, Rule
 from assocmem.inputs.thermometer import Thermometer
-from assocmem.kernels.layout import NO_ROW
+from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.tables.arrays import fill_blanks, learn_equations
 
 __all__ = ["ConstraintImputer", "RecallClassifier"]

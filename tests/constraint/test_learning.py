@@ -4,7 +4,7 @@ import pytest
 import assocmem as am
 from assocmem.constraint.learning import learn_constraints
 from assocmem.constraint.modular import Echelon, Tableau, lift, product
-from assocmem.kernels.exchange import PRIME
+from assocmem.kernels.modular import PRIME
 
 
 def as_set(H):

@@ -14,7 +14,7 @@ import assocmem as am
 from assocmem.binary import saved, saving
 from assocmem.binary.indexing import build_index
 from assocmem.core.bits import PackedBits, SparseBits
-from assocmem.kernels.layout import INDEX_VERSION
+from assocmem.kernels.scan_layout import INDEX_VERSION
 from assocmem.store import manifest
 
 FIXTURE = Path(__file__).with_name("version1.amem")

@@ -15,7 +15,7 @@ from assocmem.core.checks import check_probability
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.results import FOUND, NONE, WEAK, Counts
 from assocmem.core.rules import Adaptive, Rule
-from assocmem.kernels.layout import NO_ROW
+from assocmem.kernels.scan_layout import NO_ROW
 
 # Stands for a rate of 0 in a logarithm that is the same for every pattern.
 _TINY = 1e-300

@@ -15,7 +15,7 @@ from assocmem.core.bits import Bits, concatenate_bits
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS
 from assocmem.core.names import IdArray, IdColumn, Vocabulary, as_ids, first_repeat
 from assocmem.core.patterns import Patterns
-from assocmem.kernels.layout import TILE_SIZE
+from assocmem.kernels.scan_layout import TILE_SIZE
 
 # Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
 MAX_MERGED_ROWS = 2**20

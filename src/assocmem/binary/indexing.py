@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import SPARSE_RATIO, Bits, PackedBits, SparseBits, frozen, row_chunks, starts_of
-from assocmem.kernels.layout import TILE_SIZE, TILE_WORDS, Index, slabs_shape
+from assocmem.kernels.scan_layout import TILE_SIZE, TILE_WORDS, Index, slabs_shape
 
 # Slabs are built a few at a time, so that the work stays in the cache and needs little spare memory.
 _CHUNK_BYTES = 2**18

@@ -7,8 +7,8 @@ from assocmem.binary.scanning import NO_HITS, as_terms, kernel_cues
 from assocmem.binary.topk import TopK
 from assocmem.core.results import Query, Recalled
 from assocmem.core.rules import Rule
-from assocmem.kernels.layout import ANY_COST, ENTRY, NO_ROW, TILE_SIZE
 from assocmem.kernels.scan import scan_index
+from assocmem.kernels.scan_layout import ANY_COST, ENTRY, NO_ROW, TILE_SIZE
 
 _MAX_ROWS = 500_000
 _FIRST = slice(0, 1)

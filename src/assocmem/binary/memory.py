@@ -15,7 +15,7 @@ from assocmem.core.patterns import Patterns
 from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Cost, Rule, not_a_rule
 from assocmem.inputs.convert import PatternsLike, as_patterns
-from assocmem.kernels.layout import ANY_COST
+from assocmem.kernels.scan_layout import ANY_COST
 from assocmem.store.folder import StorePath
 from assocmem.store.transaction import transaction
 

@@ -16,7 +16,7 @@ from assocmem.core.likelihood import Likelihood
 from assocmem.core.results import NONE, Hits, Query, Recalled
 from assocmem.core.rules import Cost, Rule
 from assocmem.inputs.convert import PatternsLike, as_patterns
-from assocmem.kernels.repeats import number_cues
+from assocmem.kernels.repeated_cues import number_cues
 
 # From this many cues on, each distinct one is answered only once.
 _MANY_CUES = 20_000

@@ -16,7 +16,7 @@ from assocmem.core.bits import Bits
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, check_count
 from assocmem.core.names import Feature, IdColumn, Vocabulary
 from assocmem.errors import DamagedStoreError
-from assocmem.kernels.layout import INDEX_VERSION, Index
+from assocmem.kernels.scan_layout import INDEX_VERSION, Index
 from assocmem.store.bundle import Arrays, Bundle, damaged
 from assocmem.store.folder import Snapshot
 from assocmem.store.manifest import MANIFEST

@@ -12,7 +12,7 @@ from assocmem.binary.saved import KIND, SavedBlock
 from assocmem.binary.segment import Block, Segment
 from assocmem.core.bits import PackedBits
 from assocmem.core.names import Vocabulary
-from assocmem.kernels.layout import INDEX_VERSION
+from assocmem.kernels.scan_layout import INDEX_VERSION
 from assocmem.store.bundle import Arrays
 from assocmem.store.names import encode_ids, encode_names
 from assocmem.store.transaction import Transaction

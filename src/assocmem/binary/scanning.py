@@ -14,8 +14,8 @@ from assocmem.binary.topk import TopK, empty_heaps
 from assocmem.core.bits import Bits, PackedBits, frozen
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.layout import MAX_CUES, Records
 from assocmem.kernels.scan import scan_index
+from assocmem.kernels.scan_layout import MAX_CUES, Records
 
 # Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
 _PAIRS_FOR_THREADS = 500_000

@@ -9,8 +9,8 @@ from assocmem.core.bits import Bits, starts_of
 from assocmem.core.checks import MAX_HITS
 from assocmem.core.rules import Cost
 from assocmem.core.threads import Job, run_jobs
-from assocmem.kernels.hits import count_hits, deal_hits
-from assocmem.kernels.layout import DISTANCE_BITS, ROW_BITS
+from assocmem.kernels.scan_layout import DISTANCE_BITS, ROW_BITS
+from assocmem.kernels.scan_results import count_hits, deal_hits
 
 _FIRST_ROOM = 2**20
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from assocmem.binary.indexing import build_index
 from assocmem.core.bits import Bits, concatenate_bits, entries_of, frozen, starts_of
 from assocmem.core.names import IdColumn
-from assocmem.kernels.layout import Index
+from assocmem.kernels.scan_layout import Index
 
 _NONE_REMOVED = frozen(np.zeros(0, np.bool))
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits
 from assocmem.core.checks import MAX_WEIGHT
-from assocmem.kernels.layout import TILE_SIZE, Index, slabs_shape
+from assocmem.kernels.scan_layout import TILE_SIZE, Index, slabs_shape
 from assocmem.store.bundle import Arrays
 
 ANY = -1

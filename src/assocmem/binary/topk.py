@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits
-from assocmem.kernels.heaps import clear_heaps, judge, sort_heaps
-from assocmem.kernels.layout import ANY_COST, ENTRY, NO_ROW, Records
+from assocmem.kernels.scan_layout import ANY_COST, ENTRY, NO_ROW, Records
+from assocmem.kernels.scan_results import clear_heaps, judge, sort_heaps
 
 
 def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
-    """Return heaps for `kernels.heaps.offer`, which take patterns that cost at most `limit`."""
+    """Return heaps for `kernels.scan_results.offer`, which take patterns that cost at most `limit`."""
     heaps = np.empty((n_cues, k + 1), ENTRY)
     clear_heaps(heaps, limit)
     return heaps

@@ -10,10 +10,9 @@ from assocmem.binary.weighted_terms import terms_of
 from assocmem.core.bits import Bits, SparseBits
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.layout import Records
-from assocmem.kernels.weighted_lanes import LANES
-from assocmem.kernels.weighted_packed import PackedRows, scan_packed
-from assocmem.kernels.weighted_postings import TALLY, Postings, scan_postings
+from assocmem.kernels.scan_layout import Records
+from assocmem.kernels.scan_weighted import TALLY, PackedRows, Postings, scan_packed, scan_postings
+from assocmem.kernels.simd import LANES
 
 # One call bounds this many words for a vector of cues, so it stays short even if no row can be skipped.
 _WORDS_PER_CALL = 2**18

@@ -10,10 +10,8 @@ from assocmem.binary.contents import Contents
 from assocmem.binary.segment import Block, Segment
 from assocmem.core.bits import PackedBits, frozen, starts_of
 from assocmem.core.likelihood import Floats, Likelihood
-from assocmem.kernels.weighted_costs import TERM_GRID
-from assocmem.kernels.weighted_lanes import FULL
-from assocmem.kernels.weighted_packed import PackedRows
-from assocmem.kernels.weighted_postings import Postings
+from assocmem.kernels.scan_weighted import TERM_GRID, PackedRows, Postings
+from assocmem.kernels.simd import FULL
 
 # Each entry lives as long as both its memory and its rule. Rules go by identity: comparing rates takes time.
 _TERMS: weakref.WeakKeyDictionary[Contents, dict[int, "Terms"]] = weakref.WeakKeyDictionary()

@@ -10,8 +10,8 @@ from assocmem.constraint.results import Decoded, Step, Trace
 from assocmem.constraint.structure import Structure
 from assocmem.core.bits import frozen
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.tanner import begin
-from assocmem.kernels.verdicts import AMBIGUOUS, FAILED, REPAIRED
+from assocmem.kernels.decode_graph import begin
+from assocmem.kernels.decode_verify import AMBIGUOUS, FAILED, REPAIRED
 
 # A batch fits the cache where it can, but always has enough cues to repay setting up its arrays.
 _EDGES_PER_BATCH, _LEAST_BATCH = 600_000, 16

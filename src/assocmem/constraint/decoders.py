@@ -10,9 +10,9 @@ from assocmem.constraint.integers import Integers
 from assocmem.constraint.structure import Structure
 from assocmem.core.checks import check_count, check_probability
 from assocmem.core.threads import Job
-from assocmem.kernels import voting
-from assocmem.kernels.greedy import greedy
-from assocmem.kernels.tanner import TOP_LEVEL, Queue
+from assocmem.kernels import decode_local
+from assocmem.kernels.decode_graph import TOP_LEVEL, Queue
+from assocmem.kernels.decode_local import greedy
 
 _MAX_STEPS = 10_000_000
 # The first rows show how many make a call short enough for Ctrl-C.
@@ -21,7 +21,7 @@ _EDGES_IN_FIRST_CALL, _MOVES_PER_CALL = 10_000, 300_000
 
 @dataclass
 class Batch:
-    """Cues that one thread decodes. `kernels/tanner.py` describes the arrays.
+    """Cues that one thread decodes. `kernels/decode_graph.py` describes the arrays.
 
     For a trace, `moves` is a list that receives arrays whose rows are (step, node, change).
     """
@@ -64,10 +64,10 @@ class WinnerTakeAll(Decoder):
         degrees = np.maximum(structure.degrees, 1)
         is_regular = degrees.min() == structure.max_degree
         top = min(structure.max_degree, TOP_LEVEL) if is_regular else TOP_LEVEL
-        scales = -(-(top << voting.SCALE_BITS) // degrees)
+        scales = -(-(top << decode_local.SCALE_BITS) // degrees)
         max_steps = int(self.max_steps or 10_000 + 10 * structure.n_nodes)
         queue, votes = _queue(structure, top), np.empty_like(scales)
-        return _run(voting.winner_take_all, structure, batch, queue, scales, votes, max_steps)
+        return _run(decode_local.winner_take_all, structure, batch, queue, scales, votes, max_steps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,9 @@ class BitFlip(Decoder):
 
     def _decode(self, structure: Structure, batch: Batch) -> Job:
         scratch = np.empty((4, structure.n_nodes), np.int64)
-        return _run(voting.bit_flip, structure, batch, self._needed(structure), scratch, int(self.max_steps))
+        return _run(
+            decode_local.bit_flip, structure, batch, self._needed(structure), scratch, int(self.max_steps)
+        )
 
     def _needed(self, structure: Structure) -> Integers:
         degrees, overlap = structure.degrees, structure.overlap

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from assocmem.core.checks import check_count
-from assocmem.kernels.rewiring import Wiring, rewire
+from assocmem.kernels.expander import Wiring, rewire
 
 MAX_EDGES = 20_000_000
 # Work is counted in edges looked at.

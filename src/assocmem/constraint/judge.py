@@ -9,7 +9,7 @@ the number of changed nodes. An answer is accepted in one of three ways:
    no rival turns up: not by a known difference between patterns, nor, on a graph whose patterns may lie
    close, by searching again around each change. This is strong evidence, and not a proof.
 
-`kernels/verdicts.py` has the thresholds.
+`kernels/decode_verify.py` has the thresholds.
 """
 
 import numpy as np
@@ -20,8 +20,8 @@ from assocmem.constraint.integers import Integers
 from assocmem.constraint.structure import Structure, unpack
 from assocmem.core.status import RepairStatus
 from assocmem.core.threads import Job
-from assocmem.kernels.smallest_repair import MAX_CHANGES, Workspace
-from assocmem.kernels.verdicts import (
+from assocmem.kernels.decode_exact import MAX_CHANGES, Workspace
+from assocmem.kernels.decode_verify import (
     BUDGET,
     FAILED,
     REPAIRED,

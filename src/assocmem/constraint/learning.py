@@ -16,7 +16,7 @@ from assocmem.constraint.consensus import (
 )
 from assocmem.constraint.lightest import lightest_basis
 from assocmem.constraint.modular import lift
-from assocmem.kernels.exchange import PRIME
+from assocmem.kernels.modular import PRIME
 
 # The time grows with the third power of the width, or faster.
 MAX_COLUMNS = 2000

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.modular import Echelon, Residues, Tableau
-from assocmem.kernels.exchange import PRIME
+from assocmem.kernels.modular import PRIME
 
 # All in steps for each relation.
 _PATIENCE = 20

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.kernels.exchange import PRIME, exchange
+from assocmem.kernels.modular import PRIME, exchange
 
 Residues = NDArray[np.int64]
 

@@ -16,8 +16,8 @@ from assocmem.constraint.integers import Integers
 from assocmem.constraint.structure import Structure
 from assocmem.core.checks import check_count
 from assocmem.core.threads import Job
-from assocmem.kernels.beliefs import MODULUS, Floats, decide, update_checks
-from assocmem.kernels.float_lanes import LANES
+from assocmem.kernels.decode_beliefs import MODULUS, Floats, decide, update_checks
+from assocmem.kernels.simd_float import LANES
 
 # The error that each entry of a distribution stands for.
 _DIGITS = np.arange(LANES) * np.array([[1], [-1]])

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from assocmem.constraint.integers import Integers, Matrix, as_integers, as_sparse, magnitude
 from assocmem.core.bits import frozen
-from assocmem.kernels.tanner import TOP_LEVEL, Graph, Indices
+from assocmem.kernels.decode_graph import TOP_LEVEL, Graph, Indices
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 

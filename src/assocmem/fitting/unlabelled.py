@@ -27,7 +27,7 @@ from assocmem.fitting.examples import Counts, row_hashes
 from assocmem.fitting.fitted import FittedLikelihood
 from assocmem.fitting.rates import DISCOUNT, Model, Rates, Tally, as_matrix, estimate, tally_pairs
 from assocmem.fitting.trials import Bench, rule_of
-from assocmem.kernels.layout import NO_ROW
+from assocmem.kernels.scan_layout import NO_ROW
 
 logger = logging.getLogger("assocmem")
 

@@ -1,26 +1,120 @@
-"""What every step of a scan shares, and how it offers a pattern."""
+"""What every step of a scan shares: each cue's lists and columns, and how a pattern is offered."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.kernels.costs import CostTerms, cost_of, least_overlap
-from assocmem.kernels.counting import Words
-from assocmem.kernels.heaps import offer
-from assocmem.kernels.jit import inlined
-from assocmem.kernels.layout import (
+from assocmem.kernels.jit import inlined, subroutine
+from assocmem.kernels.scan_costs import CostTerms, chance_score, cost_of, least_overlap
+from assocmem.kernels.scan_counting import Words
+from assocmem.kernels.scan_layout import (
     DISTANCE_BITS,
     ROW_BITS,
     Index,
     Records,
 )
+from assocmem.kernels.scan_results import offer
+from assocmem.kernels.simd import BLOCK, lowest_bit
+
+_ONE = np.uint64(1)
 
 # The work of one call, in columns of one tile: about 30 ms. Handling one pattern counts as `_PATTERN_WORK`.
 MAX_WORK = 12_000_000
 _PATTERN_WORK = 20
 # The places in `Scan.totals`.
 N_HITS, WORK = range(2)
+
+
+@subroutine
+def find(rising: NDArray[np.int32], first: int, end: int, value: int) -> int:
+    """Return the first place in `rising[first:end]` that holds `value` or more."""
+    while first < end:
+        middle = (first + end) >> 1
+        if rising[middle] < value:
+            first = middle + 1
+        else:
+            end = middle
+    return first
+
+
+@inlined
+def count_ones(words: NDArray[np.uint64]) -> int:
+    n_ones = 0
+    for cue in range(words.shape[0]):
+        for at in range(words.shape[1]):
+            word = words[cue, at]
+            while word:
+                word &= word - _ONE
+                n_ones += 1
+    return n_ones
+
+
+@inlined
+def _write_ones(words: NDArray[np.uint64], scale: int, out: NDArray[np.int32], end: int) -> int:
+    """Append the place of each 1, times `scale`, and return the new end."""
+    for at in range(len(words)):
+        word = words[at]
+        while word:
+            out[end] = (64 * at + lowest_bit(word)) * scale
+            word &= word - _ONE
+            end += 1
+    return end
+
+
+@subroutine
+def make_plans(
+    index: Index,
+    cues: Any,
+    n_features: int,
+    plans: Records,
+    slots: NDArray[np.int32],
+    marks: NDArray[np.uint64],
+) -> None:
+    """Fill `plans` and `slots`. Columns come rarest first, as offsets into a tile, padded to whole blocks.
+
+    `cues` is (words, starts, indices), of which either the packed or the sparse form is empty. `marks` has a
+    bit for each column.
+    """
+    words, starts, indices = cues
+    features, n_lists = index.features, len(index.list_starts) - 1
+    n_columns, column_words = index.slabs.shape[1] - 1, index.slabs.shape[2]
+    end = 0
+    for cue in range(len(plans)):
+        plan, first = plans[cue], end
+        last = _write_ones(words[cue], 1, slots, first) if len(words) else first
+        for at in range(starts[cue], starts[cue + 1]) if len(starts) else range(0):
+            slots[last] = indices[at]
+            last += 1
+        for at in range(len(marks)):
+            marks[at] = 0
+
+        n_unknown = commonest = 0
+        for at in range(first, last):
+            feature = place = slots[at]
+            n_unknown += feature >= n_features
+            if feature >= len(features) or features[feature] != feature:
+                place = find(features, 0, len(features), feature)
+                if place == len(features) or features[place] != feature:
+                    continue
+            slot = index.slots[place]
+            if slot < n_lists:
+                slots[end] = slot
+                end += 1
+            else:
+                marks[(slot - n_lists) >> 6] |= _ONE << np.uint64((slot - n_lists) & 63)
+                rank = n_lists + n_columns - 1 - slot
+                commonest |= (rank < 64) << (rank & 63)
+
+        plan.weight, plan.n_features = last - first, n_features + n_unknown
+        plan.chance_score = chance_score(plan.weight, plan.n_features)
+        plan.first_list, plan.first_column, plan.commonest = first, end, commonest
+        end = _write_ones(marks, column_words, slots, end)
+        plan.n_columns = end - plan.first_column
+        while end == plan.first_column or (end - plan.first_column) % BLOCK:
+            slots[end] = n_columns * column_words
+            end += 1
+        plan.end = end
 
 
 class Scan(NamedTuple):

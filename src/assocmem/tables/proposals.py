@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from assocmem.constraint.consensus import MIN_SPARE_ROWS, shared_relations
 from assocmem.constraint.lightest import lightest_basis
 from assocmem.constraint.modular import Residues, lift
-from assocmem.kernels.exchange import PRIME
+from assocmem.kernels.modular import PRIME
 from assocmem.tables.grid import Column, Rows
 
 Terms = dict[int, int]

@@ -10,7 +10,7 @@ from scipy.special import bdtr, pdtrc
 
 from assocmem.constraint.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
 from assocmem.constraint.modular import Echelon
-from assocmem.kernels.exchange import PRIME
+from assocmem.kernels.modular import PRIME
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.sums import Sum
 

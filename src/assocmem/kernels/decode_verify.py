@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from assocmem.kernels.jit import inlined, kernel, subroutine
-from assocmem.kernels.smallest_repair import (
+from assocmem.kernels.decode_exact import (
     MAX_CHANGES,
     NO_REPAIR,
     TIED,
@@ -12,7 +11,8 @@ from assocmem.kernels.smallest_repair import (
     Workspace,
     search,
 )
-from assocmem.kernels.tanner import Graph, Indices, Integers, degree, edges, is_allowed
+from assocmem.kernels.decode_graph import Graph, Indices, Integers, degree, edges, is_allowed
+from assocmem.kernels.jit import inlined, kernel, subroutine
 
 # A stronger decoder may still settle a row that is FAILED or DOUBTFUL.
 FAILED, DOUBTFUL, AMBIGUOUS, REPAIRED, CLEAN = range(5)

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
-from assocmem.kernels.vectors import operation
+from assocmem.kernels.simd import operation
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

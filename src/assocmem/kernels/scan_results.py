@@ -1,13 +1,15 @@
-"""Each cue's k best patterns, as a heap with the worst on top. Entry k holds the runner-up's cost."""
+"""What a scan collects: each cue's k best patterns, or all of its hits."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, kernel, subroutine
-from assocmem.kernels.layout import NO_ROW, Records
+from assocmem.kernels.scan_layout import DISTANCE_BITS, NO_ROW, ROW_BITS, Records
 
 # The places in `core.results.Status`.
 _FOUND, _TIED, _WEAK, _NONE = range(4)
+
+Counts = NDArray[np.int64]
 
 
 @inlined
@@ -87,3 +89,25 @@ def judge(
                 status = _WEAK if cost > chance_cost else _FOUND
             at = cue * k + rank
             rows[at], matched[at], statuses[at] = entries[cue, rank].row, entries[cue, rank].matched, status
+
+
+@kernel
+def count_hits(hits: Counts, counts: Counts) -> None:
+    """Add to each cue's number of hits."""
+    for hit in hits:
+        counts[hit >> DISTANCE_BITS + ROW_BITS] += 1
+
+
+@kernel
+def deal_hits(
+    hits: Counts, ends: Counts, latest: Counts, is_shuffled: NDArray[np.bool], dealt: Counts
+) -> None:
+    """Append each hit to its cue's run, which ends at `dealt[ends[cue]]`, and flag the runs that do not rise.
+
+    A scan meets supersets nearly in order, so this is several times faster than sorting all the hits.
+    """
+    for hit in hits:
+        cue = hit >> DISTANCE_BITS + ROW_BITS
+        is_shuffled[cue] |= hit < latest[cue]
+        dealt[ends[cue]] = latest[cue] = hit
+        ends[cue] += 1

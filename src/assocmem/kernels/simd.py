@@ -1,4 +1,4 @@
-"""Explicit vectors of bits for Numba. LLVM lowers the same source to AVX-512, AVX2, SSE or NEON.
+"""Explicit vectors for Numba, of bits and of 16-bit costs. LLVM lowers them to AVX-512, AVX2, SSE or NEON.
 
 Auto-vectorised loops would stop at 256 bits on Intel, and would not keep counters in registers.
 """
@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
@@ -19,6 +20,14 @@ BLOCK = 16
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
+
+LANES = 4 * VECTOR_WORDS
+FULL = 2**16 - 1
+# Vectors from one byte's table to the next. At 256, all the entries for a zero byte would share a cache set.
+TABLE_STRIDE = 258
+
+_LANE = ir.IntType(16)
+_WORDS, _LANES = ir.VectorType(_WORD, VECTOR_WORDS), ir.VectorType(_LANE, LANES)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -184,3 +193,49 @@ def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) 
 def lowest_bit(builder: Any, word: Any) -> Any:
     """Return the place of the lowest 1 of a word that is not zero."""
     return builder.cttz(word, ir.IntType(1)(1))
+
+
+def _add(builder: Any, left: Any, right: Any) -> Any:
+    kind = ir.FunctionType(_LANES, [_LANES, _LANES])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.uadd.sat.v{LANES}i16")
+    total = builder.call(function, [builder.bitcast(left, _LANES), builder.bitcast(right, _LANES)])
+    return builder.bitcast(total, _WORDS)
+
+
+@operation(vector)
+def add_lanes(builder: Any, left: Any, right: Any) -> Any:
+    return _add(builder, left, right)
+
+
+@operation(vector)
+def in_every_lane(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_LANES(None), builder.trunc(number, _LANE), _WORD(0))
+    spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.bitcast(spread, _WORDS)
+
+
+@operation(vector)
+def look_up_bytes(builder: Any, table: Any, at: Any, word: Any) -> Any:
+    """Add, for each byte of `word`, the vector of its place and value. Eight tables begin at `at`."""
+    vectors = builder.bitcast(builder.gep(table, [at]), _WORDS.as_pointer())
+    terms = []
+    for place in range(8):
+        value = builder.and_(builder.lshr(word, _WORD(8 * place)), _WORD(255))
+        terms.append(
+            builder.load(builder.gep(builder.gep(vectors, [_WORD(TABLE_STRIDE * place)]), [value]), align=2)
+        )
+    while len(terms) > 1:
+        terms = [*terms[2:], _add(builder, terms[0], terms[1])]
+    return terms[0]
+
+
+@operation(types.int64)
+def lanes_at_most(builder: Any, left: Any, right: Any) -> Any:
+    """Return a bit for each lane in which `left` does not exceed `right`."""
+    holds = builder.icmp_unsigned("<=", builder.bitcast(left, _LANES), builder.bitcast(right, _LANES))
+    return builder.zext(builder.bitcast(holds, ir.IntType(LANES)), _WORD)
+
+
+@operation(types.int64)
+def count_ones(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)

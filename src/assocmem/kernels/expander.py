@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.kernels.decode_graph import Integers
 from assocmem.kernels.jit import inlined, kernel
-from assocmem.kernels.tanner import Integers
 
 
 class Wiring(NamedTuple):

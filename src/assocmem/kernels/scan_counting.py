@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, subroutine
-from assocmem.kernels.layout import CUE_BITS, TILE_WORDS
-from assocmem.kernels.vectors import (
+from assocmem.kernels.scan_layout import CUE_BITS, TILE_WORDS
+from assocmem.kernels.simd import (
     BLOCK,
     VECTOR_WORDS,
     add_bits,

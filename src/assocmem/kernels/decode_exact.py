@@ -8,8 +8,8 @@ graph few sets survive, and each of those is solved exactly.
 import math
 from typing import NamedTuple
 
+from assocmem.kernels.decode_graph import Graph, Indices, Integers, degree, edges, is_allowed
 from assocmem.kernels.jit import inlined, subroutine
-from assocmem.kernels.tanner import Graph, Indices, Integers, degree, edges, is_allowed
 
 MAX_CHANGES = 12
 NO_REPAIR, UNIQUE, TIED, UNDECIDED = range(4)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.kernels.float_lanes import LANES, larger, load, multiply_add, splat, store, total
+from assocmem.kernels.decode_graph import Graph, Integers, degree, edges
 from assocmem.kernels.jit import inlined, kernel
-from assocmem.kernels.tanner import Graph, Integers, degree, edges
+from assocmem.kernels.simd_float import LANES, larger, load, multiply_add, splat, store, total
 
 MODULUS = 2 * LANES - 1
 Floats = NDArray[np.float32]
