@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from assocmem.store.manifest import Manifest
+from assocmem.storage.snapshot import Manifest
 
 
 def held(memory):

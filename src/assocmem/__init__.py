@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from assocmem import classic, constraint, noise, theory
-    from assocmem.binary.memory import Memory
     from assocmem.constraint.memory import ConstraintMemory
     from assocmem.core.likelihood import Likelihood
     from assocmem.core.patterns import Patterns
@@ -24,11 +23,12 @@ if TYPE_CHECKING:
     from assocmem.fitting.fitted import FittedLikelihood
     from assocmem.fitting.scores import Evaluation
     from assocmem.inputs.thermometer import Thermometer
+    from assocmem.loading import edit, load
+    from assocmem.memory.memory import Memory
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
     from assocmem.simulation.measured import measure
     from assocmem.simulation.sweep import simulate
-    from assocmem.storage import edit, load
     from assocmem.tables.repair import repair
 
 __all__ = [
@@ -79,17 +79,17 @@ _HOMES = {
     "Jaccard": "core.rules",
     "Likelihood": "core.likelihood",
     "Matcher": "core.rules",
-    "Memory": "binary.memory",
+    "Memory": "memory.memory",
     "Patterns": "core.patterns",
     "Recalled": "core.results",
     "StaleMemoryError": "errors",
     "Status": "core.results",
     "Sweep": "simulation.experiments",
     "Thermometer": "inputs.thermometer",
-    "edit": "storage",
+    "edit": "loading",
     "evaluate": "fitting.evaluation",
     "fit": "fitting.fit",
-    "load": "storage",
+    "load": "loading",
     "measure": "simulation.measured",
     "read": "files.reading",
     "repair": "tables.repair",

@@ -17,12 +17,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, T
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from assocmem.binary.memory import Memory
-from assocmem.binary.queries import find_top, make_query
 from assocmem.core.results import Recalled
 from assocmem.core.rules import Adaptive, Hamming, Rule
 from assocmem.inputs.thermometer import Thermometer
 from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.memory import Memory
+from assocmem.memory.queries import find_top, make_query
 from assocmem.tables.arrays import fill_blanks, learn_equations
 
 __all__ = ["ConstraintImputer", "RecallClassifier"]

@@ -9,8 +9,8 @@ import pytest
 from stores import flip_bit, random_bits
 
 import assocmem as am
-from assocmem.binary import contents
-from assocmem.binary.shares import split_segments
+from assocmem.dask import split_segments
+from assocmem.memory import segments
 
 distributed = pytest.importorskip("distributed")
 
@@ -47,7 +47,7 @@ def client():
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "MAX_MERGED_ROWS", 600)
+    monkeypatch.setattr(segments, "MAX_MERGED_ROWS", 600)
     memory = am.Memory()
     for first in range(0, 3000, 600):
         memory.add(BITS[first : first + 600], ids=[f"p{first + n}" for n in range(600)], features=NAMES)

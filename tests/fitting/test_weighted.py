@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from oracle import as_tuples
 
 import assocmem as am
-from assocmem.binary import queries, weighted_terms
-from assocmem.binary.contents import Contents
-from assocmem.binary.topk import TopK
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.inputs.convert import as_patterns
+from assocmem.memory import cpu_weighted, queries
+from assocmem.memory.backend import TopK
+from assocmem.memory.segments import Contents
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 
@@ -163,10 +163,10 @@ def test_terms_go_with_their_rule_and_rules_pickle():
     memory, rule = am.Memory(np.eye(3, dtype=bool)), am.Likelihood([0.1, 0.2, 0.3], 0.1)
     memory.recall([[1, 0, 0]], rule=rule)
     assert pickle.loads(pickle.dumps(rule)) == rule
-    assert len(weighted_terms._TERMS[memory.contents]) == 1
+    assert len(cpu_weighted._TERMS[memory.contents]) == 1
     del rule
     gc.collect()
-    assert len(weighted_terms._TERMS[memory.contents]) == 0
+    assert len(cpu_weighted._TERMS[memory.contents]) == 0
 
 
 @pytest.mark.parametrize(

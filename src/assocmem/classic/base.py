@@ -16,7 +16,7 @@ from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids, first_
 from assocmem.core.patterns import Patterns
 from assocmem.core.threads import run_chunks
 from assocmem.inputs.convert import PatternsLike, as_patterns
-from assocmem.store.savable import Savable
+from assocmem.storage.savable import Savable
 
 MAX_UNITS = 2**20
 # Kanerva's own example, a million addresses of 1,000 counters, just fits.

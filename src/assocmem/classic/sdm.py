@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import bdtr
 
-from assocmem.binary.memory import Memory
 from assocmem.classic.base import PairMemory, zero_weights
 from assocmem.classic.dynamics import Run, Signs, follow, iterate, signs_of
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
 from assocmem.core.patterns import Patterns
+from assocmem.memory.memory import Memory
 
 _MAX_ADDRESSES = 2**24
 

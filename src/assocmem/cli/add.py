@@ -12,9 +12,8 @@ def add(memory: SavedMemory, files: PatternFiles, *, reader: FileFlags) -> None:
 
     They may bring new features. An id that is stored already is refused.
     """
-    from assocmem.binary.saved import read_contents
-    from assocmem.binary.saving import commit_contents
-    from assocmem.storage import editing
+    from assocmem.loading import editing
+    from assocmem.memory.format import commit_contents, read_contents
 
     with editing(memory) as (writer, snapshot):
         before = read_contents(snapshot)

@@ -11,8 +11,8 @@ import typer
 from assocmem.cli.options import PairFlags
 
 if TYPE_CHECKING:
-    from assocmem.binary.memory import Memory
     from assocmem.files.reading import Batch
+    from assocmem.memory.memory import Memory
 
 Levels = Annotated[
     int | None,
@@ -44,7 +44,7 @@ def open_analog(
         stored = read_values(store, options)
         given = typed_values(cues, stored)
 
-    from assocmem.binary.memory import Memory
+    from assocmem.memory.memory import Memory
 
     try:
         memory = Memory(

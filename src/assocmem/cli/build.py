@@ -25,11 +25,11 @@ def build(
     The files are streamed, so they may be larger than RAM. The new memory replaces a saved memory of that
     name in one step, and never replaces anything else.
     """
-    from assocmem.binary.contents import Contents
-    from assocmem.binary.saving import commit_contents
     from assocmem.core.names import Vocabulary
-    from assocmem.store.manifest import MANIFEST
-    from assocmem.store.transaction import transaction
+    from assocmem.memory.format import commit_contents
+    from assocmem.memory.segments import Contents
+    from assocmem.storage.snapshot import MANIFEST
+    from assocmem.storage.transaction import transaction
 
     if str(output) == "-":
         raise ValueError("a saved memory is a folder, so it cannot go to standard output")

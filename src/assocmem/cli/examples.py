@@ -15,9 +15,9 @@ from assocmem.cli.options import PairFlags
 from assocmem.cli.sources import notes_held, open_memory, read_cues
 
 if TYPE_CHECKING:
-    from assocmem.binary.memory import Memory
     from assocmem.core.patterns import Patterns
     from assocmem.files.reading import Batch
+    from assocmem.memory.memory import Memory
 
 
 Group = Annotated[

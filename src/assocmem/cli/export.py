@@ -41,9 +41,9 @@ def export(
     ] = None,
 ) -> None:
     """Write the patterns of a saved memory, in order of insertion, to a file that other programs read."""
-    from assocmem.binary.saved import read_checked_contents
     from assocmem.files import exporting
-    from assocmem.store.folder import open_snapshot
+    from assocmem.memory.format import read_checked_contents
+    from assocmem.storage.snapshot import open_snapshot
 
     contents = read_checked_contents(open_snapshot(memory))
 

@@ -7,7 +7,7 @@ from assocmem.cli.options import Output
 from assocmem.cli.output import open_report
 
 if TYPE_CHECKING:
-    from assocmem.binary.contents import Contents
+    from assocmem.memory.segments import Contents
 
 
 def info(memory: SavedMemory, *, output: Output = None) -> None:
@@ -15,10 +15,9 @@ def info(memory: SavedMemory, *, output: Output = None) -> None:
 
     Damage is an error that names the file.
     """
-    from assocmem.binary.saved import KIND, read_checked_contents
-    from assocmem.storage import from_snapshot
-    from assocmem.store.folder import open_snapshot
-    from assocmem.store.manifest import FORMAT_VERSION
+    from assocmem.loading import from_snapshot
+    from assocmem.memory.format import KIND, read_checked_contents
+    from assocmem.storage.snapshot import FORMAT_VERSION, open_snapshot
 
     with open_report(output, inputs=[memory]) as report:
         snapshot = open_snapshot(memory)

@@ -16,10 +16,10 @@ from assocmem.cli.sources import notes_held
 from assocmem.core.messages import counted
 
 if TYPE_CHECKING:
-    from assocmem.binary.contents import Contents
     from assocmem.core.names import Id, Vocabulary
     from assocmem.core.patterns import Patterns
-    from assocmem.store.transaction import Transaction
+    from assocmem.memory.segments import Contents
+    from assocmem.storage.transaction import Transaction
 
 SavedMemory = Annotated[Path, typer.Argument(metavar="MEMORY", help="A saved memory, such as signs.amem.")]
 PatternFiles = Annotated[
@@ -32,7 +32,7 @@ _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 
 def add_files(writer: Transaction, contents: Contents, files: Sequence[Path], reader: FileFlags) -> Contents:
     """Return `contents` with the patterns of the files, of which only the last batches are in memory."""
-    from assocmem.binary.saving import spill
+    from assocmem.memory.format import spill
 
     with notes_held(), progress_bar("Patterns") as advance:
         for file in files:
@@ -67,11 +67,11 @@ def describe(contents: Contents) -> str:
 
 
 def _batches_of(file: Path, reader: FileFlags, joins: Vocabulary) -> Iterator[Patterns]:
-    from assocmem.binary.contents import MAX_MERGED_BYTES, MAX_MERGED_ROWS
-    from assocmem.binary.saved import read_contents
     from assocmem.files.content import Request
     from assocmem.files.reading import read_batches
-    from assocmem.store.folder import open_snapshot
+    from assocmem.memory.format import read_contents
+    from assocmem.memory.segments import MAX_MERGED_BYTES, MAX_MERGED_ROWS
+    from assocmem.storage.snapshot import open_snapshot
 
     if file.is_dir():
         # This never touches the index, so it also rescues a memory in which only that is damaged.

@@ -31,10 +31,9 @@ def remove(
 
     The others keep their ids. If an id is not stored, nothing is removed.
     """
-    from assocmem.binary.saved import read_contents
-    from assocmem.binary.saving import commit_contents
     from assocmem.core.names import as_ids
-    from assocmem.storage import editing
+    from assocmem.loading import editing
+    from assocmem.memory.format import commit_contents, read_contents
 
     typed = [*(ids or []), *(_listed_ids(from_file, encoding) if from_file else [])]
     if not typed:

@@ -21,10 +21,10 @@ from assocmem.cli.options import PairFlags
 if TYPE_CHECKING:
     from distributed import Client
 
-    from assocmem.binary.memory import Memory
     from assocmem.core.patterns import Patterns
     from assocmem.dask import ClusterMemory
     from assocmem.files.reading import Batch
+    from assocmem.memory.memory import Memory
 
 _READ_AHEAD = 1 << 16
 
@@ -65,15 +65,15 @@ def open_memory(path: Path, reader: PairFlags, *, cues: Path | None = None) -> M
         return _load_store(path, reader)
     patterns = _read_store(path, reader, cues)
 
-    from assocmem.binary.memory import Memory  # after reading, so that a bad file need not wait for Numba
+    from assocmem.memory.memory import Memory  # after reading, so that a bad file need not wait for Numba
 
     return Memory(patterns)
 
 
 def _load_store(path: Path, reader: PairFlags) -> Memory:
-    from assocmem.binary.memory import Memory
-    from assocmem.binary.saved import read_checked_contents
-    from assocmem.store.folder import open_snapshot
+    from assocmem.memory.format import read_checked_contents
+    from assocmem.memory.memory import Memory
+    from assocmem.storage.snapshot import open_snapshot
 
     reader.refuse_store_options()
     return Memory.from_contents(read_checked_contents(open_snapshot(path)))

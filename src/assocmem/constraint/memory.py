@@ -14,7 +14,7 @@ from assocmem.constraint.integers import Integers, Matrix, as_integers, as_rows,
 from assocmem.constraint.judge import Judge
 from assocmem.constraint.results import Decoded, Trace
 from assocmem.constraint.structure import Bounds, Structure
-from assocmem.store.savable import Savable
+from assocmem.storage.savable import Savable
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
 

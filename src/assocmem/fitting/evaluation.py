@@ -8,10 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from assocmem.binary.confidence import known_part, places_with_confidence
-from assocmem.binary.memory import Memory
-from assocmem.binary.queries import find_top, make_query
-from assocmem.binary.topk import TopK
 from assocmem.core.bits import Bits
 from assocmem.core.checks import check_count
 from assocmem.core.patterns import Patterns
@@ -23,6 +19,10 @@ from assocmem.fitting.labelled import N_FOLDS, units_of
 from assocmem.fitting.scores import Evaluation, Score
 from assocmem.fitting.trials import Bench
 from assocmem.inputs.convert import PatternsLike
+from assocmem.memory.backend import TopK
+from assocmem.memory.confidence import known_part, places_with_confidence
+from assocmem.memory.memory import Memory
+from assocmem.memory.queries import find_top, make_query
 from assocmem.noise import BinaryNoise, Flip, Seed
 
 logger = logging.getLogger("assocmem")

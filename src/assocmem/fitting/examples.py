@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.contents import Contents
-from assocmem.binary.memory import Memory
 from assocmem.core.bits import Bits, PackedBits, row_chunks, starts_of
 from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
+from assocmem.memory.memory import Memory
+from assocmem.memory.segments import Contents
 
 Counts = NDArray[np.int64]
 

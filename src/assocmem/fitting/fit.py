@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from assocmem.binary.confidence import known_part
-from assocmem.binary.memory import Memory
-from assocmem.binary.queries import make_query
 from assocmem.core.bits import SparseBits
 from assocmem.fitting.examples import UNLABELLED, Counts, Store, number_groups
 from assocmem.fitting.fitted import FittedLikelihood, landmarks_of
@@ -16,6 +13,9 @@ from assocmem.fitting.labelled import fit_labelled
 from assocmem.fitting.trials import Bench
 from assocmem.fitting.unlabelled import fit_unlabelled
 from assocmem.inputs.convert import PatternsLike
+from assocmem.memory.confidence import known_part
+from assocmem.memory.memory import Memory
+from assocmem.memory.queries import make_query
 
 LEAST_LABELLED, LEAST_UNLABELLED = 20, 50
 

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from assocmem.binary.contents import Contents
 from assocmem.core.calibration import Calibration
 from assocmem.core.likelihood import Floats, Likelihood, Numbers, as_rates
 from assocmem.core.names import Vocabulary, as_ids
@@ -15,6 +14,7 @@ from assocmem.core.patterns import Patterns
 from assocmem.files.source import FilePath
 from assocmem.files.writing import atomic_output
 from assocmem.fitting.noise_file import read_noise, write_noise
+from assocmem.memory.segments import Contents
 
 _N_LANDMARKS = 32
 

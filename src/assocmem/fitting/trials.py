@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from assocmem.binary.confidence import likelihood_evidence
-from assocmem.binary.queries import find_top
 from assocmem.core.bits import SparseBits
 from assocmem.core.likelihood import Floats
 from assocmem.fitting.examples import Counts, Store
 from assocmem.fitting.fitted import FittedLikelihood
 from assocmem.fitting.rates import Model, Rates
+from assocmem.memory.confidence import likelihood_evidence
+from assocmem.memory.queries import find_top
 
 
 @dataclass(frozen=True, eq=False)

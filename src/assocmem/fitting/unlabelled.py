@@ -16,8 +16,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
-from assocmem.binary.confidence import log_backgrounds
-from assocmem.binary.queries import find_top
 from assocmem.core.bits import SparseBits
 from assocmem.core.calibration import Calibration
 from assocmem.core.likelihood import Floats
@@ -28,6 +26,8 @@ from assocmem.fitting.fitted import FittedLikelihood
 from assocmem.fitting.rates import DISCOUNT, Model, Rates, Tally, as_matrix, estimate, tally_pairs
 from assocmem.fitting.trials import Bench, rule_of
 from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.confidence import log_backgrounds
+from assocmem.memory.queries import find_top
 
 logger = logging.getLogger("assocmem")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.memory import Memory
 from assocmem.core.checks import check_count
 from assocmem.core.intervals import binomial_interval
 from assocmem.core.names import Id
 from assocmem.core.results import TIED
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.inputs.convert import PatternsLike
+from assocmem.memory.memory import Memory
 from assocmem.noise import BinaryNoise, Seed
 
 MAX_TRIALS = 10_000_000

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.memory import Memory
 from assocmem.classic.base import ClassicMemory, PairMemory
 from assocmem.constraint.code import SparseCode
 from assocmem.constraint.decoders import Decoder
@@ -16,6 +15,7 @@ from assocmem.constraint.memory import ConstraintMemory
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import NONE
 from assocmem.core.rules import Rule
+from assocmem.memory.memory import Memory
 from assocmem.noise import BinaryNoise, Perturb
 from assocmem.simulation.counts import BATCH_SIZE
 from assocmem.simulation.naming import describe, describe_call, digest

@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.contents import Contents
-from assocmem.binary.topk import Find, Places, TopK
-from assocmem.binary.weighted_terms import terms_of
 from assocmem.core.bits import Bits, SparseBits, starts_of
 from assocmem.core.calibration import DEPTH, Calibration, Floats
 from assocmem.core.checks import check_probability
@@ -16,6 +13,9 @@ from assocmem.core.likelihood import Likelihood
 from assocmem.core.results import FOUND, NONE, WEAK, Counts
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.backend import Find, Places, TopK
+from assocmem.memory.cpu_weighted import terms_of
+from assocmem.memory.segments import Contents
 
 # Stands for a rate of 0 in a logarithm that is the same for every pattern.
 _TINY = 1e-300

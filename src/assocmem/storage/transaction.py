@@ -1,4 +1,4 @@
-"""Change a saved memory in one atomic step.
+"""Change a saved memory in one atomic step, and never undo another writer's work.
 
 New bundles go beside the old ones and reach the disk first. Replacing the manifest is the commit. Only then
 are the files that it does not name deleted, which also clears away what a killed writer left.
@@ -10,13 +10,52 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
-from assocmem.errors import DamagedStoreError, FileFormatError
-from assocmem.store import history
-from assocmem.store.bundle import Arrays, Bundle, Chunk, Part, checksum_of, serialize
-from assocmem.store.folder import LOCK, UNFINISHED, StorePath, may_be_replaced, own_files, read_manifest
-from assocmem.store.manifest import MANIFEST, Manifest
+from assocmem.errors import DamagedStoreError, FileFormatError, StaleMemoryError
+from assocmem.storage.bundle import Arrays, Bundle, Chunk, Part, checksum_of, serialize
+from assocmem.storage.snapshot import (
+    LOCK,
+    MANIFEST,
+    UNFINISHED,
+    Manifest,
+    StorePath,
+    may_be_replaced,
+    own_files,
+    read_manifest,
+)
+
+
+class _Contact(NamedTuple):
+    fingerprint: str
+    was_loaded: bool
+
+
+_CONTACTS: WeakKeyDictionary[object, dict[Path, _Contact]] = WeakKeyDictionary()
+
+
+def record_contact(memory: object, folder: Path, manifest: Manifest, *, is_load: bool = False) -> None:
+    """Note that `memory` was loaded from `folder`, or saved to it."""
+    contacts, place = _CONTACTS.setdefault(memory, {}), folder.resolve()
+    was_loaded = is_load or (place in contacts and contacts[place].was_loaded)
+    contacts[place] = _Contact(manifest.fingerprint, was_loaded)
+
+
+def check_not_stale(memory: object, folder: Path, saved: Manifest | None, new: Manifest) -> None:
+    """Refuse an update that was made to an older state than the saved one.
+
+    A memory that never came from this folder is no update but a replacement, and so is the same one again.
+    """
+    last = _CONTACTS.get(memory, {}).get(folder.resolve())
+    if last is None or saved is None or saved.fingerprint in (last.fingerprint, new.fingerprint):
+        return
+    if last.was_loaded or new.fingerprint != last.fingerprint:
+        raise StaleMemoryError(
+            f"{folder}: another writer has changed this memory since it was last loaded or saved here, and "
+            "saving would undo that; make the change within assocmem.edit, save under another name, or pass "
+            "overwrite=True"
+        )
 
 
 class Transaction:
@@ -59,7 +98,7 @@ class Transaction:
         """Make these settings and files the saved state. Nothing before this call is visible."""
         manifest = Manifest(kind, settings, {file: self._parts[file] for file in files})
         if memory is not None and not self._overwrite:
-            history.check_not_stale(memory, self._folder, self._previous, manifest)
+            check_not_stale(memory, self._folder, self._previous, manifest)
         _sync_folder(self._workplace)
         if self._previous is None or self._previous.data != manifest.data:
             self._write(MANIFEST, [manifest.data])
@@ -70,7 +109,7 @@ class Transaction:
                 self._workplace.rename(self._folder)
             _sync_folder(self._workplace.parent)
         if memory is not None:
-            history.record(memory, self._folder, manifest)
+            record_contact(memory, self._folder, manifest)
 
     def sweep(self) -> None:
         """Delete the files that the manifest on disk does not name."""

@@ -10,8 +10,8 @@ import pytest
 from stores import files_of, flip_bit, held, leftovers, random_bits
 
 import assocmem as am
-from assocmem.binary import contents
 from assocmem.core import bits as core_bits
+from assocmem.memory import segments
 
 SIGNS = "id,feature,frequency\nflu,fever,0.9\nflu,cough,0.5\n007,rash,\n7,cough,1\n"
 
@@ -150,9 +150,9 @@ def test_other_kinds_of_memory_are_described_and_otherwise_refused(cli, path):
 
 
 def test_a_build_holds_only_a_few_batches_in_memory(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "MAX_MERGED_ROWS", 4096)
+    monkeypatch.setattr(segments, "MAX_MERGED_ROWS", 4096)
     monkeypatch.setattr(core_bits, "_CHUNK_BITS", 2**18)
-    monkeypatch.setattr("assocmem.store.bundle.MIN_MAPPED_BYTES", 1)
+    monkeypatch.setattr("assocmem.storage.bundle.MIN_MAPPED_BYTES", 1)
     rows, peaks = np.random.default_rng(0).integers(256, size=(80_000, 64), dtype=np.uint8), []
     for n_rows in 20_000, 20_000, 80_000:
         lines = (f"{row.tobytes().hex()}\tm{n}\n" for n, row in enumerate(rows[:n_rows]))

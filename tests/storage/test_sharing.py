@@ -16,7 +16,7 @@ from stores import files_of, leftovers, random_bits
 
 import assocmem as am
 from assocmem.errors import StaleMemoryError
-from assocmem.store import folder as reading
+from assocmem.storage import snapshot as reading
 
 pytestmark = needs_fork
 

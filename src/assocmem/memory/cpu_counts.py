@@ -1,4 +1,4 @@
-"""Drive the scan kernel over segments, groups of cues and threads."""
+"""Drive the scan that counts overlaps, over segments, groups of cues and threads."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,13 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.contents import Contents
-from assocmem.binary.topk import TopK, empty_heaps
-from assocmem.core.bits import Bits, PackedBits, frozen
-from assocmem.core.rules import Cost
+from assocmem.core.bits import Bits, PackedBits, frozen, starts_of
+from assocmem.core.checks import MAX_HITS
+from assocmem.core.results import Query, Recalled
+from assocmem.core.rules import Cost, Rule
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.scan import scan_index
-from assocmem.kernels.scan_layout import MAX_CUES, Records
+from assocmem.kernels.scan_layout import (
+    ANY_COST,
+    DISTANCE_BITS,
+    ENTRY,
+    MAX_CUES,
+    NO_ROW,
+    ROW_BITS,
+    TILE_SIZE,
+    Records,
+)
+from assocmem.kernels.scan_results import count_hits, deal_hits
+from assocmem.memory.backend import TopK, empty_heaps
+from assocmem.memory.segments import Contents
 
 # Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
 _PAIRS_FOR_THREADS = 500_000
@@ -32,6 +44,13 @@ _LEAD, _REST, WHOLE = (True, False), (False, True), (True, True)
 
 Counts = NDArray[np.int64]
 Stages = tuple[tuple[bool, bool], ...]
+
+_FIRST_ROOM = 2**20
+
+_MAX_ROWS = 500_000
+_FIRST = slice(0, 1)
+# Copying bytes is several times quicker than copying records.
+_EMPTY_HEAP = np.array([(ANY_COST, NO_ROW, 0), (np.inf, NO_ROW, 0)], ENTRY).tobytes()
 
 
 def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int | None) -> TopK:
@@ -134,3 +153,81 @@ def useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int
 @lru_cache(maxsize=64)
 def as_terms(cost: Cost) -> tuple[float, ...]:
     return tuple(map(float, cost))
+
+
+def find_all(
+    contents: Contents, cues: Bits, cost: Cost, limit: float, n_threads: int | None
+) -> tuple[Counts, Counts, Counts | None]:
+    """Find the patterns that cost at most `limit`. Return where each cue's begin, and their rows.
+
+    Also return their overlaps, unless those are simply the weights of the cues.
+    """
+    n_threads = useful_threads(contents, cues, n_threads)
+    scan, groups = Scanner(contents, cues, cost, has_probe=False), cue_groups(len(cues), n_threads)
+    counts, totals = np.zeros(len(cues), np.int64), np.zeros(len(groups), np.int64)
+    parts: list[list[Counts]] = [[] for _ in groups]
+
+    def collect(number: int, group: slice) -> Job:
+        room, heaps = np.empty(_FIRST_ROOM, np.int64), empty_heaps(group.stop - group.start, 1, limit)
+        for call in scan.calls(group, heaps, (WHOLE,)):
+            n_hits = call(room)
+            totals[number] += n_hits
+            check_hits(int(totals.sum()))
+            if n_hits > len(room):
+                room = np.empty(n_hits, np.int64)
+                call(room)
+            count_hits(room[:n_hits], counts[group])
+            parts[number].append(room[:n_hits].copy())
+            yield
+
+    run_jobs([collect(number, group) for number, group in enumerate(groups)], n_threads)
+    starts = starts_of(counts)
+    hits = np.empty(starts[-1], np.int64)
+    run_jobs(
+        [_order(found, starts[group], hits) for group, found in zip(groups, parts, strict=True)], n_threads
+    )
+
+    distances = None if cost.max_extra == 0 else hits >> ROW_BITS & (1 << DISTANCE_BITS) - 1
+    rows = np.bitwise_and(hits, (1 << ROW_BITS) - 1, out=hits)
+    if distances is None:
+        return starts, rows, None
+    return starts, rows, (np.repeat(cues.weights(), counts) + contents.weights_at(rows) - distances) // 2
+
+
+def check_hits(n_hits: int) -> None:
+    if n_hits > MAX_HITS:
+        raise ValueError(
+            f"these cues have more than {MAX_HITS:,} hits; pass fewer cues at a time, or ask for less"
+        )
+
+
+def _order(parts: list[Counts], starts: Counts, hits: Counts) -> Job:
+    """Move the hits of one group of cues to their places in `hits`."""
+    ends, latest, is_shuffled = starts.copy(), np.zeros_like(starts), np.zeros(len(starts), np.bool)
+    while parts:
+        deal_hits(parts.pop(0), ends, latest, is_shuffled, hits)
+        yield
+    for cue in np.flatnonzero(is_shuffled).tolist():
+        hits[starts[cue] : ends[cue]].sort()
+        yield
+
+
+def recall_lone(contents: Contents, query: Query, rule: Rule) -> Recalled | None:
+    """Return the answer, or None unless there is one cue, one small segment and a rule with a plain cost."""
+    segments, cue = contents.segments, query.aligned.bits
+    if (
+        len(cue) != 1
+        or len(segments) != 1
+        or segments[0].n_rows > _MAX_ROWS
+        or rule.is_weighted
+        or rule.is_calibrated
+    ):
+        return None
+    segment, heaps = segments[0], np.ndarray((1, 2), ENTRY, bytearray(_EMPTY_HEAP))
+    n_tiles = -(-segment.n_rows // TILE_SIZE)
+    extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, 1), 0, 1 + 2 * n_tiles
+    index, arrays, terms = tuple(segment.block.index), kernel_cues(cue, _FIRST), as_terms(rule.cost)
+    while step < end:
+        step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, NO_HITS)
+    rows, matched, statuses = TopK(heaps).flatten(rule.chance_cost(segment.n_patterns))
+    return Recalled(query, None, rows, matched, statuses, None, None, rule.advice)

@@ -6,8 +6,8 @@ import pytest
 from stores import held, leftovers
 
 import assocmem as am
-from assocmem.binary import contents, saving
-from assocmem.store import bundle
+from assocmem.memory import format, segments
+from assocmem.storage import bundle
 
 ODD_IDS = [
     "007",
@@ -74,10 +74,10 @@ class Model:
 @pytest.mark.parametrize("seed", range(12))
 def test_a_store_matches_a_dictionary(tmp_path, monkeypatch, seed):
     if seed % 3:  # the paths that large stores take
-        monkeypatch.setattr(contents, "_SMALL_ROWS", 0)
-        monkeypatch.setattr(contents, "MAX_MERGED_ROWS", 60)
-        monkeypatch.setattr(saving, "MIN_INDEXED_BYTES", 300)
-        monkeypatch.setattr(saving, "_NAME_BITS", 2)
+        monkeypatch.setattr(segments, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(segments, "MAX_MERGED_ROWS", 60)
+        monkeypatch.setattr(format, "MIN_INDEXED_BYTES", 300)
+        monkeypatch.setattr(format, "_NAME_BITS", 2)
         monkeypatch.setattr(bundle, "MIN_MAPPED_BYTES", 300)
     model, memory, path = Model(seed), am.Memory(), tmp_path / "first"
     for step in range(40):

@@ -11,11 +11,11 @@ import xxhash
 from stores import files_of, held, random_bits, read_manifest
 
 import assocmem as am
-from assocmem.binary import saved, saving
-from assocmem.binary.indexing import build_index
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.kernels.scan_layout import INDEX_VERSION
-from assocmem.store import manifest
+from assocmem.memory import format
+from assocmem.memory.index import build_index
+from assocmem.storage import snapshot
 
 FIXTURE = Path(__file__).with_name("version1.amem")
 # A dense segment with number ids, of which 5 was removed, and a sparse one with mixed ids and frequencies.
@@ -74,7 +74,7 @@ def test_windows_line_ends_in_the_manifest_do_no_harm(path):
 
 def test_a_newer_version_is_neither_read_nor_replaced(tmp_path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(manifest, "FORMAT_VERSION", 2)
+        future.setattr(snapshot, "FORMAT_VERSION", 2)
         am.Memory({"flu": {"fever"}}).save(tmp_path)
     before = files_of(tmp_path)
     for use in am.load, am.Memory().save, lambda path: am.edit(path).__enter__():
@@ -85,7 +85,7 @@ def test_a_newer_version_is_neither_read_nor_replaced(tmp_path, monkeypatch):
 
 def test_a_kind_of_memory_is_never_imported_by_its_name(path):
     old = read_manifest(path)
-    (path / "manifest.json").write_bytes(manifest.Manifest("os.system", old.settings, old.parts).data)
+    (path / "manifest.json").write_bytes(snapshot.Manifest("os.system", old.settings, old.parts).data)
     with pytest.raises(am.FileFormatError, match=r"no 'os\.system' memory"):
         am.load(path)
 
@@ -93,7 +93,7 @@ def test_a_kind_of_memory_is_never_imported_by_its_name(path):
 def test_an_index_of_another_layout_is_built_anew_and_an_edit_saves_it(tmp_path, monkeypatch, caplog):
     bits = random_bits(3000, 200)
     with monkeypatch.context() as past:
-        past.setattr(saving, "INDEX_VERSION", 0)
+        past.setattr(format, "INDEX_VERSION", 0)
         memory = am.Memory(bits)
         memory.contents.segments[0].block.built_index = am.Memory(~bits).contents.segments[0].block.index
         memory.save(tmp_path)
@@ -102,7 +102,7 @@ def test_an_index_of_another_layout_is_built_anew_and_an_edit_saves_it(tmp_path,
     assert "the index is from another release" in caplog.text
     with am.edit(tmp_path):
         pass
-    monkeypatch.delattr(saved.Block, "make_index")
+    monkeypatch.delattr(format.Block, "make_index")
     assert am.load(tmp_path).recall(bits[:9]).ids.tolist() == list(range(9))
 
 

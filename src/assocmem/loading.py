@@ -6,14 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from assocmem.binary.contents import Contents
-from assocmem.binary.saved import KIND, read_checked_contents, read_contents
-from assocmem.binary.saving import commit_contents
 from assocmem.errors import FileFormatError
-from assocmem.store import history
-from assocmem.store.folder import Snapshot, StorePath, check_is_store, open_snapshot
-from assocmem.store.savable import commit_state, read_state
-from assocmem.store.transaction import Transaction, transaction
+from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents
+from assocmem.memory.segments import Contents
+from assocmem.storage.savable import commit_state, read_state
+from assocmem.storage.snapshot import Snapshot, StorePath, check_is_store, open_snapshot
+from assocmem.storage.transaction import Transaction, record_contact, transaction
 
 # A file only ever picks a class from this table.
 _CLASSIC = "BAM CliqueNetwork DenseHopfield HammingNetwork Hopfield SDM Willshaw"
@@ -81,12 +79,12 @@ def from_snapshot(snapshot: Snapshot, read: Callable[[Snapshot], Contents] = rea
     memory: object
     if kind == KIND:
         contents = read(snapshot)
-        from assocmem.binary.memory import Memory  # the commands that only keep a store do without Numba
+        from assocmem.memory.memory import Memory  # the commands that only keep a store do without Numba
 
         memory = Memory.from_contents(contents)
     elif kind in _MODULES:
         memory = read_state(snapshot, getattr(import_module(_MODULES[kind]), kind))
     else:
         raise FileFormatError(f"{snapshot.folder}: this release has no {kind!r} memory; upgrade assocmem")
-    history.record(memory, snapshot.folder, snapshot.manifest, is_load=True)
+    record_contact(memory, snapshot.folder, snapshot.manifest, is_load=True)
     return memory

@@ -9,16 +9,16 @@ import pytest
 from stores import files_of, flip_bit, leftovers, random_bits, read_manifest
 
 import assocmem as am
-from assocmem.binary import saving
-from assocmem.store import bundle
-from assocmem.store.folder import open_snapshot
-from assocmem.store.transaction import transaction
+from assocmem.memory import format
+from assocmem.storage import bundle
+from assocmem.storage.snapshot import open_snapshot
+from assocmem.storage.transaction import transaction
 
 
 @pytest.fixture(params=["read", "mapped"])
 def path(request, tmp_path, monkeypatch):
     """A store with every kind of file: dense and sparse patterns, both kinds of id, names and a removal."""
-    monkeypatch.setattr(saving, "MIN_INDEXED_BYTES", 0)
+    monkeypatch.setattr(format, "MIN_INDEXED_BYTES", 0)
     if request.param == "mapped":
         monkeypatch.setattr(bundle, "MIN_MAPPED_BYTES", 1)
     memory = am.Memory(random_bits(1500, 70), features=[f"f{n}" for n in range(70)])

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import assocmem as am
-from assocmem.binary import scanning
+from assocmem.memory import cpu_counts
 
 N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "200"))
 RULES = [
@@ -61,7 +61,7 @@ def with_ids(answers, ids):
 
 @pytest.fixture(autouse=True)
 def threads_for_any_size():
-    with mock.patch.object(scanning, "_PAIRS_FOR_THREADS", 1):
+    with mock.patch.object(cpu_counts, "_PAIRS_FOR_THREADS", 1):
         yield
 
 

@@ -5,10 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.binary.contents import Contents
-from assocmem.binary.scanning import find_best
-from assocmem.binary.screening import find_all
-from assocmem.binary.topk import Find, Places, TopK
 from assocmem.core.align import Aligned, align
 from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
 from assocmem.core.checks import MAX_HITS
@@ -17,6 +13,9 @@ from assocmem.core.results import NONE, Hits, Query, Recalled
 from assocmem.core.rules import Cost, Rule
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.repeated_cues import number_cues
+from assocmem.memory.backend import Find, Places, TopK
+from assocmem.memory.cpu_counts import find_all, find_best
+from assocmem.memory.segments import Contents
 
 # From this many cues on, each distinct one is answered only once.
 _MANY_CUES = 20_000
@@ -46,7 +45,7 @@ def find_top(
     Rows and costs are those of the whole memory, so lists over different segments merge.
     """
     if rule.is_weighted and isinstance(rule, Likelihood):
-        from assocmem.binary.weighted import find_weighted
+        from assocmem.memory.cpu_weighted import find_weighted
 
         chosen = range(len(contents.segments)) if segments is None else segments
         return find_weighted(contents, cues, rule, k, n_threads, chosen)
@@ -97,7 +96,7 @@ def _places(
 ) -> Places:
     if min_confidence is None and not rule.is_calibrated:
         return Places(*find(cues, k).flatten(rule.chance_cost(contents.n_patterns)))
-    from assocmem.binary.confidence import places_with_confidence
+    from assocmem.memory.confidence import places_with_confidence
 
     return places_with_confidence(contents, cues, rule, k, find, min_confidence)
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from assocmem.store.bundle import damaged
-from assocmem.store.folder import Snapshot, StorePath
-from assocmem.store.transaction import Transaction, transaction
+from assocmem.storage.bundle import damaged
+from assocmem.storage.snapshot import Snapshot, StorePath
+from assocmem.storage.transaction import Transaction, transaction
 
 
 class Savable(ABC):

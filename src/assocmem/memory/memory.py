@@ -4,11 +4,6 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from assocmem.binary import queries
-from assocmem.binary.contents import Contents
-from assocmem.binary.lone import recall_lone
-from assocmem.binary.saving import commit_contents
-from assocmem.binary.topk import Find
 from assocmem.core.checks import MAX_WEIGHT, check_count
 from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
@@ -16,8 +11,13 @@ from assocmem.core.results import Hits, Recalled
 from assocmem.core.rules import Adaptive, Cost, Rule, not_a_rule
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.scan_layout import ANY_COST
-from assocmem.store.folder import StorePath
-from assocmem.store.transaction import transaction
+from assocmem.memory import queries
+from assocmem.memory.backend import Find
+from assocmem.memory.cpu_counts import recall_lone
+from assocmem.memory.format import commit_contents
+from assocmem.memory.segments import Contents
+from assocmem.storage.snapshot import StorePath
+from assocmem.storage.transaction import transaction
 
 _DEFAULT_RULE = Adaptive()
 

@@ -1,1 +1,0 @@
-"""The on-disk store. It knows arrays, and no memory class."""
