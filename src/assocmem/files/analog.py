@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import counted, listed, quoted
-from assocmem.files.header import ID_NAMES, LABEL_NAME, plain_name
+from assocmem.files.detect_header import ID_NAMES, LABEL_NAME, plain_name
 from assocmem.files.numbers import BLANKS, NumberReader, parse_number
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import FilePath

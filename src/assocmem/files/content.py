@@ -12,7 +12,7 @@ from assocmem.core.bits import Bits, SparseBits
 from assocmem.core.checks import MAX_FEATURES
 from assocmem.core.messages import counted, quoted
 from assocmem.core.names import Id, Vocabulary
-from assocmem.files.cells import Offsets
+from assocmem.files.delimited import Offsets
 from assocmem.files.items import folded
 from assocmem.files.source import Source
 

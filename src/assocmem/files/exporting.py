@@ -10,8 +10,8 @@ import numpy as np
 
 from assocmem.core.bits import row_chunks
 from assocmem.core.patterns import Patterns
+from assocmem.files.detect_header import plain_name
 from assocmem.files.fps import write_fps
-from assocmem.files.header import plain_name
 from assocmem.files.matrices import write_npz
 from assocmem.files.options import Layout
 from assocmem.files.source import FilePath, ending

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import quoted
-from assocmem.files.cells import Offsets, cell_texts
-from assocmem.files.header import NO_SEPARATOR
+from assocmem.files.delimited import Offsets, cell_texts
+from assocmem.files.detect_header import NO_SEPARATOR
 from assocmem.files.table import Block, Table
 
 MAX_DIGITS = 18  # any such number fits an int64

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.names import Vocabulary
-from assocmem.files.cells import Offsets
 from assocmem.files.content import Content, Numbering, Piece, Request, unnamed
-from assocmem.files.header import plain_name
+from assocmem.files.delimited import Offsets
+from assocmem.files.detect_header import plain_name
+from assocmem.files.detect_layout import Plan, recognise
 from assocmem.files.items import ItemSplitter
-from assocmem.files.layouts import Plan, recognise
 from assocmem.files.numbers import BLANK, BLANKS, TICK, NumberReader, read_flags
 from assocmem.files.source import Source
 from assocmem.files.table import Block, Table

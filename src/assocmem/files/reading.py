@@ -15,9 +15,9 @@ from assocmem.core.names import first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.errors import FileFormatError
 from assocmem.files import fps, matrices, sets
-from assocmem.files.cells import Offsets
 from assocmem.files.content import Content, Piece, Request
-from assocmem.files.header import LABEL_NAME
+from assocmem.files.delimited import Offsets
+from assocmem.files.detect_header import LABEL_NAME
 from assocmem.files.options import Format, ReadKeywords, ReadOptions
 from assocmem.files.pattern_tables import table_content
 from assocmem.files.source import FilePath, Source, open_source

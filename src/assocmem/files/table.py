@@ -23,18 +23,18 @@ import numpy as np
 
 from assocmem.core.messages import counted, quoted
 from assocmem.errors import FileFormatError
-from assocmem.files import records
-from assocmem.files.cells import Offsets, Rows, cell_texts, split_rows
-from assocmem.files.header import ID_NAMES, find_header, find_separator, plain_name
+from assocmem.files import columnar
+from assocmem.files.delimited import Offsets, Rows, cell_texts, split_rows
+from assocmem.files.detect_header import ID_NAMES, find_header, find_separator, plain_name
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, open_source
 
 logger = logging.getLogger("assocmem.files")
 
 _CONVERTERS = {
-    "xlsx": records.workbook_records,
-    "parquet": records.parquet_records,
-    "jsonl": records.json_records,
+    "xlsx": columnar.workbook_records,
+    "parquet": columnar.parquet_records,
+    "jsonl": columnar.json_records,
 }
 TABLE_FORMATS = ("csv", *_CONVERTERS)
 
@@ -116,7 +116,7 @@ class Table:
             raise source.error(f"expected a table, got {source.format} data")
         self.source = source
         self._is_text = source.format == "csv"
-        content = records.Records(source.chunks()) if self._is_text else _CONVERTERS[source.format](source)
+        content = columnar.Records(source.chunks()) if self._is_text else _CONVERTERS[source.format](source)
         self.sheet = content.sheet
         self._chunks = (chunk.encode() for chunk in content.chunks)
         opening, rows = self._read_start()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import listed, quoted
-from assocmem.files.header import plain_name
+from assocmem.files.detect_header import plain_name
 from assocmem.files.numbers import parse_number
 
 Rows = NDArray[np.intp]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from assocmem.constraint.consensus import exact_sum
 from assocmem.core.messages import quoted
-from assocmem.files.header import plain_name
+from assocmem.files.detect_header import plain_name
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid
 
 _TOKEN = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assocmem.files.cells import split_rows
+from assocmem.files.delimited import split_rows
 
 # The usual names of the columns that have a role, the preferred one first.
 ID_NAMES = ("cue", "cue id", "id", "name", "pattern", "pattern id", "target")
