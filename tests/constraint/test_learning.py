@@ -3,8 +3,8 @@ import pytest
 
 import assocmem as am
 from assocmem.constraint.learning import learn_constraints
-from assocmem.constraint.modular import Echelon, Tableau, lift, product
 from assocmem.kernels.modular import PRIME
+from assocmem.relations.modular import Echelon, Tableau, lift, product
 
 
 def as_set(H):

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from assocmem.constraint.capacity import Capacity
     from assocmem.constraint.code import SparseCode
-    from assocmem.constraint.decoders import BitFlip, Decoder, Greedy, WinnerTakeAll
+    from assocmem.constraint.decoders import BeliefPropagation, BitFlip, Decoder, Greedy, WinnerTakeAll
     from assocmem.constraint.graphs import expander
     from assocmem.constraint.memory import ConstraintMemory
-    from assocmem.constraint.propagation import BeliefPropagation
     from assocmem.constraint.results import Decoded, Step, Trace
     from assocmem.core.status import RepairStatus
 

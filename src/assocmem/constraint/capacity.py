@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from assocmem.constraint.structure import Structure
+from assocmem.constraint.system import Structure
 
 # Up to this many constraints, H V H' is factored as a dense matrix.
 _DENSE_CHECKS = 3000

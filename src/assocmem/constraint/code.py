@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft, sparse
 
-from assocmem.constraint.integers import Integers, as_rows
 from assocmem.constraint.memory import ConstraintMemory
+from assocmem.constraint.system import Integers, as_rows
 from assocmem.core.checks import check_count
 
 # Decoding rounds the result of a floating-point transform. These keep its error far below one half.

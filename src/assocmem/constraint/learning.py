@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from assocmem.constraint.consensus import (
+from assocmem.kernels.modular import PRIME
+from assocmem.relations.consensus import (
     MIN_SPARE_ROWS,
     commonest,
     exact_sum,
@@ -14,9 +15,8 @@ from assocmem.constraint.consensus import (
     shared_relations,
     unusual_rows,
 )
-from assocmem.constraint.lightest import lightest_basis
-from assocmem.constraint.modular import lift
-from assocmem.kernels.modular import PRIME
+from assocmem.relations.modular import lift
+from assocmem.relations.sparse_basis import lightest_basis
 
 # The time grows with the third power of the width, or faster.
 MAX_COLUMNS = 2000

@@ -8,15 +8,94 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from assocmem.constraint.capacity import Capacity, count_patterns
-from assocmem.constraint.cascade import Cascade
-from assocmem.constraint.decoders import Decoder
-from assocmem.constraint.integers import Integers, Matrix, as_integers, as_rows, as_sparse
-from assocmem.constraint.judge import Judge
-from assocmem.constraint.results import Decoded, Trace
-from assocmem.constraint.structure import Bounds, Structure
+from assocmem.constraint.decoders import Batch, BeliefPropagation, Decoder, Greedy
+from assocmem.constraint.results import Decoded, Step, Trace
+from assocmem.constraint.system import Bounds, Integers, Matrix, Structure, as_integers, as_rows, as_sparse
+from assocmem.constraint.verify import STATUSES, Judge
+from assocmem.core.bits import frozen
+from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.kernels.decode_graph import begin
+from assocmem.kernels.decode_verify import AMBIGUOUS, FAILED, REPAIRED
 from assocmem.storage.savable import Savable
 
+# A batch fits the cache where it can, but always has enough cues to repay setting up its arrays.
+_EDGES_PER_BATCH, _LEAST_BATCH = 600_000, 16
+
 _SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+class Cascade:
+    """One recall of a matrix of cues."""
+
+    def __init__(self, judge: Judge, decoder: Decoder | None, cues: Integers) -> None:
+        if decoder is not None and not isinstance(decoder, Decoder):
+            raise TypeError(f"decoder must be one such as am.constraint.Greedy(), or None, got {decoder!r}")
+        self.judge, self.structure = judge, judge.structure
+        # Each stage is a decoder, and whether an exhaustive search may stand in for it.
+        self.stages = (
+            [(Greedy(), True), (BeliefPropagation(), False)] if decoder is None else [(decoder, False)]
+        )
+        self.cues = frozen(cues.view())
+        self.values = np.empty_like(cues)
+        self.verdicts = np.full(len(cues), FAILED)
+        self.sizes = np.zeros(len(cues), np.int64)
+
+    def recall(self, n_threads: int | None) -> Decoded:
+        n_threads, n_cues = count_threads(n_threads), len(self.cues)
+        best_size = max(_LEAST_BATCH, _EDGES_PER_BATCH // self.structure.H.nnz)
+        size = max(1, min(best_size, -(-n_cues // n_threads)))
+        run_jobs([self._decode(slice(start, start + size)) for start in range(0, n_cues, size)], n_threads)
+        return Decoded(self.values, STATUSES[self.verdicts], self.sizes * (self.verdicts == REPAIRED))
+
+    def trace(self) -> Trace:
+        recorder = _Recorder(self.structure, self.cues[0])
+        n_violated = np.count_nonzero(recorder.residual)
+        run_jobs([self._decode(slice(0, 1), recorder)], 1)
+        status = STATUSES[self.verdicts[0]]
+        return Trace(self.cues[0].copy(), self.values[0], status, int(n_violated), tuple(recorder.steps))
+
+    def _decode(self, part: slice, recorder: "_Recorder | None" = None) -> Job:
+        cues, values, verdicts = self.cues[part], self.values[part], self.verdicts[part]
+        self.structure.check_magnitudes(cues, first_row=part.start)
+        residuals = np.empty((len(cues), self.structure.n_checks), np.int64)
+        for decoder, may_search in self.stages:
+            rows = np.flatnonzero(verdicts < AMBIGUOUS)
+            if len(rows) == 0:
+                break
+            batch = Batch(cues, values, residuals, rows, [] if recorder else None)
+            begin(self.structure.graph, cues, rows, values, residuals)
+            if recorder:
+                recorder.jump("bounds", values[0])
+            yield from decoder._decode(self.structure, batch)
+            yield from self.judge.rule(batch, verdicts, self.sizes[part], may_search=may_search)
+            if recorder and batch.moves:
+                recorder.replay(type(decoder).__name__, batch.moves[0])
+                recorder.jump("search" if verdicts[0] == REPAIRED else "undo", values[0])
+
+
+class _Recorder:
+    """Follows one cue's moves, and counts the violated constraints after each step."""
+
+    def __init__(self, structure: Structure, cue: Integers) -> None:
+        self.graph, self.state = structure.graph, cue.copy()
+        self.residual = structure.b - structure.H @ cue
+        self.steps: list[Step] = []
+
+    def jump(self, name: str, state: Integers) -> None:
+        nodes = np.flatnonzero(state != self.state)
+        self._add(name, nodes, (state - self.state)[nodes])
+
+    def replay(self, name: str, moves: Integers) -> None:
+        for step in np.split(moves, np.flatnonzero(np.diff(moves[:, 0])) + 1):
+            self._add(name, step[:, 1], step[:, 2])
+
+    def _add(self, name: str, nodes: Integers, changes: Integers) -> None:
+        self.state[nodes] += changes
+        for node, change in zip(nodes, changes, strict=True):
+            edges = slice(*self.graph.node_start[node : node + 2])
+            self.residual[self.graph.node_checks[edges]] -= change * self.graph.node_weights[edges]
+        if len(nodes):
+            self.steps.append(Step(name, nodes, changes, int(np.count_nonzero(self.residual))))
 
 
 class ConstraintMemory(Savable):

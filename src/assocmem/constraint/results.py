@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.integers import Integers
+from assocmem.constraint.system import Integers
 from assocmem.core.dataframes import to_frame
 from assocmem.core.status import RepairStatus, tally_statuses
 

@@ -1,4 +1,4 @@
-"""Decide whether a decoder's answer counts as a repair. `constraint/judge.py` gives the rules."""
+"""Decide whether a decoder's answer counts as a repair. `constraint/verify.py` gives the rules."""
 
 from typing import NamedTuple
 

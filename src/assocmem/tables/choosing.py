@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from assocmem.constraint.consensus import commonest
-from assocmem.constraint.modular import Residues, lift
 from assocmem.kernels.modular import PRIME
+from assocmem.relations.consensus import commonest
+from assocmem.relations.modular import Residues, lift
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.proposals import Terms
 from assocmem.tables.safeguards import RowGroup, is_credible

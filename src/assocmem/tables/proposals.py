@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from assocmem.constraint.consensus import MIN_SPARE_ROWS, shared_relations
-from assocmem.constraint.lightest import lightest_basis
-from assocmem.constraint.modular import Residues, lift
 from assocmem.kernels.modular import PRIME
+from assocmem.relations.consensus import MIN_SPARE_ROWS, shared_relations
+from assocmem.relations.modular import Residues, lift
+from assocmem.relations.sparse_basis import lightest_basis
 from assocmem.tables.grid import Column, Rows
 
 Terms = dict[int, int]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, pdtrc
 
-from assocmem.constraint.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
-from assocmem.constraint.modular import Echelon
 from assocmem.kernels.modular import PRIME
+from assocmem.relations.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
+from assocmem.relations.modular import Echelon
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.sums import Sum
 

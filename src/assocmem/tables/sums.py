@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.consensus import exact_sum
 from assocmem.core.messages import quoted
 from assocmem.files.detect_header import plain_name
+from assocmem.relations.consensus import exact_sum
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid
 
 _TOKEN = re.compile(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.modular import Echelon, Residues, product
+from assocmem.relations.modular import Echelon, Residues, product
 
 Rows = NDArray[np.intp]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.modular import Echelon, Residues, Tableau
 from assocmem.kernels.modular import PRIME
+from assocmem.relations.modular import Echelon, Residues, Tableau
 
 # All in steps for each relation.
 _PATIENCE = 20

@@ -16,8 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from assocmem.constraint.decoders import Batch
-from assocmem.constraint.integers import Integers
-from assocmem.constraint.structure import Structure, unpack
+from assocmem.constraint.system import Integers, Structure, unpack
 from assocmem.core.status import RepairStatus
 from assocmem.core.threads import Job
 from assocmem.kernels.decode_exact import MAX_CHANGES, Workspace
