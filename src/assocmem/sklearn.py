@@ -23,7 +23,7 @@ from assocmem.inputs.thermometer import Thermometer
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.memory import Memory
 from assocmem.memory.queries import find_top, make_query
-from assocmem.tables.arrays import fill_blanks, learn_equations
+from assocmem.tables.repair import fill_blanks, learn_equations
 
 __all__ = ["ConstraintImputer", "RecallClassifier"]
 

@@ -9,7 +9,7 @@ import pytest
 from made_tables import TWO_WAY_SUMS, blanked, differs, spoiled, two_way
 
 import assocmem as am
-from assocmem.tables.arrays import fill_blanks, learn_equations
+from assocmem.tables.repair import fill_blanks, learn_equations
 
 SUM = "total = a + b"
 

@@ -26,9 +26,9 @@ def learn(
     Read and edit them, and give them to `assocmem repair --constraints`.
     """
     from assocmem.files.writing import atomic_output, standard_output
-    from assocmem.tables.loading import load_table
+    from assocmem.tables.io.file import load_table
     from assocmem.tables.plan import make_plan, why_no_sums
-    from assocmem.tables.report import sums_file
+    from assocmem.tables.results import sums_file
 
     path = output_file(output)
     with atomic_output(path, inputs=[table]) if path else nullcontext(standard_output()) as stream:

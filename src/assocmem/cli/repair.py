@@ -77,10 +77,9 @@ def repair(
     A row changes only if its smallest repair is unique. Otherwise the report lists the candidates.
     """
     from assocmem.files.writing import atomic_binary_output
-    from assocmem.tables.loading import load_table
-    from assocmem.tables.mending import mend
-    from assocmem.tables.report import column_batch, row_batches
-    from assocmem.tables.rewriting import check_destination, write_repaired
+    from assocmem.tables.io.file import check_destination, load_table, write_repaired
+    from assocmem.tables.locate.batch import mend
+    from assocmem.tables.results import column_batch, row_batches
 
     if output and (str(output) == "-" or (report and report.resolve() == output.resolve())):
         raise ValueError(f"{output}: the repaired table needs a file of its own, apart from the report")

@@ -14,11 +14,9 @@ import numpy as np
 from assocmem.core.messages import Word, counted, listed, quoted
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
-from assocmem.tables.habits import lone_copies
-from assocmem.tables.learning import first_sums, learn_sums
-from assocmem.tables.safeguards import mark_rounded
+from assocmem.tables.learn.credibility import lone_copies, mark_rounded
+from assocmem.tables.learn.search import first_sums, learn_sums, with_meant_zeros
 from assocmem.tables.sums import Sum, parse_sums
-from assocmem.tables.zeros import with_meant_zeros
 
 logger = logging.getLogger("assocmem")
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from assocmem.core.messages import quoted
 from assocmem.core.status import RepairStatus
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
+from assocmem.tables.locate.row import RowJudge, Verdict
+from assocmem.tables.locate.solver import Budget
 from assocmem.tables.plan import Plan
 from assocmem.tables.results import Changes, Findings, Problem
-from assocmem.tables.rows import RowJudge, Verdict
-from assocmem.tables.search import Budget
 from assocmem.tables.sums import with_lone_blanks_filled
 
 _CELLS_A_BLOCK = 1 << 21

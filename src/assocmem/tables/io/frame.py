@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from assocmem.files.numbers import BLANKS, MAX_DIGITS, parse_number
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, fewest_places
+from assocmem.tables.io.spelling import speller
 from assocmem.tables.results import Changes
-from assocmem.tables.spelling import speller
 
 _GLANCE = 200
 

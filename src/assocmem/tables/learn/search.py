@@ -1,23 +1,35 @@
-"""Learn a table's sums from the table itself."""
+"""Learn a table's sums from the table itself, and which of its blanks mean zero."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.learning import MAX_COLUMNS
-from assocmem.tables.choosing import Pool
+from assocmem.core.messages import listed
 from assocmem.tables.grid import Column, Grid
-from assocmem.tables.habits import exception_groups, wrecked_rows
-from assocmem.tables.proposals import null_space_sums, rounded_sums, short_sums
-from assocmem.tables.safeguards import RowGroup, could_be_rounded, mark_rounded, rare_groups
+from assocmem.tables.learn.candidates import Pool, null_space_sums, rounded_sums, short_sums
+from assocmem.tables.learn.credibility import (
+    RowGroup,
+    could_be_rounded,
+    exception_groups,
+    mark_rounded,
+    rare_groups,
+    wrecked_rows,
+)
 from assocmem.tables.sums import Sum, with_lone_blanks_filled
 
 _SAMPLE_ROWS = 1500
 _ROWS_A_GROUP = 100
 _MAX_ROUNDS = 8
+
+Marks = NDArray[np.bool]
+
+_LEAST_BLANKS = 5
+_LEAST_BLANK_SHARE = 0.1
+_LEAST_AGREEMENT = 0.8
 
 
 def learn_sums(grid: Grid) -> dict[str, Sum]:
@@ -92,3 +104,49 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
 def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool]:
     fails = [rule.fails(sample) for rule in sums]
     return wrecked_rows(sums, np.array(fails, np.bool).reshape(len(sums), len(sample[0].units)))
+
+
+def with_meant_zeros(grid: Grid, find_sums: Callable[[Grid], Iterable[Sum]]) -> Grid:
+    """Put 0 for the blanks of each column that never writes one, if a sum shows that its blanks are 0.
+
+    It takes two such columns in one sum. The blanks of just one are determined, and so are filled.
+    """
+    suspects = {j for j, column in enumerate(grid.columns) if _is_often_blank_and_never_zero(column)}
+    if len(suspects) < 2:
+        return grid
+    trial = _zeroed(grid, dict.fromkeys(suspects, np.ones(grid.n_rows, np.bool)))
+    meant: dict[int, Marks] = {}
+    for rule in find_sums(trial):
+        if len(shown := _shown_zero(rule, grid, trial, suspects)) > 1:
+            # A row with neither a part nor a total may be one that was never filled in.
+            is_entered = np.logical_or.reduce([grid.columns[j].is_known for j in shown])
+            is_entered |= np.all([grid.columns[j].is_known for j in rule.terms.keys() - shown], axis=0)
+            meant |= {j: is_entered | meant.get(j, False) for j in shown}
+    if meant:
+        names = listed([grid.columns[j].name for j in sorted(meant)])
+        logging.getLogger("assocmem").info("the sums show that a blank means 0 in %s", names)
+    return _zeroed(grid, meant)
+
+
+def _shown_zero(rule: Sum, grid: Grid, trial: Grid, suspects: set[int]) -> set[int]:
+    """Return the suspects in whose blank rows the sum mostly holds, once `trial` has put 0 there."""
+    misses, is_checked = rule.misses(trial.columns)
+    is_checked &= np.logical_or.reduce([grid.columns[j].units != 0 for j in rule.terms])
+    holds = {j: misses[is_checked & ~grid.columns[j].is_known] == 0 for j in suspects & rule.terms.keys()}
+    return {j for j, own in holds.items() if own.sum() >= max(_LEAST_BLANKS, _LEAST_AGREEMENT * len(own))}
+
+
+def _is_often_blank_and_never_zero(column: Column) -> bool:
+    n_known = np.count_nonzero(column.is_known)
+    n_blank = len(column.units) - n_known - len(column.faults)
+    is_often_blank = n_blank >= max(_LEAST_BLANKS, _LEAST_BLANK_SHARE * len(column.units))
+    return bool(is_often_blank and 0 < n_known == np.count_nonzero(column.units))
+
+
+def _zeroed(grid: Grid, rows: Mapping[int, Marks]) -> Grid:
+    columns = list(grid.columns)
+    for j, is_zero in rows.items():
+        is_known = columns[j].is_known | is_zero
+        is_known[list(columns[j].faults)] = False
+        columns[j] = replace(columns[j], is_known=is_known)
+    return replace(grid, columns=columns)

@@ -1,19 +1,151 @@
-"""Tell a sum that errors break from a habit that good rows are free to break.
+"""Judge one proposed sum: is it true, rounded, chance, or a tendency with valid exceptions?
 
 Errors fall on any column, in any kind of row. Exceptions to a habit gather in one column or one kind of row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtr, pdtrc
 
 from assocmem.core.messages import counted, quoted
+from assocmem.kernels.modular import PRIME
+from assocmem.relations.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
+from assocmem.relations.modular import Echelon
 from assocmem.tables.grid import Column, Rows
-from assocmem.tables.safeguards import SUSPICIOUS_SHARE, RowGroup, is_excess, mark_rounded, rare_groups
 from assocmem.tables.sums import Sum
 
+# Larger ones put digits side by side, as in 1000 * state + county.
+MAX_COEFFICIENT = 9
+
+_LEAST_SHARE = 2 / 3
+_LEAST_ROUNDED_SHARE = 0.85
+_LEAST_DISTINCT_ROWS = 5
+_ROUNDING_SAMPLE = 20_000
+# Two rounded parts miss their rounded total this often. More parts miss it more often.
+_ROUNDING_RATE = 0.25
+SUSPICIOUS_SHARE = 0.1
+
 _LEAST_ERRORS_FOR_A_RATE = 5
+
+
+@dataclass(frozen=True)
+class RowGroup:
+    """Rows that `columns` set apart. Every sum must hold in most of them too. `note` is for the user."""
+
+    rows: Rows
+    columns: frozenset[int]
+    note: str = ""
+
+
+def rare_groups(columns: Sequence[Column], indices: Iterable[int]) -> Iterator[RowGroup]:
+    """Yield, for each mostly-zero or nearly constant column, the rows in which it is not."""
+    for j in indices:
+        column = columns[j]
+        if len(unusual := unusual_rows(column.units[column.is_known])):
+            yield RowGroup(np.flatnonzero(column.is_known)[unusual], frozenset({j}))
+
+
+def is_credible(rule: Sum, sample: Sequence[Column], groups: Sequence[RowGroup]) -> bool:
+    """Say whether a sum holds in most rows, in most rows of each group, and not by chance."""
+    largest = max(abs(float(factor)) for factor in rule.terms.values())
+    # With a constant, such coefficients number things: row = 4 * year + quarter - 8000.
+    if len(rule.terms) < 2 or largest > (1 if rule.constant else MAX_COEFFICIENT):
+        return False
+    if rule.is_rounded and not could_be_rounded(rule, sample):
+        return False
+    misses, is_checked = rule.misses(sample)
+    slack = rule.slack(sample) if rule.is_rounded else 0
+    fails = is_checked & (abs(misses) > slack)
+    least = _LEAST_ROUNDED_SHARE if rule.is_rounded else _LEAST_SHARE
+    if not is_checked.any() or fails.sum() > (1 - least) * is_checked.sum():
+        return False
+    # Rounding has a hard limit, whereas a mere likeness trails off.
+    if np.sum(fails & (abs(misses) <= 3 * slack)) > 1 + 0.03 * is_checked.sum():
+        return False
+    rate = fails.sum() / is_checked.sum()
+    if rate and any(_is_broken_in(group, rule, fails, is_checked, rate) for group in groups):
+        return False
+    if rate and any(_lacks_term(group, rule, sample, misses * fails) for group in groups):
+        return False
+    terms, constant = rule.in_units(sample)
+    values = np.column_stack([sample[j].units[is_checked] for j in terms])
+    distinct = distinct_rows(values)
+    return (
+        len(distinct) >= _LEAST_DISTINCT_ROWS
+        and not _falls_apart(distinct_rows(values[~fails[is_checked]]))
+        and is_beyond_chance(distinct, list(terms.values()), constant, n_columns=len(sample), tolerance=slack)
+    )
+
+
+def could_be_rounded(rule: Sum, columns: Sequence[Column]) -> bool:
+    """Say whether a sum has parts, all of which vary by more than rounding would hide."""
+    terms, slack = rule.in_units(columns)[0], rule.slack(columns)
+    spreads = [abs(factor) * columns[j].units[columns[j].is_known].std() for j, factor in terms.items()]
+    return len(terms) > 2 and bool(min(spreads) > slack)
+
+
+def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, is_given: bool = False) -> list[Sum]:
+    """Mark the sums that miss by one unit in many rows, and seldom by more."""
+    # It takes more rows to overrule the user than to doubt a learnt sum.
+    least_rows = 10 if is_given else 3
+    suspects, rows, n_near, n_checks = set(), set(), 0, 0
+    if sums and (n_rows := len(columns[0].units)) > _ROUNDING_SAMPLE:
+        chosen = np.sort(np.random.default_rng(0).choice(n_rows, _ROUNDING_SAMPLE, replace=False))
+        columns = [column.take(chosen) for column in columns]
+    for index, rule in enumerate(sums):
+        misses, is_checked = rule.misses(columns)
+        failing = np.flatnonzero(is_checked & (misses != 0))
+        near = failing[abs(misses[failing]) <= rule.one_unit(columns)]
+        n_near, n_checks = n_near + len(near), n_checks + int(is_checked.sum())
+        share, purity = len(near) / max(is_checked.sum(), 1), len(near) / max(len(failing), 1)
+        if (share >= 0.04 and purity >= 0.5) or (share >= 0.02 and purity >= 0.8 and len(near) >= 10):
+            suspects.add(index)
+            rows.update(near[:least_rows].tolist())
+    # In a small table, rounding itself may well miss in only a row or two.
+    is_typical = not is_given and len(sums) > 1 and bdtr(n_near, n_checks, _ROUNDING_RATE) > 0.01
+    if len(rows) < least_rows and not is_typical:
+        return list(sums)
+    return [replace(rule, is_rounded=True) if index in suspects else rule for index, rule in enumerate(sums)]
+
+
+def _falls_apart(values: NDArray[np.int64]) -> bool:
+    """Say whether rows that keep a sum keep a second one too, so that it is two shorter ones in disguise."""
+    rank = len(Echelon.of(np.vstack([values.T % PRIME, np.ones(len(values), np.int64)])).rows)
+    return rank < min(len(values), len(values.T))
+
+
+def _is_broken_in(
+    group: RowGroup, rule: Sum, fails: NDArray[np.bool], is_checked: NDArray[np.bool], rate: float
+) -> bool:
+    n_failing, n_checked = fails[group.rows].sum(), is_checked[group.rows].sum()
+    is_unrelated = group.columns.isdisjoint(rule.terms)
+    if n_failing and 2 * n_failing >= n_checked + is_unrelated:
+        return True
+    # An error in one of the group's own columns puts its row in the group, so more failures are normal.
+    is_frequent = n_failing > max(1, SUSPICIOUS_SHARE * n_checked)
+    return bool(is_unrelated and is_frequent and is_excess(n_failing, 2 * rate * n_checked))
+
+
+def _lacks_term(group: RowGroup, rule: Sum, sample: Sequence[Column], misses: NDArray[Any]) -> bool:
+    """Say whether the sum misses by just what a rare column holds, which errors there could outnumber."""
+    if len(group.columns) > 1 or not group.columns.isdisjoint(rule.terms) or not misses[group.rows].any():
+        return False
+    column, scale = sample[min(group.columns)], rule.scale(sample)
+    usual = commonest(column.units[column.is_known])
+    pairs = zip(misses[group.rows].tolist(), column.units[group.rows].tolist(), strict=True)
+    matches = [
+        abs(own - usual) for miss, own in pairs if abs(miss) * 10**column.places == abs(own - usual) * scale
+    ]
+    return sum(matches) > 1 and len(matches) >= SUSPICIOUS_SHARE * len(group.rows)
+
+
+def is_excess(count: int, expected: float, level: float = 0.001) -> bool:
+    """Say whether a Poisson count of this mean would seldom be as high."""
+    return bool(count > 0 and pdtrc(count - 1, expected) < level)
 
 
 def exception_groups(sums: Sequence[Sum], columns: Sequence[Column]) -> list[RowGroup]:

@@ -1,0 +1,1 @@
+"""Learn a table's rules from the table itself."""

@@ -1,0 +1,1 @@
+"""Find the cells that break a table's rules."""
