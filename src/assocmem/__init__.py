@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from assocmem.core.rules import Adaptive, Hamming, Jaccard, Matcher
     from assocmem.errors import DamagedStoreError, FileFormatError, StaleMemoryError
     from assocmem.files.reading import read
-    from assocmem.fitting.evaluation import evaluate
+    from assocmem.fitting.evaluation import Evaluation, evaluate
     from assocmem.fitting.fit import fit
-    from assocmem.fitting.fitted import FittedLikelihood
-    from assocmem.fitting.scores import Evaluation
+    from assocmem.fitting.rule import FittedLikelihood
     from assocmem.inputs.thermometer import Thermometer
     from assocmem.loading import edit, load
     from assocmem.memory.memory import Memory
@@ -71,9 +70,9 @@ _HOMES = {
     "ConstraintMemory": "constraint.memory",
     "Counts": "simulation.counts",
     "DamagedStoreError": "errors",
-    "Evaluation": "fitting.scores",
+    "Evaluation": "fitting.evaluation",
     "FileFormatError": "errors",
-    "FittedLikelihood": "fitting.fitted",
+    "FittedLikelihood": "fitting.rule",
     "Hamming": "core.rules",
     "Hits": "core.results",
     "Jaccard": "core.rules",

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import assocmem as am
-from assocmem.fitting.fitted import FittedLikelihood
+from assocmem.fitting.rule import FittedLikelihood
 
 OMISSION, COMMISSION = np.repeat([0.7, 0.1], 12), 0.04
 NOISE = am.noise.Flip(omission=OMISSION, commission=COMMISSION)

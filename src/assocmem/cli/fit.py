@@ -45,7 +45,7 @@ def fit(
         import numpy as np
 
         from assocmem.fitting.fit import fit as fit_rule
-        from assocmem.fitting.noise_file import write_noise
+        from assocmem.fitting.rule import write_noise
 
         examples = given.memory, given.cues, given.labels
         rule = fit_rule(*examples, groups=given.groups, n_threads=threads, progress=advance)

@@ -73,7 +73,7 @@ class RuleFlags:
                 f"{name} gives no probability; --min-confidence needs --noise or the default rule"
             )
         if self.noise is not None:
-            from assocmem.fitting.fitted import FittedLikelihood
+            from assocmem.fitting.rule import FittedLikelihood
 
             if len(given) > 1:
                 raise ValueError("--noise holds the rates, so leave out --omission and --commission")

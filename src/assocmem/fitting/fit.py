@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.bits import SparseBits
-from assocmem.fitting.examples import UNLABELLED, Counts, Store, number_groups
-from assocmem.fitting.fitted import FittedLikelihood, landmarks_of
+from assocmem.fitting.data import UNLABELLED, Counts, Store, number_groups
 from assocmem.fitting.labelled import fit_labelled
-from assocmem.fitting.trials import Bench
+from assocmem.fitting.rates import Bench
+from assocmem.fitting.rule import FittedLikelihood, landmarks_of
 from assocmem.fitting.unlabelled import fit_unlabelled
 from assocmem.inputs.convert import PatternsLike
 from assocmem.memory.confidence import known_part

@@ -1,4 +1,4 @@
-"""Count what cues kept, lost and gained, and turn the counts into rates.
+"""Count what cues kept, lost and gained, and turn the counts into rates and a rule.
 
 A cue has feature j with probability a_j where its pattern lacks it, and a_j + (1 - a_j) * r_j * f where the
 pattern has it with frequency f. So r_j, the retention, is what the pattern adds to chance, and a feature can
@@ -6,6 +6,7 @@ never count against the patterns that have it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,10 @@ from scipy.sparse import csr_array
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.likelihood import Floats
-from assocmem.fitting.examples import Counts, Store
+from assocmem.fitting.data import Counts, Store
+from assocmem.fitting.rule import FittedLikelihood
+from assocmem.memory.confidence import likelihood_evidence
+from assocmem.memory.queries import find_top
 
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4
@@ -151,3 +155,39 @@ def _commission_by_prevalence(gains: Floats, chances: Floats, prevalence: Floats
     for _ in range(30):
         factors = (factors * (parts @ (gains / (factors @ parts))) + 0.25) / exposures
     return factors @ parts  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlists:
+    """Each cue's best patterns, as arrays of shape (n_cues, k). A vacant place has the evidence -inf."""
+
+    positions: Counts
+    evidence: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """Where rules are tried on a store. `progress` is told of each cue that is scanned."""
+
+    store: Store
+    n_threads: int | None = None
+    progress: Callable[[int], None] | None = None
+
+    def shortlists(self, rule: FittedLikelihood, cues: SparseBits, k: int) -> Shortlists:
+        contents = self.store.contents
+        top = find_top(contents, cues, rule, k, self.n_threads)
+        if self.progress is not None:
+            self.progress(len(cues))
+        evidence, _ = likelihood_evidence(contents, cues, rule, top)
+        return Shortlists(np.searchsorted(self.store.rows, top.entries["row"][:, :-1]), evidence)
+
+
+def rule_of(model: Model, rates: Rates, prior: Any = None, **more: Any) -> FittedLikelihood:
+    """Return the rule. Rates that all features share become one number, which allows the plain scan."""
+    omission, commission = (
+        float(values[0]) if np.ptp(values) == 0 else values for values in (rates.omission, rates.commission)
+    )
+    if model.blank_frequency is not None:
+        more |= {"use_frequencies": True, "blank_frequency": model.blank_frequency}
+    more.setdefault("backgrounds", [rates.background])
+    return FittedLikelihood(omission, commission, prior, **more)

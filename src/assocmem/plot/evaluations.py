@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from assocmem.plot.style import literal, new_axes, series_style
 
 if TYPE_CHECKING:
-    from assocmem.fitting.scores import Evaluation
+    from assocmem.fitting.evaluation import Evaluation
 
 _N_POINTS = 40
 _N_BINS = 10
