@@ -9,8 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.noise import Flip, Omit
-from assocmem.theory.limits import CALL_WORK, Effort, check_work
-from assocmem.theory.logspace import Floats, Integers, log_binomial, spread_ranges
+from assocmem.theory.numerics import (
+    CALL_WORK,
+    Effort,
+    Floats,
+    Integers,
+    check_work,
+    log_binomial,
+    spread_ranges,
+)
 
 # An outcome that is held in memory to the end counts as more than one cell of work.
 _OUTCOME_WORK = 8

@@ -10,11 +10,9 @@ from assocmem.core.checks import check_probability
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import Rule
 from assocmem.noise import Flip, Omit
-from assocmem.theory.exact import check_max_error, check_n_patterns
-from assocmem.theory.limits import MAX_FEATURES, MAX_WORK, Focus
-from assocmem.theory.model import Model
-from assocmem.theory.rates import mutual_information
-from assocmem.theory.search import last_within
+from assocmem.theory.exact import Model, check_max_error, check_n_patterns
+from assocmem.theory.formulas import mutual_information
+from assocmem.theory.numerics import MAX_FEATURES, MAX_WORK, Focus, last_within
 
 _RATE_STEPS = 1000
 # A search takes a dozen steps or so.

@@ -11,9 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from assocmem.noise import Flip, Omit
-from assocmem.theory.contests import Contests, Standings, rank
-from assocmem.theory.limits import CALL_WORK, Effort, TooLargeError, check_work
-from assocmem.theory.logspace import Floats, Integers, log, log_binomial
+from assocmem.theory.curves import Contests, Standings, rank
+from assocmem.theory.numerics import (
+    CALL_WORK,
+    Effort,
+    Floats,
+    Integers,
+    TooLargeError,
+    check_work,
+    log,
+    log_binomial,
+)
 from assocmem.theory.outcomes import Ensemble, find_cues
 
 _MAX_GROUPS = 24

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assocmem.theory.logspace import Floats, log, log_running_sum
-from assocmem.theory.search import last_within
+from assocmem.theory.numerics import Floats, last_within, log, log_running_sum
 
 # Costs that differ by less than this are equal but for rounding.
 TIE = 1e-9
