@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from assocmem.memory.memory import Memory
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
-    from assocmem.simulation.measured import measure
-    from assocmem.simulation.sweep import simulate
+    from assocmem.simulation.measure import measure
+    from assocmem.simulation.run import simulate
     from assocmem.tables.repair import repair
 
 __all__ = [
@@ -89,10 +89,10 @@ _HOMES = {
     "evaluate": "fitting.evaluation",
     "fit": "fitting.fit",
     "load": "loading",
-    "measure": "simulation.measured",
+    "measure": "simulation.measure",
     "read": "files.reading",
     "repair": "tables.repair",
-    "simulate": "simulation.sweep",
+    "simulate": "simulation.run",
 }
 _MODULES = ("classic", "constraint", "dask", "noise", "plot", "sklearn", "theory")
 

@@ -273,7 +273,7 @@ def simulate(
     client: Client, sweep: "Sweep | Iterable[Sweep]", n_trials: int = 1000, **options: Any
 ) -> "Counts":
     """Return what `assocmem.simulate(sweep, n_trials, **options)` does."""
-    from assocmem.simulation.sweep import simulate
+    from assocmem.simulation.run import simulate
 
     if options.get("n_threads") is None:
         # Enough batches are under way for none of the workers' threads to wait, or for a cluster to grow.

@@ -3,7 +3,7 @@ import pytest
 
 import assocmem as am
 from assocmem.noise import Flip, Omit
-from assocmem.simulation.measured import measure
+from assocmem.simulation.measure import measure
 
 # With one feature omitted, "big" recalls "small" a third of the time, and the twins always tie.
 STORE = {

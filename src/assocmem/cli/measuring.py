@@ -12,7 +12,7 @@ from assocmem.cli.sources import open_memory
 from assocmem.core.checks import check_count
 from assocmem.core.rules import Rule
 from assocmem.noise import BinaryNoise
-from assocmem.simulation.measured import MAX_CONFUSABLE, MAX_TRIALS, Errors, Measurement, measure
+from assocmem.simulation.measure import MAX_CONFUSABLE, MAX_TRIALS, Errors, Measurement, measure
 
 if TYPE_CHECKING:
     from assocmem.cli.capacity import TrialFlags

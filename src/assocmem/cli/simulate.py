@@ -113,7 +113,7 @@ def simulate(
     from assocmem.cli.quantities import parse_count
     from assocmem.cli.sweeps import sweeps_of
     from assocmem.core.checks import check_count
-    from assocmem.simulation import sweep
+    from assocmem.simulation import run as running
     from assocmem.simulation.counts import BATCH_SIZE, Counts
 
     if not memories and (not merge or resume or task != TaskFlags()):
@@ -131,8 +131,8 @@ def simulate(
         open_report(output, inputs=[resume, task.graph, *(merge or [])]) as report,
         cluster_client(scheduler) as client,
     ):
-        run = sweep.simulate if client is None else partial(assocmem.dask.simulate, client)
-        n_points = len(sweep.experiments_of(sweeps))
+        run = running.simulate if client is None else partial(assocmem.dask.simulate, client)
+        n_points = len(running.experiments_of(sweeps))
         with progress_bar("Trials", n_points * -(-n_trials // BATCH_SIZE) * BATCH_SIZE) as progress:
             counts += run(
                 sweeps,
@@ -153,8 +153,7 @@ def simulate(
 
 def _for_terminal(counts: "Counts") -> dict[str, list[Any]]:
     """Leave out the columns that are empty, and say once what all rows share."""
-    from assocmem.simulation.counts import Setup
-    from assocmem.simulation.naming import arguments_of
+    from assocmem.simulation.counts import Setup, arguments_of
 
     columns = {name: values for name, values in counts.to_columns().items() if set(values) != {None}}
     settings = [*Setup._fields[1:], "trials"]

@@ -1,12 +1,16 @@
-"""Counts of trials and errors that add up across runs, and their CSV file."""
+"""Counts of trials and errors that add up across runs, the names that they merge by, and their CSV file."""
 
+import hashlib
+import inspect
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import chain
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from itertools import chain, groupby
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 from filelock import FileLock
 from scipy.special import ndtri, stdtrit
 
@@ -20,10 +24,55 @@ from assocmem.files.writing import atomic_output, row_writer
 if TYPE_CHECKING:
     from assocmem.simulation.experiments import Experiment
 
+_MOST_SHOWN_VALUES = 8
+_ARGUMENT = re.compile(r"(\w+)=(\([^()]*\)|[^,()]+)")
+
 BATCH_SIZE = 100
 
 _MEASURES = ("trials", "errors", "error_rate", "low", "high", "exact", "storage_bits", "runs")
 _RUN = re.compile(r"seed=(\d{1,40}) trials=(\d{1,18}) errors=(\d{1,18}) squares=(\d{1,20})")
+
+
+def describe_call(kind: type, arguments: Mapping[str, Any], *, show_numbers: bool = False) -> str:
+    """Return the call that builds an object, less its defaults. `show_numbers` keeps the numeric ones."""
+    parameters = inspect.signature(kind).parameters
+    shown = [
+        f"{name}={_show(value)}"
+        for name, value in arguments.items()
+        if _show(value) != _show(parameters[name].default) or (show_numbers and isinstance(value, Real))
+    ]
+    return f"{kind.__name__}({', '.join(shown)})" if shown else kind.__name__
+
+
+def describe(item: Any, *, show_numbers: bool = False) -> str:
+    """Describe a rule, a decoder or a noise by its fields."""
+    if not is_dataclass(item):
+        return repr(item)
+    arguments = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+    return describe_call(type(item), arguments, show_numbers=show_numbers)
+
+
+def arguments_of(described: str) -> dict[str, str]:
+    """Return the arguments in the text of a noise.
+
+    >>> arguments_of("Omit(count=3, group_sizes=(8, 8))")
+    {'count': '3', 'group_sizes': '(8, 8)'}
+    """
+    return dict(_ARGUMENT.findall(described))
+
+
+def digest(*values: Any) -> str:
+    """Return ten hex digits that stand for arrays or text that are too long to show."""
+    plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    return hashlib.sha256(repr(plain).encode()).hexdigest()[:10]
+
+
+def _show(value: Any) -> str:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, Mapping | list | tuple) and len(value) > _MOST_SHOWN_VALUES:
+        runs = [f"[{item!r}]*{len(list(run))}" for item, run in groupby(value)]
+        return "+".join(runs) if len(runs) <= _MOST_SHOWN_VALUES else f"#{digest(value)}"
+    return describe(value) if is_dataclass(value) else repr(value)
 
 
 class Setup(NamedTuple):

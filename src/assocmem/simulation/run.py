@@ -12,8 +12,7 @@ from assocmem.core.checks import check_count
 from assocmem.core.threads import count_threads
 from assocmem.files.source import FilePath
 from assocmem.simulation.counts import BATCH_SIZE, Counts, Point, Tally
-from assocmem.simulation.experiments import Experiment, Sweep
-from assocmem.simulation.subjects import BatchResult
+from assocmem.simulation.experiments import BatchResult, Experiment, Sweep
 
 _SECONDS_BETWEEN_SAVES = 5
 # Fewer say too little of how much one random store differs from the next.
