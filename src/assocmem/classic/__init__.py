@@ -10,10 +10,9 @@
 from assocmem.classic.bam import BAM
 from assocmem.classic.base import ClassicMemory
 from assocmem.classic.clique import CliqueNetwork
-from assocmem.classic.dense import DenseHopfield
+from assocmem.classic.dynamics import Outcome, Settled
 from assocmem.classic.hamming import HammingNetwork, maxnet
-from assocmem.classic.hopfield import Hopfield
-from assocmem.classic.results import Outcome, Settled
+from assocmem.classic.hopfield import DenseHopfield, Hopfield
 from assocmem.classic.sdm import SDM
 from assocmem.classic.willshaw import Willshaw
 

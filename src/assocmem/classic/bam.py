@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.classic.base import MAX_STEPS, PairMemory, zero_weights
-from assocmem.classic.dynamics import Run, Signs, follow, iterate, signs_of
-from assocmem.classic.results import Settled
+from assocmem.classic.dynamics import Run, Settled, Signs, follow, iterate, signs_of
 from assocmem.core.bits import PackedBits
 from assocmem.inputs.convert import PatternsLike
 

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from assocmem.classic.base import MAX_STEPS
+from assocmem.classic.base import MAX_STEPS, ListMemory
 from assocmem.classic.dynamics import FIXED, MOVING, Run, signs_of
-from assocmem.classic.listed import ListMemory
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
 
