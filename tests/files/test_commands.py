@@ -101,7 +101,7 @@ def test_a_cue_without_an_answer_keeps_its_row_and_points_to_the_default_rule(cl
 
 
 def test_cues_without_ids_are_numbered_across_batches(cli, store, file, small_chunks, monkeypatch):
-    monkeypatch.setattr("assocmem.cli.sources._READ_AHEAD", 10)
+    monkeypatch.setattr("assocmem.cli.inputs._READ_AHEAD", 10)
     outcome = cli("recall", store, file("present\n" + "rash;fever\n" * 50))
     assert column(outcome, "cue") == list(map(str, range(50)))
 

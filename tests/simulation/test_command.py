@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import assocmem as am
-from assocmem.cli.spelling import BINARY, DECODERS
+from assocmem.cli.sweeps import BINARY, DECODERS
 
 SMALL = ["--features", 32, "--patterns", "50,200", "--omit", 8, "--trials", 200]
 

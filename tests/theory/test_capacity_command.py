@@ -7,7 +7,7 @@ import pytest
 
 import assocmem as am
 from assocmem import theory
-from assocmem.cli.quantities import parse_count
+from assocmem.cli.options import parse_count
 from assocmem.noise import Flip, Omit
 
 

@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from assocmem.cli.console import note
-from assocmem.cli.options import FileFlags, Output, Threads, with_option_groups
-from assocmem.cli.quantities import parse_count, parse_groups, parse_rate, parse_tolerance
+from assocmem.cli.options import (
+    FileFlags,
+    Output,
+    Threads,
+    parse_count,
+    parse_groups,
+    parse_rate,
+    parse_tolerance,
+    with_option_groups,
+)
+from assocmem.cli.output import note
 from assocmem.core.rules import RULES, Matcher, Rule
 
 if TYPE_CHECKING:

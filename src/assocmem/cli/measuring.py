@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assocmem.cli.console import note, progress_bar
-from assocmem.cli.options import FileFlags, PairFlags
-from assocmem.cli.output import is_shown, open_report
-from assocmem.cli.quantities import parse_count
-from assocmem.cli.sources import open_memory
+from assocmem.cli.inputs import open_memory
+from assocmem.cli.options import FileFlags, PairFlags, parse_count
+from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.core.checks import check_count
 from assocmem.core.rules import Rule
 from assocmem.noise import BinaryNoise

@@ -1,4 +1,4 @@
-"""Where a command's rows go: a readable table in a terminal, CSV down a pipe, or the file of `-o`.
+"""What a command prints: rows as a table, CSV or a file, and notes and progress on stderr.
 
 with open_report(output, inputs=[store, cues]) as report:       # open it before the long work
     report.write({"id": ids, "count": counts})                  # any number of batches
@@ -6,18 +6,20 @@ with open_report(output, inputs=[store, cues]) as report:       # open it before
 
 from __future__ import annotations
 
+import logging
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from assocmem.cli.console import note, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from assocmem.files.writing import Columns, RowWriter
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 # More would scroll out of sight, and take Rich seconds to lay out.
 MAX_SHOWN_ROWS = 500
@@ -27,6 +29,39 @@ _STATUS_STYLES = {
     **dict.fromkeys(("tied", "weak", "ambiguous"), "yellow"),
     **dict.fromkeys(("none", "failed"), "red"),
 }
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a terminal shows users' text and does not obey it."""
+    return _CONTROL_CHARACTERS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def note(message: str) -> None:
+    """Write one line to stderr."""
+    print(printable(message), file=sys.stderr)
+
+
+class NoteHandler(logging.Handler):
+    """Shows what the library logs as notes."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes the number of items just finished. Only a terminal gets a bar."""
+    if not sys.stderr.isatty():
+        yield lambda n_finished: None
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(description, total=total)
+        yield lambda n_finished: progress.advance(task, n_finished)
 
 
 @contextmanager

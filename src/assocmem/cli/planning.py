@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assocmem import theory
-from assocmem.cli.console import note, progress_bar
-from assocmem.cli.output import is_shown, open_report
-from assocmem.cli.quantities import parse_count, parse_rate
+from assocmem.cli.options import parse_count, parse_rate
+from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.core.rules import Matcher, Rule
 from assocmem.noise import Flip, Omit
 

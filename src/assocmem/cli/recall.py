@@ -1,25 +1,118 @@
-"""`assocmem recall`: the best stored pattern for each cue."""
+"""The commands `recall` and `screen`, which put cues to a memory."""
 
-from dataclasses import dataclass, replace
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from assocmem.cli.analog import Levels
-from assocmem.cli.answers import Tally, answer_columns, answer_in_steps
-from assocmem.cli.cluster import Scheduler, cluster_client
-from assocmem.cli.console import note
-from assocmem.cli.options import Cues, Explain, Output, PairFlags, Store, Threads, Typed, with_option_groups
-from assocmem.cli.output import is_shown, open_report
-from assocmem.cli.quantities import parse_rate, parse_tolerance
-from assocmem.cli.sources import notes_held, open_inputs
+from assocmem.cli.inputs import Levels, notes_held, open_inputs
+from assocmem.cli.options import (
+    Cues,
+    Explain,
+    Output,
+    PairFlags,
+    Scheduler,
+    Store,
+    Threads,
+    Typed,
+    cluster_client,
+    parse_rate,
+    parse_tolerance,
+    with_option_groups,
+)
+from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.core.messages import counted, tallied
 from assocmem.core.rules import RULES, Matcher, Rule
 
 if TYPE_CHECKING:
     from assocmem.core.patterns import Patterns
-    from assocmem.core.results import Answers
+    from assocmem.core.results import Answers, Hits
+    from assocmem.files.reading import Batch
+
+_STEP_SECONDS = 0.5
+_STEP_ROWS = 1 << 18
+
+
+def answer_in_steps(
+    batches: Iterable["Batch"],
+    n_cues: int | None,
+    ask: Callable[["Patterns"], "Answers"],
+    *,
+    first_step: int = 256,
+) -> Iterator[tuple["Answers", list[str] | None]]:
+    """Yield answers with their cues' labels, in steps short enough for the bar to move and rows to fit."""
+    step = first_step
+    with progress_bar("Cues", n_cues) as advance:
+        for batch in batches:
+            start = 0
+            while start < max(1, len(batch.patterns)):
+                rows, began = slice(start, start + step), time.perf_counter()
+                answers = ask(batch.patterns[rows])
+                yield answers, None if batch.labels is None else batch.labels[rows]
+                advance(len(answers))
+                start += step
+                is_light = time.perf_counter() - began < _STEP_SECONDS and len(answers.rows) < _STEP_ROWS
+                step = 2 * step if is_light and len(answers) == step else step
+
+
+def answer_columns(
+    answers: "Answers", labels: list[str] | None, *, explain: bool, brief: bool
+) -> dict[str, Any]:
+    """Return the report's columns. With `brief`, the names of the features stand in for their counts."""
+    import numpy as np
+
+    columns: dict[str, Any] = dict(answers.to_columns())
+    if labels is not None:
+        columns["label"] = np.array(labels, object)[answers.cue_numbers]
+    if explain:
+        explanations = [answers.explain(row) for row in range(len(answers.rows))]
+        for group in ("matched", "missing", "extra"):
+            columns[group if brief else f"{group}_features"] = [getattr(each, group) for each in explanations]
+    return columns
+
+
+@dataclass
+class Tally:
+    """Counts over all the cues. `statuses` are those of each cue's first answer."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    n_rows: int = 0
+    n_labelled: int = 0
+    n_right_first: int = 0
+    n_right_anywhere: int = 0
+    expected_wrong: float | None = None
+    """Among the first answers that are `found`, by their confidence."""
+
+    @property
+    def n_cues(self) -> int:
+        return self.statuses.total()
+
+    def add(self, answers: "Answers", labels: list[str] | None) -> None:
+        firsts = answers.status[answers.rank == 1]
+        self.statuses.update(firsts.tolist())
+        self.statuses["none"] += len(answers) - len(firsts)
+        self.n_rows += len(answers.rows)
+        if answers.confidences is not None:
+            doubts = 1 - answers.confidences[answers.rank == 1][firsts == "found"]
+            self.expected_wrong = (self.expected_wrong or 0) + float(doubts.sum())
+        if labels is not None:
+            rows = zip(answers.ids.tolist(), answers.cue_numbers.tolist(), answers.rank.tolist(), strict=True)
+            # A column of number labels that has blanks comes out of pandas as 7.0.
+            ranks = [
+                rank
+                for name, cue, rank in rows
+                if name is not None and labels[cue] in (f"{name}", f"{name}.0")
+            ]
+            self.n_labelled += sum(map(bool, labels))
+            self.n_right_first += ranks.count(1)
+            self.n_right_anywhere += len(ranks)
+
+    def share(self, count: int) -> str:
+        return f"{count / self.n_labelled:.1%} ({count:,} of {self.n_labelled:,})"
 
 
 def _rule_option(help: str, metavar: str, **more: Any) -> Any:
@@ -130,7 +223,7 @@ def recall(
             report.write(
                 answer_columns(_with_none_rows(answers), labels, explain=explain, brief=is_shown(output))
             )
-    _summarise(tally, rule, top)
+    _summarise_recall(tally, rule, top)
 
 
 def _with_none_rows(answers: "Answers") -> "Answers":
@@ -159,7 +252,7 @@ def _with_none_rows(answers: "Answers") -> "Answers":
     )
 
 
-def _summarise(tally: Tally, rule: Rule, top: int) -> None:
+def _summarise_recall(tally: Tally, rule: Rule, top: int) -> None:
     from assocmem.core.results import Status
 
     counts = tallied((status, tally.statuses[status]) for status in Status)
@@ -179,3 +272,56 @@ def _summarise(tally: Tally, rule: Rule, top: int) -> None:
             f"the matcher gives no answer that leaves {allowed}; "
             "the default rule, --rule adaptive, allows for wrong features in a cue"
         )
+
+
+@with_option_groups
+def screen(
+    store: Store,
+    cues: Cues = None,
+    *,
+    cue: Typed = None,
+    supersets: Annotated[
+        bool, typer.Option("--supersets", help="Patterns with all of a cue's features.")
+    ] = False,
+    subsets: Annotated[
+        bool, typer.Option("--subsets", help="Patterns whose features are all in a cue.")
+    ] = False,
+    radius: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="R", help="Patterns that differ from a cue in R features or fewer."),
+    ] = None,
+    explain: Explain = False,
+    output: Output = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    levels: Levels = None,
+    reader: PairFlags,
+) -> None:
+    """List every stored pattern that contains a cue, lies in it, or is near it.
+
+    The nearest come first. A cue without a hit has no row.
+    """
+    if supersets + subsets + (radius is not None) != 1:
+        raise ValueError("choose one of --supersets, --subsets and --radius")
+    tally = Tally()
+    with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+
+        def ask(patterns: "Patterns") -> "Hits":
+            if radius is not None:
+                return memory.within(patterns, radius, n_threads=threads)
+            return (memory.supersets if supersets else memory.subsets)(patterns, n_threads=threads)
+
+        # One cue can hit the whole store, so the first step is small.
+        for hits, labels in answer_in_steps(batches, n_cues, ask, first_step=8):
+            tally.add(hits, labels)
+            report.write(answer_columns(hits, labels, explain=explain, brief=is_shown(output)))
+    _summarise_screen(tally)
+
+
+def _summarise_screen(tally: Tally) -> None:
+
+    hits = counted(tally.n_rows, "hit")
+    note(f"{counted(tally.n_cues, 'cue')}: {hits}, {tally.statuses['none']:,} without a hit")
+    if tally.n_labelled:
+        note(f"the label is among the hits: {tally.share(tally.n_right_anywhere)}")

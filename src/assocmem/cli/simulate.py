@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import assocmem
-from assocmem.cli.cluster import Scheduler, cluster_client
-from assocmem.cli.console import note, progress_bar
-from assocmem.cli.options import Output, Threads, with_option_groups
-from assocmem.cli.output import is_shown, open_report
+from assocmem.cli.options import Output, Scheduler, Threads, cluster_client, with_option_groups
+from assocmem.cli.output import is_shown, note, open_report, progress_bar
 
 if TYPE_CHECKING:
     from assocmem.simulation.counts import Counts
@@ -110,7 +108,7 @@ def simulate(
 
     Example: `assocmem simulate matcher hamming --features 64 --patterns 10,100 --omit 20 --plot rates.png`
     """
-    from assocmem.cli.quantities import parse_count
+    from assocmem.cli.options import parse_count
     from assocmem.cli.sweeps import sweeps_of
     from assocmem.core.checks import check_count
     from assocmem.simulation import run as running

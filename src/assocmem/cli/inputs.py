@@ -11,11 +11,13 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from assocmem.cli.analog import open_analog
+import typer
+
 from assocmem.cli.options import PairFlags
 
 if TYPE_CHECKING:
@@ -26,7 +28,59 @@ if TYPE_CHECKING:
     from assocmem.files.reading import Batch
     from assocmem.memory.memory import Memory
 
+Levels = Annotated[
+    int | None,
+    typer.Option(
+        "--levels",
+        min=1,
+        metavar="N",
+        help="The tables hold numbers: code each in N steps. A blank is an omission.",
+        rich_help_panel="Reading files",
+    ),
+]
+
 _READ_AHEAD = 1 << 16
+
+Group = Annotated[
+    str | None,
+    typer.Option(
+        "--group",
+        metavar="COLUMN",
+        help="Cues that share this column's value are held out together.",
+        show_default="label, unless the labels cover the store",
+    ),
+]
+NoLabels = Annotated[bool, typer.Option("--no-labels", help="Ignore the cues' `label` column.")]
+
+
+def open_analog(
+    store: Path, cues: Path | Sequence[str], reader: PairFlags, levels: int, *, keep: Sequence[str] = ()
+) -> tuple[Memory, Batch]:
+    """Return the memory, and the cues of a file or of `--cue`, both coded by the store's ranges."""
+    from assocmem.files.analog import read_values, typed_values
+    from assocmem.files.reading import Batch
+    from assocmem.inputs.thermometer import Thermometer
+
+    if store.is_dir():
+        raise ValueError(f"{store}: a saved memory holds bits; --levels needs the table of values")
+    thermometer, options = Thermometer(levels), reader.options()
+    if isinstance(cues, Path):
+        stored = read_values(store, options, excused=options.named_columns)
+        given = read_values(cues, reader.cue_options(), like=stored, keep=keep, excused=stored.found_columns)
+    else:
+        stored = read_values(store, options)
+        given = typed_values(cues, stored)
+
+    from assocmem.memory.memory import Memory
+
+    try:
+        memory = Memory(
+            thermometer.fit(stored.numbers, columns=stored.names).transform(stored.numbers, ids=stored.ids)
+        )
+    except ValueError as error:
+        raise ValueError(f"{store}: {error}") from None
+    ids = range(len(given.numbers)) if given.ids is None else given.ids
+    return memory, Batch(thermometer.transform(given.numbers, ids=ids, clip=False), given.kept)
 
 
 def open_inputs(
@@ -161,3 +215,50 @@ def notes_held() -> Iterator[None]:
         logger.removeFilter(hold)
     for record in held:
         logger.handle(record)
+
+
+@dataclass(frozen=True)
+class Examples:
+    memory: Memory
+    cues: Patterns | None = None
+    labels: list[str] | None = None
+    groups: list[str] | None = None
+
+
+@contextmanager
+def open_examples(
+    store: Path,
+    cues: Path | None,
+    reader: PairFlags,
+    *,
+    group: str | None,
+    no_labels: bool,
+    levels: int | None,
+) -> Iterator[Examples]:
+    """Yield the examples. What the block finds wrong with them is told in one line, under the file's name."""
+    if group and (cues is None or no_labels):
+        raise ValueError("--group needs a file of cues, and their labels")
+    with notes_held():
+        keep = [group] if group and group.lower() != "label" else []
+        memory, batch = _read(store, cues, reader, keep, levels)
+        try:
+            yield Examples(memory) if batch is None else _examples(memory, batch, group, no_labels)
+        except ValueError as error:
+            raise ValueError(f"{cues or store}: {error}") from None
+
+
+def _read(
+    store: Path, cues: Path | None, reader: PairFlags, keep: list[str], levels: int | None
+) -> tuple[Memory, Batch | None]:
+    if levels is not None:
+        memory, batch = open_analog(store, cues or (), reader, levels, keep=keep)
+        return memory, batch if cues else None
+    memory = open_memory(store, reader, cues=cues)
+    return memory, read_cues(cues, memory, reader, keep=keep) if cues else None
+
+
+def _examples(memory: Memory, batch: Batch, group: str | None, no_labels: bool) -> Examples:
+    labels = batch.labels if not no_labels and any(batch.labels or ()) else None
+    if group and labels is None:
+        raise ValueError('--group needs labels, in a column named "label"')
+    return Examples(memory, batch.patterns, labels, batch.columns.get(group, labels) if group else None)
