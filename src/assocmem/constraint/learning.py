@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from assocmem.kernels.modular import PRIME
 from assocmem.relations.consensus import (
+    MAX_COLUMNS,
     MIN_SPARE_ROWS,
     commonest,
     exact_sum,
@@ -17,9 +18,6 @@ from assocmem.relations.consensus import (
 )
 from assocmem.relations.modular import lift
 from assocmem.relations.sparse_basis import lightest_basis
-
-# The time grows with the third power of the width, or faster.
-MAX_COLUMNS = 2000
 
 
 def learn_constraints(

@@ -19,6 +19,8 @@ _QUIET_PASSES = 3
 _SHUFFLED_ROWS = 2000
 # A chance relation passes the test about once in e**7 = 1,000 tables.
 _MARGIN = 7
+# The time to find relations grows with the third power of the width, or faster.
+MAX_COLUMNS = 2000
 
 
 def shared_relations(

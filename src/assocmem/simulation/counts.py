@@ -3,12 +3,12 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import chain, groupby
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from filelock import FileLock
@@ -20,9 +20,6 @@ from assocmem.files.numbers import NumberReader
 from assocmem.files.source import FilePath
 from assocmem.files.table import Block, open_table
 from assocmem.files.writing import atomic_output, row_writer
-
-if TYPE_CHECKING:
-    from assocmem.simulation.experiments import Experiment
 
 _MOST_SHOWN_VALUES = 8
 _ARGUMENT = re.compile(r"(\w+)=(\([^()]*\)|[^,()]+)")
@@ -102,6 +99,12 @@ class Tally(NamedTuple):
         return Tally(self.n_trials + BATCH_SIZE, self.n_errors + n_errors, self.squares + n_errors**2)
 
 
+class HasExactErrors(Protocol):
+    """The experiment behind a point, as far as counts need it."""
+
+    def exact_errors(self, n_patterns: Sequence[int]) -> list[float] | None: ...
+
+
 @dataclass(frozen=True)
 class Point:
     """The counts of one setup, by seed. `exact` is the error probability, once `with_exact` has found it."""
@@ -110,7 +113,7 @@ class Point:
     runs: Mapping[int, Tally]
     n_storage_bits: int | None = None
     exact: float | None = None
-    experiment: "Experiment | None" = field(default=None, compare=False, repr=False)
+    experiment: HasExactErrors | None = field(default=None, compare=False, repr=False)
 
     @property
     def n_trials(self) -> int:

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.learning import MAX_COLUMNS
 from assocmem.core.messages import listed
+from assocmem.relations.consensus import MAX_COLUMNS
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.learn.candidates import Pool, null_space_sums, rounded_sums, short_sums
 from assocmem.tables.learn.credibility import (
