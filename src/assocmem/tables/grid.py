@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from difflib import get_close_matches
@@ -41,6 +41,10 @@ class Column:
         The least and greatest units that the type holds exactly.
     formulas
         The rows in which a spreadsheet computes the cell.
+    withheld
+        By row, the code of each cell that is declared missing or suppressed. It is never filled.
+    floats
+        The values as they came, if they are floats in full precision, which `units` only approximate.
     """
 
     name: str
@@ -52,6 +56,8 @@ class Column:
     has_fixed_scale: bool = False
     storable: tuple[int, int] = (-LARGEST_INTEGER, LARGEST_INTEGER)
     formulas: frozenset[int] = frozenset()
+    withheld: Mapping[int, str] = field(default_factory=dict)
+    floats: NDArray[np.floating] | None = None
 
     @classmethod
     def from_integers(cls, name: str, values: NDArray[Any], is_known: NDArray[np.bool]) -> "Column":
@@ -117,6 +123,30 @@ class Column:
             step *= 10
         return step
 
+    def with_missing(self, codes: Collection[str]) -> "Column":
+        """Return the column with these texts, in any letter case, and these numbers taken as withheld."""
+        if not codes:
+            return self
+        words = {code.casefold() for code in codes}
+        withheld = {row: text for row, text in self.faults.items() if text.strip().casefold() in words}
+        is_known = self.is_known.copy()
+        for code in codes:
+            if (number := parse_number(code)) is not None:
+                units, rest = divmod(number[0] * 10**self.places, 10 ** number[1])
+                if not rest and abs(units) <= LARGEST_INTEGER:
+                    rows = np.flatnonzero(is_known & (self.units == units))
+                    withheld |= dict.fromkeys(rows.tolist(), code)
+                    is_known[rows] = False
+        faults = {row: text for row, text in self.faults.items() if row not in withheld}
+        withheld |= self.withheld
+        return replace(self, units=self.units * is_known, is_known=is_known, faults=faults, withheld=withheld)
+
+    def cell(self, row: int) -> int | Decimal | str | None:
+        """Return what a cell holds: a number, its text if it is none, or None for a blank."""
+        if not self.is_known[row]:
+            return self.faults.get(row, self.withheld.get(row))
+        return self.number(int(self.units[row])) if self.floats is None else Decimal(str(self.floats[row]))
+
     def name_fault(self, row: int) -> str:
         """Say what is wrong with one cell."""
         return f"{quoted(self.name)}: {_describe_fault(self.faults[row])}"
@@ -156,13 +186,26 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Labels:
+    """A column of text, dates or categories. Row i holds `texts[codes[i]]`, and a blank is the text ""."""
+
+    name: str
+    codes: NDArray[np.int32]
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Grid:
-    """The number columns of a table. `refusals` say why the rest of its `names` are not among them."""
+    """The number columns of a table. `refusals` say why the rest of its `names` are not among them.
+
+    `labels` are those other columns, which put rows into groups and mark their totals.
+    """
 
     names: Sequence[str]
     columns: Sequence[Column]
     n_rows: int
     refusals: Mapping[str, str]
+    labels: Sequence[Labels] = ()
 
     def find(self, name: str) -> int:
         """Return the index of the number column of this name, in any case or spacing if that is clear."""

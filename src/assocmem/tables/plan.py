@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
@@ -16,11 +15,10 @@ from assocmem.tables.elimination import Equation, System
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.learn.credibility import lone_copies, mark_rounded
 from assocmem.tables.learn.search import first_sums, learn_sums, with_meant_zeros
+from assocmem.tables.options import Bound
 from assocmem.tables.sums import Sum, parse_sums
 
 logger = logging.getLogger("assocmem")
-
-Bound = float | Decimal | Fraction | None
 
 
 class Coverage(Word):

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.tables.check import check_table
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.io.frame import changed_frame, read_frame
 from assocmem.tables.locate.batch import mend
-from assocmem.tables.plan import Bound, make_plan, why_no_sums
+from assocmem.tables.options import DEFAULT_BUDGET, Bound, RepairOptions
+from assocmem.tables.plan import make_plan
 from assocmem.tables.results import Repaired
 
 
@@ -48,10 +49,13 @@ def repair(
     frame: Any,
     constraints: str | Iterable[str] | None = None,
     *,
+    apply: Literal["safe", "all", "none"] = "safe",
     pinned: str | Iterable[str] = (),
     bounds: Mapping[str, tuple[Bound, Bound]] | None = None,
+    weights: Mapping[str, float] | None = None,
+    missing: str | float | Iterable[str | float] = (),
     exact: bool = False,
-    budget: float = 20.0,
+    budget: float = DEFAULT_BUDGET,
     progress: Callable[[int], None] | None = None,
 ) -> Repaired:
     """Fix wrong cells and fill blanks, in the rows whose smallest repair is unique.
@@ -83,22 +87,8 @@ def repair(
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"repair takes a pandas or Polars DataFrame, got {type(frame).__name__}")
-    if isinstance(constraints, PathLike):
-        raise TypeError("constraints takes the equations themselves; pass the file's .read_text()")
-    grid = read_frame(table)
-    plan = make_plan(
-        grid,
-        constraints.splitlines() if isinstance(constraints, str) else constraints,
-        pinned=[pinned] if isinstance(pinned, str) else pinned,
-        bounds=bounds,
-        is_exact=exact,
-    )
-    if constraints is None and not plan.sums:
-        logging.getLogger("assocmem").warning("%s", why_no_sums(grid))
-    findings = mend(plan, grid.n_rows, budget=budget, progress=progress)
-    return Repaired(
-        **vars(findings),
-        table=changed_frame(table, findings.changes),
-        constraints=plan.texts(),
-        coverage=plan.coverage(grid.names),
-    )
+    options = RepairOptions(constraints, apply, pinned, bounds, weights, missing, exact, budget)
+    findings = check_table(read_frame(table), options, progress)
+    for note in findings.notes:
+        logging.getLogger("assocmem").warning("%s", note)
+    return Repaired(**vars(findings), table=changed_frame(table, findings.changes))

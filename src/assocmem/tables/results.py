@@ -1,7 +1,7 @@
 """What a repair did and what it left alone, as a result and as the rows of a report."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from heapq import merge
@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.dataframes import to_frame
+from assocmem.core.messages import quoted
 from assocmem.core.status import RepairStatus, tally_statuses
+from assocmem.tables.grid import MAX_PLACES, Column, Grid
 from assocmem.tables.plan import Coverage, Plan
 
 _FIELDS = ("row", "line", "status", "candidate", "column", "old", "new", "sums", "note")
 _ROWS_A_BATCH = 10_000
+_CHANGES_SHOWN = 10
 
 Entry = dict[str, object]
 
@@ -28,9 +31,23 @@ MEANINGS = {
 
 
 class Change(NamedTuple):
-    """One cell's new value, and the sums that prove it. `row` is a position, from 0.
+    """One cell's new value, made or only proposed.
 
-    `old` is None for a blank. In a candidate, `new` is None if the sums leave it open.
+    Attributes
+    ----------
+    row : int
+        A position, from 0.
+    column : str
+    old : int, Decimal, str or None
+        None for a blank.
+    new : int, Decimal or None
+        None only in an alternative whose value the rules leave open.
+    sums : tuple of str
+        The rules that the new value mends.
+    reason : str
+        The evidence, in words.
+    alternatives : tuple of tuple of Change
+        The other repairs that would mend the same rules, likeliest first.
     """
 
     row: int
@@ -38,11 +55,25 @@ class Change(NamedTuple):
     old: int | Decimal | str | None
     new: int | Decimal | None
     sums: tuple[str, ...]
+    reason: str = ""
+    alternatives: tuple[tuple["Change", ...], ...] = ()
+
+    def __repr__(self) -> str:
+        start = f"row={self.row}, column={self.column!r}, old={self.old!r}, new={self.new!r}"
+        return f"Change({start}, sums={self.sums!r})"
+
+
+class Grounds(NamedTuple):
+    """The last three fields of a `Change`, which many cells may share."""
+
+    sums: tuple[str, ...] = ()
+    reason: str = ""
+    alternatives: tuple[tuple[Change, ...], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Why a row is `ambiguous` or `failed`, or still has blanks. Candidates come likeliest first."""
+    """Why a row is `proposed`, `ambiguous` or `failed`, or has blanks. Candidates come likeliest first."""
 
     row: int
     status: RepairStatus
@@ -51,16 +82,39 @@ class Problem:
 
 
 class Changes(Sequence[Change]):
-    """The changes, by row and then by column. They are kept as arrays, since there may be millions.
+    """Changes by row and then by column. They are kept as arrays, since there may be millions.
 
-    `cells` has a row for each: the table's row, the index into `plan.columns`, and the new units.
+    Attributes
+    ----------
+    columns : sequence of Column
+        The table's number columns as they came, on the scales that the new units need.
+    cells : array of int, shape (n_changes, 3)
+        The table's row, the index into `columns`, and the new units.
+    grounds : sequence of Grounds
+        One for each change.
     """
 
-    def __init__(self, plan: Plan, cells: NDArray[np.int64]) -> None:
-        self.plan = plan
-        self.cells = cells
-        texts = list(plan.exact)
-        self._proofs = {j: tuple(texts[index] for index in use) for j, use in plan.uses.items()}
+    plan: Plan
+
+    def __init__(
+        self, columns: Sequence[Column], cells: NDArray[np.int64], grounds: Sequence[Grounds]
+    ) -> None:
+        self.columns, self.cells, self.grounds = columns, cells, grounds
+
+    @classmethod
+    def from_values(cls, grid: Grid, values: Iterable[tuple[int, str, Decimal]]) -> "Changes":
+        """Take (row, column name, new value) for each cell. A value that cannot be stored is refused."""
+        columns, wanted = list(grid.columns), sorted((row, grid.find(name), new) for row, name, new in values)
+        for _, j, new in wanted:
+            places = -int(new.normalize().as_tuple().exponent) if new.is_finite() else 0
+            columns[j] = columns[j].with_places(min(places, MAX_PLACES))
+        cells = []
+        for row, j, new in wanted:
+            units, (low, high) = new.scaleb(columns[j].places), columns[j].storable
+            if not (units.is_finite() and low <= units <= high and units == int(units)):
+                raise ValueError(f"column {quoted(columns[j].name)} cannot hold {new} exactly")
+            cells.append((row, j, int(units)))
+        return cls(columns, np.array(cells, np.int64).reshape(-1, 3), [Grounds()] * len(cells))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -70,26 +124,17 @@ class Changes(Sequence[Change]):
     @overload
     def __getitem__(self, index: slice) -> list[Change]: ...
     def __getitem__(self, index: int | slice) -> Change | list[Change]:
-        chosen = self.cells[index].tolist()
-        return (
-            [self.describe(*cell) for cell in chosen] if isinstance(index, slice) else self.describe(*chosen)
-        )
-
-    def __iter__(self) -> Iterator[Change]:
-        return (self.describe(*cell.tolist()) for cell in self.cells)
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        row, j, units = self.cells[index].tolist()
+        return describe(self.columns[j], row, units, self.grounds[index])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
+        return isinstance(other, Sequence) and [c[:4] for c in self] == [c[:4] for c in other]
 
     def __repr__(self) -> str:
-        return f"[{', '.join([*map(repr, self[:10]), *['...'] * (len(self) > 10)])}]"
-
-    def describe(self, row: int, index: int, units: int | None) -> Change:
-        """Return the change that would put `units` into a cell."""
-        column = self.plan.columns[index]
-        old = column.number(int(column.units[row])) if column.is_known[row] else column.faults.get(row)
-        new = None if units is None else column.number(units)
-        return Change(row, column.name, old, new, self._proofs.get(index, ()))
+        more = ", ..." if len(self) > _CHANGES_SHOWN else ""
+        return f"[{', '.join(map(repr, self[:_CHANGES_SHOWN]))}{more}]"
 
     def by_column(self) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
         """Yield the index of each changed column, its changed rows and their new units."""
@@ -98,19 +143,57 @@ class Changes(Sequence[Change]):
             yield index, rows, units
 
     def to_frame(self) -> Any:
-        """Return a frame with the columns row, column, old, new and sums."""
+        """Return a frame with the columns row, column, old, new, sums, reason and alternatives."""
         changes = list(self)
         columns = {name: [getattr(change, name) for change in changes] for name in Change._fields}
-        return to_frame(columns | {"sums": ["; ".join(change.sums) for change in changes]})
+        columns["sums"] = ["; ".join(change.sums) for change in changes]
+        columns["alternatives"] = [spell_alternatives(change) for change in changes]
+        return to_frame(columns)
+
+
+def describe(column: Column, row: int, units: int | None, grounds: Grounds) -> Change:
+    """Return the change that would put `units` into a cell."""
+    return Change(
+        row, column.name, column.cell(row), None if units is None else column.number(units), *grounds
+    )
+
+
+def spell_alternatives(change: Change) -> str:
+    """Return the other repairs as text, such as "a = 5; b = 7 and c = 2"."""
+    return "; ".join(
+        " and ".join(f"{other.column} = {'?' if other.new is None else other.new}" for other in repair)
+        for repair in change.alternatives
+    )
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The outcome of checking every row, whatever kind of table they came from."""
+    """The outcome of checking a table, wherever it came from.
+
+    Attributes
+    ----------
+    changes : sequence of Change
+        What was changed. Also has `.to_frame()`.
+    proposals : sequence of Change
+        What was not changed, but probably should be. Also has `.to_frame()`.
+    status : array of RepairStatus, shape (n_rows,)
+    problems : list of Problem
+        One for each row that still needs a look, in order.
+    constraints : list of str
+        The rules, in the form that `repair` takes.
+    coverage : dict
+        For each column, whether one wrong cell in it is `located`, only `detected`, or `unseen`.
+    notes : list of str
+        What holds for the whole table, such as columns left out and rows that follow another rule.
+    """
 
     changes: Changes
+    proposals: Changes
     status: NDArray[np.object_]
     problems: list[Problem]
+    constraints: list[str]
+    coverage: Mapping[str, Coverage]
+    notes: list[str]
 
     def summary(self) -> str:
         """Count the rows of each status."""
@@ -119,25 +202,15 @@ class Findings:
 
 @dataclass(frozen=True, repr=False)
 class Repaired(Findings):
-    """A repaired frame, and the account of it.
+    """A repaired frame, with all that `Findings` holds.
 
     Attributes
     ----------
     table : frame
         Of the same kind as the input, which is not modified.
-    changes : sequence of Change
-        Also has `.to_frame()`.
-    status : array of RepairStatus, shape (n_rows,)
-    problems : list of Problem
-    constraints : list of str
-        The equations, in the form that `repair` takes.
-    coverage : dict
-        For each column, whether one wrong cell in it is `located`, only `detected`, or `unseen`.
     """
 
     table: Any
-    constraints: list[str]
-    coverage: Mapping[str, Coverage]
 
     def __repr__(self) -> str:
         return f"<Repaired: {self.summary()}>"

@@ -12,7 +12,7 @@ from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
 from assocmem.tables.locate.row import RowJudge, Verdict
 from assocmem.tables.locate.solver import Budget
 from assocmem.tables.plan import Plan
-from assocmem.tables.results import Changes, Findings, Problem
+from assocmem.tables.results import Changes, Findings, Grounds, Problem
 from assocmem.tables.sums import with_lone_blanks_filled
 
 _CELLS_A_BLOCK = 1 << 21
@@ -52,7 +52,9 @@ def mend(
     status[cells[:, 0]] = np.array([RepairStatus.REPAIRED], object)
     for problem in problems:
         status[problem.row] = problem.status
-    return Findings(Changes(plan, cells), status, problems)
+    changes = Changes(plan.columns, cells, [judge.grounds.get(j, Grounds()) for j in cells[:, 1].tolist()])
+    changes.plan = plan
+    return Findings(changes, Changes(plan.columns, cells[:0], []), status, problems, plan.texts(), {}, [])
 
 
 class _Block:

@@ -12,7 +12,7 @@ from assocmem.core.status import RepairStatus
 from assocmem.tables.elimination import Equation, System
 from assocmem.tables.locate.solver import Budget, Search
 from assocmem.tables.plan import Plan
-from assocmem.tables.results import Changes, Problem
+from assocmem.tables.results import Grounds, Problem, describe
 
 _SAMPLE_ROWS = 5000
 _LEAST_SOUND_ROWS = 5
@@ -71,7 +71,8 @@ class RowJudge:
         """Without a budget only blanks are filled, and no known cell is doubted."""
         self._plan, self._budget = plan, budget
         self._pinned = plan.pinned if budget else frozenset(plan.uses)
-        self._describe = Changes(plan, np.empty((0, 3), np.int64)).describe
+        texts = list(plan.exact)
+        self.grounds = {j: Grounds(tuple(texts[index] for index in use)) for j, use in plan.uses.items()}
         self.are_left_open = lru_cache(4096)(self._are_left_open)
 
     def judge(self, row: int, known: Mapping[int, int], misses: Sequence[int]) -> Verdict:
@@ -96,7 +97,10 @@ class RowJudge:
         elif not reason:
             status, reason = self._explain(search, equations, unknown)
         candidates = (
-            tuple(self._describe(row, j, repairs[at].get(j)) for j in sorted({*vague[at], *repairs[at]}))
+            tuple(
+                describe(plan.columns[j], row, repairs[at].get(j), self.grounds.get(j, Grounds()))
+                for j in sorted({*vague[at], *repairs[at]})
+            )
             for at in self._likeliest_first(known, repairs)
         )
         return Verdict({}, Problem(row, status, reason, tuple(filter(None, candidates))))
