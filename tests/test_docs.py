@@ -7,6 +7,7 @@ import re
 import runpy
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = [found.name for found in pkgutil.walk_packages(assocmem.__path__, "assocmem.")]
 OPTIONS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+SHOW_STATUS = "echo $?"
 
 
 @pytest.fixture
@@ -25,22 +27,58 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def output_of(command, cli):
+def run_command(command, cli, last_status):
+    """Return a command's exit status, its standard output and its standard error."""
     program, *arguments = shlex.split(command.replace("\\\n", " "))
+    if command == SHOW_STATUS:
+        return 0, str(last_status), ""
     if program in ("cat", "head"):
-        return Path(arguments[-1]).read_text(encoding="utf-8")
+        return 0, Path(arguments[-1]).read_text(encoding="utf-8"), ""
     assert program == "assocmem", f"the manual's examples cannot run {program}"
     outcome = cli(*arguments)
-    return outcome.err + outcome.out
+    return outcome.status, outcome.out, outcome.err
+
+
+def check_order(command, shown, out, err):
+    """Each line shown must be printed, after the lines that are shown before it from the same stream."""
+    unread = [out.splitlines(), err.splitlines()]
+    for line in map(str.strip, shown.splitlines()):
+        if line in ("", "..."):
+            continue
+        pattern = re.compile(".*".join(map(re.escape, line.split("..."))))
+        for lines in unread:
+            matches = [number for number, printed in enumerate(lines) if pattern.fullmatch(printed.strip())]
+            if matches:
+                del lines[: matches[0] + 1]
+                break
+        else:
+            raise AssertionError(f"$ {command}\nmissing or out of order: {line}\n{err}{out}")
 
 
 def check_console(block, cli):
-    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-        printed = output_of(command, cli)
-        assert "error:" in shown or "error:" not in printed, printed
-        for line in filter(str.strip, shown.splitlines()):
-            pattern = ".*".join(map(re.escape, line.strip().split("...")))
-            assert re.search(rf"^\s*{pattern}\s*$", printed, re.MULTILINE), f"{command}\n{line}\n{printed}"
+    """A command exits with 0, or with 2 if it shows an error. A page shows any other status by `echo $?`."""
+    steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
+    status = 0
+    for (command, shown), (following, _) in pairwise([*steps, ("", "")]):
+        status, out, err = run_command(command, cli, status)
+        if following != SHOW_STATUS:
+            expected = 2 if re.search(r"^error:", shown, re.MULTILINE) else 0
+            assert status == expected, f"$ {command}\nexit status {status}\n{err}"
+        check_order(command, shown, out, err)
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        ("$ assocmem capacity\n", "exit status 2"),
+        ("$ assocmem capacity\n$ echo $?\n0\n", "missing or out of order: 0"),
+        ("$ assocmem capacity -n 8 --omit 1\nerror: ...\n", "exit status 0"),
+        ("$ assocmem capacity -n 8 --omit 1\nhamming,...\nmatcher,...\n", "out of order: matcher"),
+    ],
+)
+def test_a_wrong_example_is_noticed(block, message, cli):
+    with pytest.raises(AssertionError, match=message):
+        check_console(block, cli)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
