@@ -1,5 +1,7 @@
 """What every plot shares: series that differ without colour, literal labels, and saving."""
 
+from __future__ import annotations
+
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from matplotlib.figure import Figure
 
 from assocmem.files.writing import atomic_binary_output
 
-# The colours are Okabe and Ito's. The lengths share no factor, so that no style repeats soon.
+# The colours are Okabe and Ito's. The three lengths are coprime, so 385 series all differ.
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h")
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
@@ -55,7 +57,22 @@ def image_format(path: str | PathLike[str]) -> str:
 
 
 def save(drawing: Axes | Figure, path: str | PathLike[str], *, dpi: int = 120) -> None:
-    """Write a figure, or the figure of some axes, to `path`. The file appears whole or not at all."""
+    """Write a figure, or the figure of some axes, to `path`. The file appears whole or not at all.
+
+    Parameters
+    ----------
+    drawing : matplotlib.axes.Axes or matplotlib.figure.Figure
+    path : str or path
+        Its ending picks the format: .png, .svg, .pdf, or another that Matplotlib writes.
+    dpi : int
+        Dots per inch.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> counts = am.simulate(am.Sweep(am.Hamming(), am.noise.Omit(8), n_features=32, n_patterns=50), 100)
+    >>> am.plot.save(am.plot.error_rates(counts), "rates.svg")
+    """
     figure, ending = drawing.get_figure(root=True), image_format(path)
     assert figure is not None
     with atomic_binary_output(path) as file:

@@ -1,5 +1,7 @@
 """Error rates of a sweep, with their intervals and the exact curves."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -25,7 +27,10 @@ _ARGUMENT = re.compile(r"(\w+)=(\d[\d.e-]*)")
 # One value for each group: (0.1, 0.6) in a noise, and [0.1]*8+[0.6]*8 in a rule.
 _GROUPED = re.compile(r"(count|omission|commission)=(\([^()]*\)|\[[^,()]*\]\*\d+)")
 _GROUP_VALUE = re.compile(r"(?<=[(\[ ])\d[\d.e-]*")
-_CURVE_POINTS, _LEGEND_WIDTH = 60, 50
+_CURVE_POINTS = 60
+_LEGEND_WIDTH = 50  # characters
+# Sizes that span this factor or more would crowd at the left end of a linear axis.
+_LOG_AXIS_SPAN = 20
 _ARROW_BELOW = [(0, -0.2), (0, -1), (-0.2, -0.7), (0, -1), (0.2, -0.7), (0, -1)]
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -49,6 +54,17 @@ def error_rates(
         Whether to work out and draw the exact curves, which can take seconds.
     axes : Axes or None
         The default is a new figure; `assocmem.plot.save` writes it.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> sweep = am.Sweep(am.Hamming(), am.noise.Omit(8), n_features=32, n_patterns=[10, 100])
+    >>> am.plot.error_rates(am.simulate(sweep, 100)).get_xlabel()
+    'patterns stored'
     """
     points = list(counts)
     if not points:
@@ -123,7 +139,7 @@ def _numbers_of(setup: Setup) -> dict[str, float]:
 
 
 def _split_group(name: str) -> tuple[str, str]:
-    """Part "omission_2" into "omission" and "_2"."""
+    """Split "omission_2" into "omission" and "_2"."""
     bare = name.rstrip("_0123456789")
     return bare, name.removeprefix(bare)
 
@@ -177,7 +193,7 @@ def _exact_curve(axis: _Axis, points: list[Point]) -> Curve | None:
 
 def _finish(axes: Axes, axis: _Axis, points: list[Point], handles: list[Line2D]) -> None:
     xs = [axis.value_of(point.setup) for point in points]
-    if min(xs) > 0 and max(xs) >= 20 * min(xs) and axis.names[0].startswith("n_"):
+    if min(xs) > 0 and max(xs) >= _LOG_AXIS_SPAN * min(xs) and axis.names[0].startswith("n_"):
         axes.set_xscale("log")
     axes.set_yscale("log")
     lowest = min(point.error_rate or point.interval[1] for point in points)
