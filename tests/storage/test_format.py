@@ -72,13 +72,13 @@ def test_windows_line_ends_in_the_manifest_do_no_harm(path):
     assert len(am.load(path)) == 18
 
 
-def test_a_newer_version_is_neither_read_nor_replaced(tmp_path, monkeypatch):
-    with monkeypatch.context() as future:
-        future.setattr(snapshot, "FORMAT_VERSION", 2)
-        am.Memory({"flu": {"fever"}}).save(tmp_path)
+def test_a_newer_version_is_neither_read_nor_replaced(tmp_path):
+    am.Memory({"flu": {"fever"}}).save(tmp_path)
+    old = read_manifest(tmp_path)
+    (tmp_path / "manifest.json").write_bytes(snapshot.Manifest(old.kind, old.settings, old.parts, 3).data)
     before = files_of(tmp_path)
     for use in am.load, am.Memory().save, lambda path: am.edit(path).__enter__():
-        with pytest.raises(am.FileFormatError, match=r"format version 2, which is newer.*upgrade"):
+        with pytest.raises(am.FileFormatError, match=r"format version 3, which is newer.*upgrade"):
             use(tmp_path)
     assert files_of(tmp_path) == before
 

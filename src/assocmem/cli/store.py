@@ -36,10 +36,13 @@ _BATCH_BYTES = 2**18
 
 def add_files(writer: Transaction, contents: Contents, files: Sequence[Path], reader: FileFlags) -> Contents:
     """Return `contents` with the patterns of the files, of which only the last batches are in memory."""
-    from assocmem.memory.format import spill
+    from assocmem.memory.format import read_contents, spill
+    from assocmem.storage.snapshot import open_snapshot
 
     with notes_held(), progress_bar("Patterns") as advance:
         for file in files:
+            if file.is_dir():
+                contents = contents.with_schema(read_contents(open_snapshot(file)).schema)
             earlier, fitter = contents, _Fitter(contents)
             for batch in _batches_of(file, reader, contents.vocabulary):
                 try:
@@ -251,7 +254,7 @@ def info(memory: SavedMemory, *, output: Output = None) -> None:
     """
     from assocmem.loading import from_snapshot
     from assocmem.memory.format import KIND, read_checked_contents
-    from assocmem.storage.snapshot import FORMAT_VERSION, open_snapshot
+    from assocmem.storage.snapshot import open_snapshot
 
     with open_report(output, inputs=[memory]) as report:
         snapshot = open_snapshot(memory)
@@ -263,7 +266,7 @@ def info(memory: SavedMemory, *, output: Output = None) -> None:
             facts["summary"] = repr(from_snapshot(snapshot)).strip("<>")
         facts |= {
             "bytes": len(manifest.data) + sum(part.size for part in manifest.parts.values()),
-            "format version": FORMAT_VERSION,
+            "format version": manifest.version,
             "check": f"ok: all {len(manifest.parts) + 1:,} files are intact",
         }
         report.write({"property": list(facts), "value": list(facts.values())})

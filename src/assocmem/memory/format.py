@@ -3,6 +3,7 @@
 A checksum shows that a file is as it was written, and not that its writer was right.
 """
 
+import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ from numpy.typing import DTypeLike, NDArray
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, starts_of
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, MAX_WEIGHT, check_count
 from assocmem.core.names import Feature, Id, IdArray, IdColumn, Vocabulary, as_bytes
-from assocmem.errors import DamagedStoreError
+from assocmem.core.schema import Schema, schema_class
+from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.kernels.scan_layout import INDEX_VERSION, TILE_SIZE, Index, slabs_shape
 from assocmem.memory.segments import Block, Contents, Segment
 from assocmem.storage.bundle import Arrays, Bundle, damaged
@@ -27,6 +29,8 @@ from assocmem.storage.transaction import Transaction
 ANY = -1
 
 KIND = "Memory"
+# Releases that read only version 1 would ignore a schema, and so give wrong answers.
+_VERSION_WITH_SCHEMA = 2
 
 # A smaller block is indexed in a millisecond or two, and an append writes half as much without its index.
 MIN_INDEXED_BYTES = 2**16
@@ -195,7 +199,8 @@ def read_contents(snapshot: Snapshot) -> Contents:
         settings = manifest.settings
         vocabulary = _read_vocabulary(snapshot)
         segments = tuple(_read_segment(snapshot, entry, len(vocabulary)) for entry in settings["segments"])
-        contents = Contents(segments, vocabulary, check_count("next_id", settings["next_id"]))
+        next_id = check_count("next_id", settings["next_id"])
+        contents = Contents(segments, vocabulary, next_id, _read_schema(snapshot))
         check_count("the number of rows", contents.first_rows[-1], most=MAX_PATTERNS)
     return contents
 
@@ -231,6 +236,21 @@ def _read_vocabulary(snapshot: Snapshot) -> Vocabulary:
     return Vocabulary(tuple(names), has_column_order=bool(settings["has_column_order"]))
 
 
+def _read_schema(snapshot: Snapshot) -> Schema | None:
+    entry = snapshot.manifest.settings.get("schema")
+    if entry is None:
+        return None
+    kind = schema_class(entry["kind"])
+    if kind is None:
+        raise FileFormatError(
+            f"{snapshot.folder}: this release has no {entry['kind']!r} schema; upgrade assocmem"
+        )
+    with _reading(snapshot.bundles[entry["settings"]]) as arrays:
+        settings = json.loads(checked(arrays, "json", np.uint8, ANY).tobytes())
+    with _reading(snapshot.bundles[entry["arrays"]]) as arrays:
+        return kind.from_state(settings, dict(arrays))
+
+
 def _read_segment(snapshot: Snapshot, entry: dict[str, Any], n_features: int) -> Segment:
     has_index = snapshot.manifest.settings["index_version"] == INDEX_VERSION and "index" in entry
     block = SavedBlock(
@@ -254,7 +274,7 @@ def _reading(bundle: Bundle) -> Iterator[Arrays]:
 def _blaming(damage: Callable[[str], DamagedStoreError]) -> Iterator[None]:
     try:
         yield
-    except DamagedStoreError:
+    except (DamagedStoreError, FileFormatError):
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise damage(f"is malformed ({error})") from error
@@ -265,7 +285,7 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
     vocabulary = contents.vocabulary
     names = [writer.put("names", arrays) for arrays in _name_runs(vocabulary)]
     segment_files = [_put_segment(writer, segment) for segment in contents.segments]
-    settings = {
+    settings: dict[str, Any] = {
         "n_features": len(vocabulary),
         "names": names if vocabulary.is_named else None,
         "has_column_order": vocabulary.has_column_order,
@@ -276,9 +296,13 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
             for segment, files in zip(contents.segments, segment_files, strict=True)
         ],
     }
-    writer.commit(
-        KIND, settings, [*names, *(file for files in segment_files for file in files.values())], memory
-    )
+    parts = [*names, *(file for files in segment_files for file in files.values())]
+    if contents.schema is None:
+        writer.commit(KIND, settings, parts, memory)
+    else:
+        schema_files = _put_schema(writer, contents.schema)
+        settings["schema"] = {"kind": contents.schema.kind, **schema_files}
+        writer.commit(KIND, settings, [*parts, *schema_files.values()], memory, _VERSION_WITH_SCHEMA)
 
 
 def spill(writer: Transaction, contents: Contents) -> Contents:
@@ -298,6 +322,17 @@ def _name_runs(vocabulary: Vocabulary) -> Iterator[Arrays]:
     ends = {count >> bits << bits for bits in range(_NAME_BITS, count.bit_length())}
     for start, stop in pairwise(sorted({0, *ends, count})):
         yield encode_names(vocabulary.names[start:stop])
+
+
+def _put_schema(writer: Transaction, schema: Schema) -> dict[str, str]:
+    if schema_class(schema.kind) is not type(schema):
+        raise TypeError(
+            f"{type(schema).__name__} cannot be saved, because loading builds only assocmem's own classes"
+        )
+    settings, arrays = schema.to_state()
+    # The settings may be long, and the manifest is written anew at each commit.
+    text = np.frombuffer(json.dumps(settings).encode(), np.uint8)
+    return {"settings": writer.put("state", {"json": text}), "arrays": writer.put("state", arrays)}
 
 
 def _put_segment(writer: Transaction, segment: Segment) -> dict[str, str]:

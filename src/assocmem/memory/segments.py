@@ -17,6 +17,7 @@ from assocmem.core.bits import Bits, concatenate_bits, entries_of, frozen, start
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS
 from assocmem.core.names import IdArray, IdColumn, Vocabulary, as_ids, first_repeat
 from assocmem.core.patterns import Patterns
+from assocmem.core.schema import Schema
 from assocmem.kernels.scan_layout import TILE_SIZE, Index
 from assocmem.memory.index import build_index
 
@@ -115,6 +116,7 @@ class Contents:
     vocabulary: Vocabulary
     next_id: int = 0
     """The first default id: above every number that has been an id, so that none is ever used twice."""
+    schema: Schema | None = None
 
     @cached_property
     def first_rows(self) -> tuple[int, ...]:
@@ -203,6 +205,17 @@ class Contents:
                     frequencies=block.frequencies_at(rows) if has_frequencies else None,
                 )
 
+    def with_schema(self, schema: Schema | None) -> "Contents":
+        """Attach the schema of patterns that join this memory, unless it has another."""
+        if schema is None or (self.schema is not None and self.schema.is_same_as(schema)):
+            return self
+        if self.schema is not None:
+            raise ValueError(
+                f"these patterns come with a schema ({schema.kind}) that differs from the memory's "
+                f"({self.schema.kind}), and a memory has only one"
+            )
+        return replace(self, schema=schema)
+
     def with_added(self, patterns: Patterns) -> "Contents":
         """Append patterns. Features that are new extend the vocabulary."""
         is_blank = not self.segments and not len(self.vocabulary)
@@ -221,7 +234,8 @@ class Contents:
             raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
         block = Block(concatenate_bits([aligned.bits], len(vocabulary)), column, aligned.frequencies)
         segments = _tidy((*self.segments, Segment(block)), len(vocabulary))
-        return Contents(segments, vocabulary, max(self.next_id, _largest_number(ids) + 1))
+        next_id = max(self.next_id, _largest_number(ids) + 1)
+        return replace(self, segments=segments, vocabulary=vocabulary, next_id=next_id)
 
     def with_removed(self, ids: IdArray) -> "Contents":
         """Remove patterns, all or none."""

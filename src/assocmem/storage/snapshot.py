@@ -13,7 +13,8 @@ from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.storage.bundle import FILE_NAME, Bundle, Part, checksum_of, damaged
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+# The newest that this release reads. A memory is saved in the oldest version that can hold it.
+FORMAT_VERSION = 2
 
 StorePath = str | os.PathLike[str]
 
@@ -29,6 +30,7 @@ class Manifest:
     kind: str
     settings: dict[str, Any]
     parts: dict[str, Part]
+    version: int = 1
 
     @classmethod
     def from_bytes(cls, data: bytes, folder: Path) -> Self:
@@ -38,9 +40,9 @@ class Manifest:
         try:
             fields = json.loads(data)
             version = fields["version"]
-            if is_intact and version == FORMAT_VERSION:
+            if is_intact and version in range(1, FORMAT_VERSION + 1):
                 parts = {part.file: part for part in map(Part.from_json, fields["parts"])}
-                return cls(str(fields["kind"]), dict(fields["settings"]), parts)
+                return cls(str(fields["kind"]), dict(fields["settings"]), parts, version)
             is_newer = version > FORMAT_VERSION
         except (ValueError, KeyError, TypeError, RecursionError):
             is_newer = False
@@ -57,7 +59,7 @@ class Manifest:
     def data(self) -> bytes:
         """JSON, whose first line holds the checksum of all the others."""
         parts = [asdict(part) for part in self.parts.values()]
-        fields = {"version": FORMAT_VERSION, "kind": self.kind, "settings": self.settings, "parts": parts}
+        fields = {"version": self.version, "kind": self.kind, "settings": self.settings, "parts": parts}
         lines = ",\n".join(f' "{name}": {json.dumps(value)}' for name, value in fields.items())
         body = f"{lines}}}\n".encode()
         return _first_line(body) + b"\n" + body

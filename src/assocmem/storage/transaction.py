@@ -93,10 +93,15 @@ class Transaction:
         return Bundle(self._workplace, self._parts[file])
 
     def commit(
-        self, kind: str, settings: dict[str, Any], files: Iterable[str], memory: object = None
+        self,
+        kind: str,
+        settings: dict[str, Any],
+        files: Iterable[str],
+        memory: object = None,
+        version: int = 1,
     ) -> None:
         """Make these settings and files the saved state. Nothing before this call is visible."""
-        manifest = Manifest(kind, settings, {file: self._parts[file] for file in files})
+        manifest = Manifest(kind, settings, {file: self._parts[file] for file in files}, version)
         if memory is not None and not self._overwrite:
             check_not_stale(memory, self._folder, self._previous, manifest)
         _sync_folder(self._workplace)
