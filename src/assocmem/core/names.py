@@ -1,9 +1,12 @@
 """Ids and feature names: text or whole numbers."""
 
+import re
+import threading
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import repeat
+from functools import cached_property, partial
+from itertools import count, repeat
 from numbers import Integral
 from typing import Any, Self
 
@@ -21,6 +24,9 @@ IdArray = NDArray[Any]
 _FEW_KEYS = 8
 
 Feature = str | int
+
+_COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
+_EXTENDING = threading.Lock()
 
 
 def as_name(value: object, what: str) -> Id:
@@ -48,15 +54,20 @@ def as_ids(values: Id | Iterable[Id]) -> IdArray:
 
 
 def first_repeat(ids: IdArray) -> int | None:
-    """Return the first row whose id an earlier row has, if there is one."""
-    keys = np.sort(ids if ids.dtype == np.int64 else np.fromiter(map(hash, ids), np.int64, len(ids)))
+    """Return the first row whose id an earlier row has, if there is one. 7 and "7" are one id."""
+    keys = np.sort(ids if ids.dtype == np.int64 else id_hashes(ids))
     if np.any(keys[1:] == keys[:-1]):
         seen = set()
-        for row, value in enumerate(ids.tolist()):
-            if value in seen:
+        for row, text in enumerate(map(str, ids.tolist())):
+            if text in seen:
                 return row
-            seen.add(value)
+            seen.add(text)
     return None
+
+
+def id_hashes(ids: IdArray) -> NDArray[np.int64]:
+    """Return a quick hash of each id's spelling, which holds only within this process."""
+    return np.fromiter(map(hash, map(str, ids.tolist())), np.int64, len(ids))
 
 
 def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:
@@ -118,12 +129,31 @@ class Vocabulary:
     """Feature names, in column order. Unnamed features go by their column numbers, from 0.
 
     Names are compared as text, so that the feature 7 of a Python set is the feature "7" of a file.
-    `has_column_order` is false where the order is ours, as it is for names gathered from sets.
+
+    Attributes
+    ----------
+    is_named : bool
+    has_column_order : bool
+        False where the order is ours, as it is for names gathered from sets.
+    is_headed : bool
+        The features are unnamed, but stood under the headings 0, 1, ..., which may be meant as names.
+    fingerprint_type : str or None
+        What made the bits, as the `#type` line of an FPS file says.
     """
 
-    def __init__(self, names: Sequence[Feature], *, has_column_order: bool = True) -> None:
-        self.names = names
-        self.has_column_order = has_column_order
+    def __init__(
+        self,
+        names: Sequence[Feature],
+        *,
+        has_column_order: bool = True,
+        is_headed: bool = False,
+        fingerprint_type: str | None = None,
+    ) -> None:
+        self._names: Sequence[Feature] = names if isinstance(names, range) else tuple(names)
+        self._length = len(names)
+        self.is_named = not isinstance(names, range)
+        self.has_column_order, self.is_headed = has_column_order, is_headed
+        self.fingerprint_type = fingerprint_type
 
     @classmethod
     def from_names(cls, names: Iterable[Feature], *, has_column_order: bool = True) -> Self:
@@ -132,35 +162,95 @@ class Vocabulary:
             raise TypeError(f"features must be a list of names, got the text {names!r}")
         if isinstance(names, range) and names == range(len(names)):
             return cls(names)
-        vocabulary = cls(
-            tuple(as_name(name, "feature names") for name in names), has_column_order=has_column_order
-        )
+        listed = tuple(names)
+        if not set(map(type, listed)) <= {str, int}:
+            listed = tuple(as_name(name, "feature names") for name in listed)
+        vocabulary = cls(listed, has_column_order=has_column_order)
         if len(vocabulary._columns) < len(vocabulary):
             repeated = Counter(map(str, vocabulary.names)).most_common(1)[0][0]
             raise ValueError(f'feature "{repeated}" is named more than once')
         return vocabulary
 
-    def __len__(self) -> int:
-        return len(self.names)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Vocabulary, **self._settings), (self.names,)
 
-    @property
-    def is_named(self) -> bool:
-        return not isinstance(self.names, range)
+    def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def names(self) -> Sequence[Feature]:
+        """A tuple, or a range if the features are unnamed."""
+        return tuple(self._names[: self._length]) if self.is_named else self._names
 
     def column_of(self, name: Feature) -> int | None:
         """Return the column of a feature, or None if there is no such feature."""
         text = str(name)
         if self.is_named:
-            return self._columns.get(text)
-        is_column = text.isdecimal() and len(text) < 12 and str(int(text)) == text and int(text) < len(self)
-        return int(text) if is_column else None
+            column = self._columns.get(text)
+        else:
+            column = int(text) if _COLUMN_NUMBER.fullmatch(text) else None
+        return column if column is not None and column < self._length else None
+
+    def column_like(self, name: Feature) -> int | None:
+        """Return the feature that a cue means: that of this name, or else the only one spelled alike."""
+        column = self.column_of(name)
+        if column is not None or not self.is_named:
+            return column
+        return self._folded_columns.get(folded(name))
+
+    def knows(self, name: Feature) -> bool:
+        """Say whether a cue's name stands for one of these features."""
+        return self.column_like(name) is not None
+
+    def has_name_with(self, mark: str) -> bool:
+        """Say whether any name holds this text, at which a list of names then cannot simply be split."""
+        return mark in self._all_names
 
     def extended(self, new_names: Sequence[Feature]) -> "Vocabulary":
-        """Return this vocabulary with more names at its end."""
+        """Return this vocabulary with more names at its end.
+
+        The first extension appends to a list and a dictionary that both then share, each seeing only its
+        own length. So a run of extensions takes linear time.
+        """
         if not new_names:
             return self
-        return Vocabulary((*self.names, *new_names), has_column_order=self.has_column_order)
+        longer = Vocabulary((), **self._settings)
+        with _EXTENDING:
+            if isinstance(self._names, list) and len(self._names) == self._length:
+                names, columns = self._names, self._columns
+            else:
+                names = list(self.names)
+                columns = _numbered(names)
+            columns.update(zip(map(str, new_names), count(self._length)))
+            names.extend(new_names)
+            longer._names, longer._length, longer._columns = names, len(names), columns
+        return longer
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("has_column_order", "is_headed", "fingerprint_type")}
 
     @cached_property
     def _columns(self) -> dict[str, int]:
-        return {str(name): column for column, name in enumerate(self.names)}
+        return _numbered(self.names)
+
+    @cached_property
+    def _folded_columns(self) -> dict[str, int | None]:
+        """The column of each folded name, or None where several names fold to it."""
+        columns: dict[str, int | None] = {}
+        for column, name in enumerate(map(folded, self.names)):
+            columns[name] = None if name in columns else column
+        return columns
+
+    @cached_property
+    def _all_names(self) -> str:
+        return "\0".join(map(str, self.names)) if self.is_named else ""
+
+
+def _numbered(names: Iterable[Feature]) -> dict[str, int]:
+    return dict(zip(map(str, names), count()))
+
+
+def folded(name: Feature) -> str:
+    """Return a name without its letter case, outer spaces and Unicode variants, such as a no-break space."""
+    return unicodedata.normalize("NFKC", str(name)).casefold().strip()

@@ -7,6 +7,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -113,10 +114,10 @@ def json_records(source: Source) -> Records:
 
 def _parse_record(source: Source, line: str, number: int) -> dict[str, Any]:
     try:
-        record = json.loads(line) if line.strip() else {}
+        record = json.loads(line, parse_float=Decimal) if line.strip() else {}
         # JSON can spell half of a surrogate pair, which is no text.
         if "\\u" in line:
-            json.dumps(record, ensure_ascii=False).encode()
+            json.dumps(record, ensure_ascii=False, default=str).encode()
     except (ValueError, RecursionError) as error:
         raise source.error(f"this is not JSON ({getattr(error, 'msg', error)})", number) from None
     if not isinstance(record, dict | list):

@@ -28,6 +28,7 @@ from assocmem.files.delimited import Offsets, Rows, cell_texts, split_rows
 from assocmem.files.detect_header import ID_NAMES, find_header, find_separator, plain_name
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, open_source
+from assocmem.files.two_row_header import find_two_rows
 
 logger = logging.getLogger("assocmem.files")
 
@@ -101,8 +102,8 @@ class Table:
         The names, or "1", "2", ... without a header. Blank columns without a name are left out.
     positions : list of int
         Where each column stands in the file, from 0.
-    has_header, separator, sheet
-        What was recognised.
+    has_header, header_line, separator, sheet
+        What was recognised. `header_line` is 0 where no line names the columns.
     preamble : str
         The text up to the end of the header.
     titles : list of list of str
@@ -157,14 +158,19 @@ class Table:
     def _read_header(self, rows: Rows, names: list[str] | None) -> int:
         """Set the columns, and return the first row of data."""
         header, self.has_header = (-1, True) if names else self._locate_header(rows)
-        first_row = header + self.has_header
+        first_row, cells = header + self.has_header, names or rows.cells(header)
+        above = max(0, header - 2)
+        may_have_two = not names and self.source.options.header_line != 0
+        if may_have_two and (two_rows := find_two_rows(_sample(rows, above), header - above)):
+            header, cells = above + two_rows[0], two_rows[1]
+            first_row, self.has_header = header + 2, True
+        self.header_line = int(rows.lines[header]) if self.has_header and not names else 0
         self.titles = [rows.cells(row) for row in range(max(0, header - _SAMPLE_ROWS), header)]
         if n_titles := sum(map(any, self.titles)):
             option = self.source.options.spell("header_line")
             logger.info(
                 "%s: skipped %s above the table (see %s)", self.source.name, counted(n_titles, "row"), option
             )
-        cells = names or rows.cells(header)
         if self._is_text and self.has_header and _lacks_row_name(cells, rows, first_row):
             cells = ["", *cells]
         is_used = [bool(cell) for cell in cells]
