@@ -1,6 +1,6 @@
-"""The commands `learn` and `repair`, which find a table's sums and fix the cells that break them."""
+"""The commands `learn` and `repair`, which find a table's rules and fix the cells that break them."""
 
-from contextlib import ExitStack, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -11,10 +11,26 @@ import typer
 from assocmem.cli.options import Table, TableFlags, with_option_groups
 from assocmem.cli.output import is_shown, note, open_report, output_file, printable, progress_bar
 from assocmem.core.messages import counted, listed
+from assocmem.tables.options import DEFAULT_BUDGET, Apply, RepairOptions
 
 if TYPE_CHECKING:
-    from assocmem.tables.grid import Grid
-    from assocmem.tables.plan import Plan
+    from assocmem.tables.results import Findings
+
+
+def _option(name: str, metavar: str | None, help: str, *more: str, panel: str | None = None) -> Any:
+    return typer.Option(name, *more, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+def _knowledge(name: str, metavar: str | None, help: str) -> Any:
+    return _option(name, metavar, help, panel="What you know about the table")
+
+
+Missing = Annotated[
+    list[str] | None,
+    _knowledge(
+        "--missing", "CODE", "A code for a missing or suppressed value, such as `s` or -99. Repeatable."
+    ),
+]
 
 
 @with_option_groups
@@ -22,66 +38,61 @@ def learn(
     table: Table,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the sums to this text file.")
+        Path | None, _option("--output", "FILE", "Write the rules to this text file.", "-o")
     ] = None,
+    missing: Missing = None,
     reader: TableFlags,
 ) -> None:
-    """Find the sums that a table keeps, such as `total = male + female`, even if some rows break them.
+    """Find the rules that a table keeps, such as `total = male + female`, even if some rows break them.
 
     Read and edit them, and give them to `assocmem repair --constraints`.
     """
-    from assocmem.files.writing import atomic_output, standard_output
-    from assocmem.tables.io.file import load_table
-    from assocmem.tables.plan import make_plan, why_no_sums
-    from assocmem.tables.results import sums_file
+    from assocmem.files.writing import standard_output
+    from assocmem.tables.repair_file import run_learning
 
     path = output_file(output)
-    with atomic_output(path, inputs=[table]) if path else nullcontext(standard_output()) as stream:
-        with progress_bar("Reading") as progress:
-            file = load_table(table, reader.options(), progress)
-        with progress_bar("Learning"):
-            plan = make_plan(file.grid)
-        if not plan.sums:
-            raise file.table.source.error(why_no_sums(file.grid))
-        for line in sums_file(plan.texts(), plan.coverage(file.grid.names)):
-            print(line if path else printable(line), file=stream)
-    note(f"found {counted(len(plan.sums), 'sum')} in {counted(file.grid.n_rows, 'row')}")
-
-
-def _option(name: str, metavar: str | None, help: str, *more: str) -> Any:
-    return typer.Option(name, *more, metavar=metavar, help=help)
+    rules = run_learning(table, path, RepairOptions(missing=missing or ()), reader.options(), progress_bar)
+    if path is None:
+        print(*map(printable, rules.lines()), sep="\n", file=standard_output())
+    for text in rules.notes:
+        note(text)
+    note(f"found {counted(len(rules.constraints), 'sum')} in {counted(rules.n_rows, 'row')}")
 
 
 @dataclass(frozen=True)
-class PlanFlags:
+class RuleFlags:
     """What a repair must respect."""
 
     constraints: Annotated[
-        Path | None, _option("--constraints", "FILE", "Use these sums, one equation a line, and learn none.")
+        Path | None, _knowledge("--constraints", "FILE", "Use these rules, one a line, and learn none.")
     ] = None
-    pin: Annotated[list[str] | None, _option("--pin", "COLUMN", "Never change this column. Repeatable.")] = (
-        None
-    )
+    pin: Annotated[
+        list[str] | None, _knowledge("--pin", "COLUMN", "Never change this column. Repeatable.")
+    ] = None
     bounds: Annotated[
         list[str] | None,
-        _option("--bounds", "COLUMN=LOW:HIGH", "Inclusive; an end may be empty. Repeatable."),
+        _knowledge("--bounds", "COLUMN=LOW:HIGH", "Inclusive; an end may be empty. Repeatable."),
     ] = None
+    weight: Annotated[
+        list[str] | None,
+        _knowledge("--weight", "COLUMN=W", "Trust this column W times as much as the others. Repeatable."),
+    ] = None
+    missing: Missing = None
     exact: Annotated[
         bool,
-        _option("--exact", None, "Hold the sums of --constraints to the unit, even if they look rounded."),
+        _knowledge("--exact", None, "Hold the sums of --constraints to the unit, even if they look rounded."),
     ] = False
 
-    def plan(self, grid: "Grid") -> "Plan":
-        """Check the options against a table, and learn its sums if none are given."""
-        from assocmem.tables.plan import make_plan
-
-        return make_plan(
-            grid,
-            _read_lines(self.constraints) if self.constraints else None,
+    def options(self, apply: Apply, budget: float) -> RepairOptions:
+        """Return all but the constraints, which stay in their file."""
+        return RepairOptions(
+            apply=apply,
             pinned=self.pin or (),
             bounds=dict(map(_parse_bounds, self.bounds or ())),
-            is_exact=self.exact,
-            origin=str(self.constraints),
+            weights=dict(map(_parse_weight, self.weight or ())),
+            missing=self.missing or (),
+            exact=self.exact,
+            budget=budget,
         )
 
 
@@ -93,50 +104,59 @@ def repair(
         Path | None,
         _option("--output", "FIXED", "Write the repaired table here. Without it, only report.", "-o"),
     ] = None,
+    apply: Annotated[
+        Apply,
+        typer.Option(
+            case_sensitive=False,
+            help="Make the certain repairs, the likely ones too, or none. The rest are proposed.",
+        ),
+    ] = Apply.SAFE,
     report: Annotated[
-        Path | None, _option("--report", "FILE", "Write the report to this .csv, .tsv or .jsonl file.")
+        Path | None,
+        _option("--report", "FILE", "Write a workbook to review (.xlsx), or a list (.csv, .tsv, .jsonl)."),
     ] = None,
-    flags: PlanFlags,
+    changes: Annotated[
+        Path | None,
+        _option("--changes", "FILE", "Make the changes that you kept in this report, and no others."),
+    ] = None,
+    check: Annotated[
+        bool,
+        _option("--check", None, "Write no file. Exit with 1 if anything is wrong in the table, else 0."),
+    ] = False,
+    flags: RuleFlags,
     budget: Annotated[
         float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
-    ] = 20,
+    ] = DEFAULT_BUDGET,
     reader: TableFlags,
 ) -> None:
-    """Fix the cells that break a table's sums, and fill the blanks that the sums determine.
+    """Fix the cells that break a table's rules, and fill the blanks that the rules determine.
 
-    A row changes only if its smallest repair is unique. Otherwise the report lists the candidates.
+    A cell changes only on overwhelming evidence. Other repairs are proposed, with their reasons.
     """
-    from assocmem.files.writing import atomic_binary_output
-    from assocmem.tables.io.file import check_destination, load_table, write_repaired
-    from assocmem.tables.locate.batch import mend
-    from assocmem.tables.results import column_batch, row_batches
+    from assocmem.tables.repair_file import RepairPaths, run_repair
 
-    if output and (str(output) == "-" or (report and report.resolve() == output.resolve())):
-        raise ValueError(f"{output}: the repaired table needs a file of its own, apart from the report")
-    inputs = [table, flags.constraints]
-    with ExitStack() as stack:
-        account = stack.enter_context(open_report(report, inputs=inputs))
-        stream = output and stack.enter_context(atomic_binary_output(output, inputs=inputs))
-        with progress_bar("Reading") as progress:
-            file = load_table(table, reader.options(), progress)
-        if output:
-            check_destination(file, output)
-        with progress_bar("Finding the sums"):
-            plan = flags.plan(file.grid)
-        with progress_bar("Repairing", file.grid.n_rows) as progress:
-            findings = mend(plan, file.grid.n_rows, budget=budget, progress=progress)
-        if output and stream:
-            with progress_bar("Writing", file.grid.n_rows) as progress:
-                write_repaired(file, findings.changes, output, stream, progress)
-        for batch in row_batches(findings, file.lines):
-            account.write(_narrowed(batch) if is_shown(report) else batch)
-        if report:
-            account.write(column_batch(plan.coverage(file.grid.names)))
-    _tell_coverage(plan, file.grid)
-    note(f"rows: {findings.summary()}" + ("" if output else "; -o FIXED writes the repaired table"))
+    report_file = output_file(report)
+    written = (None, None) if check else (output, report_file)
+    paths = RepairPaths(table, *written, changes, flags.constraints)
+    found = run_repair(paths, flags.options(apply, budget), reader.options(), progress_bar)
+    if paths.report is None:
+        shown = None if report_file else report
+        with open_report(shown) as lines:
+            for batch in found.report():
+                lines.write(_narrowed(batch) if is_shown(shown) else batch)
+    _tell_coverage(found)
+    for text in found.notes:
+        note(text)
+    if check:
+        advice = "; --check writes no file" if output or report_file else ""
+    else:
+        advice = "" if output else "; -o FIXED writes the repaired table"
+    note(f"rows: {found.summary()}{advice}")
+    if check and not found.is_sound:
+        raise typer.Exit(1)
 
 
-def _narrowed(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+def _narrowed(batch: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     """Return the report in few enough columns for a terminal."""
     reasons = [
         "; ".join(filter(None, [why, *(sums or ())]))
@@ -151,29 +171,18 @@ def _narrowed(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
     }
 
 
-def _tell_coverage(plan: "Plan", grid: "Grid") -> None:
-    from assocmem.tables.plan import Coverage, why_no_sums
+def _tell_coverage(found: "Findings") -> None:
+    from assocmem.tables.results import Coverage
 
-    if not plan.sums:
-        note(why_no_sums(grid))
+    if not found.constraints:
         return
-    coverage = plan.coverage(column.name for column in grid.columns)
-    names = {kind: [name for name in coverage if coverage[name] == kind] for kind in Coverage}
+    numeric = [column.name for column in found.changes.columns]
+    names = {kind: [name for name in numeric if found.coverage.get(name) == kind] for kind in Coverage}
     n_located = counted(len(names[Coverage.LOCATED]), "column")
-    note(f"{counted(len(plan.sums), 'sum')}; an error is located in {n_located}")
+    note(f"{counted(len(found.constraints), 'sum')}; an error is located in {n_located}")
     for kind, words in ((Coverage.DETECTED, "only detected"), (Coverage.UNSEEN, "not seen")):
         if names[kind]:
             note(f"an error is {words} in {listed(names[kind])}")
-
-
-def _read_lines(path: Path) -> list[str]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeError:
-        raise ValueError(f"{path}: this is not UTF-8 text; save it as that") from None
-    if not any(line.partition("#")[0].strip() for line in lines):
-        raise ValueError(f"{path}: the file holds no equation")
-    return lines
 
 
 def _parse_bounds(text: str) -> tuple[str, tuple[Decimal | None, Decimal | None]]:
@@ -185,3 +194,13 @@ def _parse_bounds(text: str) -> tuple[str, tuple[Decimal | None, Decimal | None]
     if not name:
         raise ValueError(f'--bounds takes COLUMN=LOW:HIGH, as in age=0:120 or count=0:, got "{text}"')
     return name, (low, high)
+
+
+def _parse_weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.rpartition("=")
+    try:
+        if name:
+            return name, float(weight)
+    except ValueError:
+        pass
+    raise ValueError(f'--weight takes COLUMN=W, as in total=5, got "{text}"')

@@ -1,0 +1,162 @@
+"""A sheet of a workbook. An xlsx workbook is copied with everything in it, and others become CSV."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from io import BufferedIOBase
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile, ZipFile, is_zipfile
+
+import numpy as np
+
+from assocmem.core.messages import counted, quoted
+from assocmem.files.source import ending
+from assocmem.files.table import Block
+from assocmem.tables.grid import Column, fewest_places
+from assocmem.tables.io.file import BlockFile, MismatchError, Progress
+from assocmem.tables.io.input import Input
+from assocmem.tables.io.xlsx.package import Package
+from assocmem.tables.io.xlsx.sheet import Area, Cell, NewValue, column_letters
+from assocmem.tables.results import Changes
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+# The significant digits that a spreadsheet keeps.
+SHEET_DIGITS = 15
+_LARGEST_UNITS = 10**SHEET_DIGITS - 1
+
+
+class WorkbookFile(BlockFile):
+    """A workbook. Its reader takes in a whole sheet at once, so the blocks are kept."""
+
+    def __init__(self, input: Input, missing: Collection[str], progress: Progress) -> None:
+        super().__init__(input, missing, progress)
+        self._sheet = self.table.sheet or ""
+        last = int(self.lines.max(initial=0)), self.table.positions[-1] + 1
+        with self._package() as package:
+            locked = dict(package.locked_cells(self._sheet, last)) if package else {}
+            self.endings = (".xlsm" if ending(input.name) == ".xlsm" else ".xlsx",) if package else ()
+        rows = {line: row for row, line in enumerate(self.lines.tolist())}
+        by_position: dict[int, dict[int, str]] = {}
+        for (line, position), reason in locked.items():
+            if line in rows:
+                by_position.setdefault(position, {})[rows[line]] = reason
+        positions = {
+            name: position + 1 for name, position in zip(self.names, self.table.positions, strict=True)
+        }
+        columns = [_in_sheet(c, by_position.get(positions[c.name], {})) for c in self.grid.columns]
+        self.grid = replace(self.grid, columns=columns)
+
+    def _first_blocks(self) -> Iterator[Block]:
+        self._blocks = list(self.table.blocks())
+        return self.blocks()
+
+    def blocks(self) -> Iterator[Block]:
+        return iter(self._blocks)
+
+    def copy(self, changes: Changes, path: Path, progress: Progress) -> None:
+        texts = (text for _, cells in self.changed_blocks(changes) for text in cells.values())
+        positions = [self.table.positions[index] + 1 for index in self.indices(changes)]
+        values = {}
+        for (row, j, units), text in zip(changes.cells.tolist(), texts, strict=True):
+            column = changes.columns[j]
+            number = Decimal("{}e-{}".format(*fewest_places(units, column.places, 0)))
+            values[int(self.lines[row]), positions[j]] = NewValue(
+                f"{number:f}", text if column.is_known[row] else None
+            )
+        with self._package() as package:
+            assert package is not None
+            try:
+                stale = package.copy(self._sheet, values, path)
+            except ExpatError as error:
+                raise MismatchError(f"its XML is not well formed: {error}") from None
+        with self.input.open() as source, source.parsing("a workbook"), path.open("rb") as copy:
+            differences = _differences(source.seekable(), copy, {self._sheet: values}, stale)
+            difference = next(differences, None)
+        if difference:
+            raise MismatchError(difference)
+        progress(len(self.lines))
+        if n_stale := sum(map(len, stale.values())):
+            logging.getLogger("assocmem").info(
+                "%s may depend on the changes, and will be computed when a spreadsheet opens the workbook",
+                counted(n_stale, "formula"),
+            )
+
+    @contextmanager
+    def _package(self) -> Iterator[Package | None]:
+        """Yield the archive of an xlsx workbook, or None for one of another kind."""
+        with self.input.open() as source:
+            if not is_zipfile(stream := source.seekable()):
+                yield None
+                return
+            with ZipFile(stream) as archive:
+                package = Package(archive) if "_rels/.rels" in archive.namelist() else None
+                try:
+                    yield package if package and package.is_xml else None
+                except (KeyError, ValueError, SyntaxError, BadZipFile) as error:
+                    with source.parsing("a workbook"):
+                        raise error
+
+
+def _in_sheet(column: Column, locked: Mapping[int, str]) -> Column:
+    """Mark the cells that take no value, and the numbers whose last digits the spreadsheet has lost."""
+    column = replace(column, formulas=frozenset(locked))
+    if column.floats is not None:
+        return column
+    is_long = abs(column.units) > _LARGEST_UNITS
+    long = {row: str(column.number(int(column.units[row]))) for row in np.flatnonzero(is_long).tolist()}
+    return replace(
+        column,
+        units=column.units * ~is_long,
+        is_known=column.is_known & ~is_long,
+        faults={**column.faults, **long},
+        storable=(-_LARGEST_UNITS, _LARGEST_UNITS),
+    )
+
+
+def _differences(
+    original: BufferedIOBase,
+    copy: BufferedIOBase,
+    values: Mapping[str, Mapping[Cell, NewValue]],
+    stale: Mapping[str, Sequence[Area]],
+) -> Iterator[str]:
+    """Read the edited sheets of both workbooks with the table reader's library, and name each wrong cell."""
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_filelike(original) as before, CalamineWorkbook.from_filelike(copy) as after:
+        for name in {*values, *stale}:
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for book in (before, after)]
+            found = dict(_changed_cells(*sheets))
+            wanted, areas = values.get(name, {}), stale.get(name, ())
+            singles = {(area.top, area.left) for area in areas}
+            wide = [area for area in areas if (area.top, area.left) != (area.bottom, area.right)]
+            for row, column in {*found, *wanted}:
+                value = found.get((row, column))
+                if (row, column) in wanted:
+                    is_right = value is not None and value in (
+                        float(wanted[row, column].number),
+                        wanted[row, column].text,
+                    )
+                else:
+                    is_right = value == "" and (
+                        (row, column) in singles
+                        or any(a.top <= row <= a.bottom and a.left <= column <= a.right for a in wide)
+                    )
+                if not is_right:
+                    yield f"cell {column_letters(column)}{row} of sheet {quoted(name)}"
+
+
+def _changed_cells(before: "CalamineSheet", after: "CalamineSheet") -> Iterator[tuple[Cell, object]]:
+    """Yield each cell that differs, with its later value. An empty one is ""."""
+    old_rows, new_rows = (sheet.to_python(skip_empty_area=False) for sheet in (before, after))
+    for number, (old, new) in enumerate(zip_longest(old_rows, new_rows, fillvalue=()), 1):
+        if old != new:
+            for column, (was, now) in enumerate(zip_longest(old, new, fillvalue=""), 1):
+                if was != now:
+                    yield (number, column), now
