@@ -14,6 +14,7 @@ import assocmem
 # Public names are checked if they are defined in one of these packages or modules.
 CHECKED = [
     "assocmem.plot",
+    "assocmem.theory",
 ]
 
 # These need extras, so `assocmem.__all__` leaves them out.

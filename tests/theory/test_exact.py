@@ -266,10 +266,10 @@ def test_impossible_parameters_are_refused(change, message):
 @pytest.mark.parametrize("rule", [am.Adaptive(), am.Jaccard(), am.Likelihood(0.3, 0.03)], ids=repr)
 def test_narrowing_to_the_patterns_asked_for_changes_nothing(rule, monkeypatch):
     case = {"rule": rule, "noise": Flip(omission=0.3, commission=0.03), "n_features": 150, "density": 0.4}
-    monkeypatch.setattr(theory.count_rules, "_WIDE", math.inf)
+    monkeypatch.setattr(theory.count_rules, "_NARROW_ABOVE", math.inf)
     capacity = theory.capacity(**case)
     errors = theory.error_curve(**case, n_patterns=[2**30, 2**32])
-    monkeypatch.setattr(theory.count_rules, "_WIDE", 0)
+    monkeypatch.setattr(theory.count_rules, "_NARROW_ABOVE", 0)
     monkeypatch.setattr(theory.count_rules, "_PILOT_WORK", 0)
     assert theory.capacity(**case) == pytest.approx(capacity, rel=1e-8)
     assert theory.error_curve(**case, n_patterns=[2**30, 2**32]) == pytest.approx(errors, rel=1e-8)

@@ -57,6 +57,19 @@ def test_no_noise_is_borne_where_duplicates_alone_fail():
     assert theory.highest_omission_rate(am.Matcher(), n_features=8, n_patterns=100) is None
 
 
+def test_solve_finds_whichever_quantity_is_left_out():
+    n_patterns = theory.capacity(am.Hamming(), Omit(8), n_features=40)
+    given = {"noise": Omit(8), "n_features": 40, "n_patterns": n_patterns}
+    for name in given:
+        solution = theory.solve(am.Hamming(), **given | {name: None})
+        assert solution == theory.Solution(name, **given, error=0.01)
+    assert 0.0099 < theory.solve(am.Hamming(), **given).error <= 0.01
+    with pytest.raises(ValueError, match="nothing is left"):
+        theory.solve(am.Hamming(), **given, max_error=0.01)
+    with pytest.raises(ValueError, match="n_patterns and noise are missing"):
+        theory.solve(am.Hamming(), n_features=40)
+
+
 def test_groups_fix_the_width():
     with pytest.raises(ValueError, match="fix the number of features"):
         theory.least_features(am.Matcher(), Omit([1, 2], group_sizes=[5, 5]), n_patterns=10)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from assocmem.cli.capacity_options import TrialFlags
 from assocmem.cli.inputs import open_memory
 from assocmem.cli.options import FileFlags, PairFlags, parse_count
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
@@ -12,16 +13,13 @@ from assocmem.core.rules import Rule
 from assocmem.noise import BinaryNoise
 from assocmem.simulation.measure import MAX_CONFUSABLE, MAX_TRIALS, Errors, Measurement, measure
 
-if TYPE_CHECKING:
-    from assocmem.cli.capacity import TrialFlags
-
 
 def show_measurements(
     store: Path,
     reader: FileFlags,
     rules: dict[str, Rule],
     noise: BinaryNoise,
-    flags: "TrialFlags",
+    flags: TrialFlags,
     output: Path | None,
 ) -> None:
     """Write a row for each rule, then one for each confusable pattern. A terminal gets them as two tables."""
@@ -44,14 +42,14 @@ def show_measurements(
                     progress=advance,
                 )
         worst = results[first].confusable
-        ids, rivals = [each.id for each in worst], [each.confused_with for each in worst]
+        ids, confused_with = [each.id for each in worst], [each.confused_with for each in worst]
         if is_shown(output):
             report.write({"rule": list(rules)} | _columns(list(results.values())))
         else:
             blanks = [None] * len(rules)
             names = {"rule": [*rules, *[first] * len(worst)], "id": [*blanks, *ids]}
             report.write(
-                names | _columns([*results.values(), *worst]) | {"confused_with": [*blanks, *rivals]}
+                names | _columns([*results.values(), *worst]) | {"confused_with": [*blanks, *confused_with]}
             )
     if is_shown(output) and worst:
         print(f"\nThe most confusable patterns ({first}):")
@@ -59,7 +57,7 @@ def show_measurements(
             errors = {
                 name: values for name, values in _columns(worst).items() if name in ("error", "low", "high")
             }
-            report.write({"id": ids, "confused_with": rivals} | errors)
+            report.write({"id": ids, "confused_with": confused_with} | errors)
     note("a tie counts as an error; low and high are the ends of a 95% interval")
     if len(memory) > n_trials:
         note(f"only {n_trials:,} of the patterns were tried; --trials {len(memory)} tries them all")

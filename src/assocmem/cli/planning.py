@@ -1,128 +1,91 @@
-"""`assocmem capacity` without a store: solve for whichever quantity is left out."""
+"""`assocmem capacity` without a store: print what `theory.solve` finds for each rule."""
 
 import math
-from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context, Decimal
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from assocmem import theory
-from assocmem.cli.options import parse_count, parse_rate
+from assocmem.cli.capacity_options import NoiseFlags, PlanFlags, RuleFlags
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.core.rules import Matcher, Rule
-from assocmem.noise import Flip, Omit
+from assocmem.noise import Flip
+from assocmem.theory import Solution, TooLargeError, solve
+from assocmem.theory.solving import LEAST_ERROR, left_out
 
-if TYPE_CHECKING:
-    from assocmem.cli.capacity import NoiseFlags, PlanFlags
-
-_DEFAULT_ERROR = 0.01
-# Errors below this matter to no plan, and take longest to compute.
-_LEAST_ERROR = 1e-15
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The four quantities, with None for one that is not known."""
-
-    unknown: str
-    n_patterns: int | None
-    n_features: int | None
-    noise: Omit | Flip | None
-    error: float | None
-    ensemble: dict[str, Any]
-
-    def solve(self, rule: Rule) -> "Plan":
-        known: dict[str, Any] = {
-            "n_patterns": self.n_patterns,
-            "n_features": self.n_features,
-            "max_error": self.error,
-        }
-        known = {name: value for name, value in known.items() if value is not None} | self.ensemble
-        if self.noise is None:
-            count = theory.most_omissions(rule, **known)
-            return replace(self, noise=None if count is None else Omit(count))
-        if self.unknown == "noise":
-            commission: Any = getattr(self.noise, "commission", 0)
-            rate = theory.highest_omission_rate(rule, commission=commission, **known)
-            return replace(self, noise=None if rate is None else Flip(omission=rate, commission=commission))
-        if self.unknown == "patterns":
-            return replace(self, n_patterns=theory.capacity(rule, self.noise, **known))
-        if self.unknown == "features":
-            return replace(self, n_features=theory.least_features(rule, self.noise, **known))
-        error = theory.error_probability(rule, self.noise, **known, abs_tol=_LEAST_ERROR / 1000)
-        return replace(self, error=error)
-
-    def row(self) -> dict[str, Any]:
-        is_tiny = self.unknown == "error" and self.error is not None and self.error < _LEAST_ERROR
-        return {
-            "patterns": f"2^{math.log2(self.n_patterns):.1f}" if self.n_patterns else self.n_patterns,
-            "count": _short_count(self.n_patterns),
-            "features": self.n_features,
-            "omit": getattr(self.noise, "count", None),
-            "omission": getattr(self.noise, "omission", None),
-            "commission": getattr(self.noise, "commission", None),
-            "error" if self.unknown == "error" else "max_error": f"<{_LEAST_ERROR}"
-            if is_tiny
-            else self.error and float(f"{self.error:.4g}"),
-        }
+_AIMS = {
+    "n_patterns": "the most patterns",
+    "n_features": "the fewest features",
+    "noise": "the most omissions",
+    "error": "the exact error",
+}
 
 
-def read_plan(flags: "PlanFlags", noise_flags: "NoiseFlags") -> Plan:
-    """Parse the options, and find what is left out. The error is 1% where something else is left out too."""
-
-    def read(parse: Any, name: str) -> Any:
-        text = getattr(flags, name)
-        value = None if text is None else parse(text, f"--{name}")
-        if value == 0 or (value == 1 and parse is parse_rate):
-            raise ValueError(f"--{name} must be above 0{' and below 1' * (parse is parse_rate)}, got {text}")
-        return value
-
-    noise, error = noise_flags.build(), read(parse_rate, "error")
-    n_patterns, n_features = read(parse_count, "patterns"), read(parse_count, "features")
-    if n_features is None and noise is not None and noise.group_sizes:
-        n_features = sum(noise.group_sizes)
-    given = {"patterns": n_patterns, "features": n_features, "noise": noise}
-    left_out = [name for name, value in given.items() if value is None]
-    if len(left_out) > 1:
+def show_solutions(
+    flags: PlanFlags, noise_flags: NoiseFlags, rule_flags: RuleFlags, output: Path | None
+) -> None:
+    """Write a row for each rule. A rule that is too large to compute does not hold up the others."""
+    noise, max_error = noise_flags.build(), flags.rate("error")
+    n_patterns, n_features = flags.count("patterns"), flags.count("features")
+    unknowns = left_out(noise, n_features, n_patterns, max_error)
+    if len(unknowns) > 1:
         raise ValueError(
             "give a STORE to measure, or two of --patterns, --features and the noise (--omit or --omission); "
             "for example: assocmem capacity --features 1000 --omit 400"
         )
-    if not left_out and error is not None:
-        if noise_flags.omit or noise_flags.omission or noise_flags.groups:
-            raise ValueError(
-                "nothing is left to solve for; leave out --patterns, --features, the noise or --error"
-            )
-        left_out = ["noise"]
-    ensemble = {"density": read(parse_rate, "density"), "weight": read(parse_count, "weight")}
-    if not left_out:
-        return Plan("error", n_patterns, n_features, noise, None, ensemble)
-    return Plan(left_out[0], n_patterns, n_features, noise, error or _DEFAULT_ERROR, ensemble)
+    if not unknowns or (unknowns == ["noise"] and noise_flags.omission is not None):
+        raise ValueError(
+            "nothing is left to solve for; leave out --patterns, --features, the noise or --error"
+        )
+    density, weight, rules = flags.rate("density"), flags.count("weight"), rule_flags.build(noise)
+    solve_for = partial(
+        solve,
+        noise=noise,
+        n_features=n_features,
+        n_patterns=n_patterns,
+        max_error=max_error,
+        density=density,
+        weight=weight,
+    )
 
-
-def show_plan(plan: Plan, rules: dict[str, Rule], output: Path | None) -> None:
-    """Write a row for each rule. A rule that is too large to compute does not hold up the others."""
-    solved: dict[str, Plan] = {}
-    refused: dict[str, theory.TooLargeError] = {}
+    solutions: dict[str, Solution] = {}
+    refusals: dict[str, TooLargeError] = {}
     with open_report(output) as report:
         with progress_bar("Rules", len(rules)) as advance:
             for name, rule in rules.items():
                 try:
-                    solved[name] = plan.solve(rule)
-                except theory.TooLargeError as error:
-                    refused[name] = error
+                    solutions[name] = solve_for(rule)
+                except TooLargeError as error:
+                    refusals[name] = error
                 advance(1)
-        if not solved:
-            raise next(iter(refused.values()))
-        rows = [{"rule": name} | each.row() for name, each in solved.items()]
+        if not solutions:
+            raise next(iter(refusals.values()))
+        rows = [{"rule": name} | _row(solution) for name, solution in solutions.items()]
         columns = {name: [row[name] for row in rows] for name in rows[0]}
         report.write(_for_terminal(columns) if is_shown(output) else columns)
-    note(_summary(plan))
-    for name, each in solved.items():
-        if reason := _why_no_answer(each, rules[name]):
+
+    patterns = f"weight {weight:,}" if weight else f"density {density or 0.5:g}"
+    note(f"{_AIMS[unknowns[0]]}, for random patterns of {patterns}")
+    for name, solution in solutions.items():
+        if reason := _why_no_answer(solution, rules[name]):
             note(f"{name}: {reason}")
-    for name, refusal in refused.items():
+    for name, refusal in refusals.items():
         note(f"{name}: {refusal}")
+
+
+def _row(solution: Solution) -> dict[str, Any]:
+    row = {
+        "patterns": f"2^{math.log2(solution.n_patterns):.1f}" if solution.n_patterns else 0,
+        "count": _short_count(solution.n_patterns),
+        "features": solution.n_features,
+        "omit": getattr(solution.noise, "count", None),
+        "omission": getattr(solution.noise, "omission", None),
+        "commission": getattr(solution.noise, "commission", None),
+    }
+    error = float(f"{solution.error:.4g}")
+    if solution.solved_for != "error":
+        return row | {"max_error": error}
+    return row | {"error": f"<{LEAST_ERROR}" if solution.error < LEAST_ERROR else error}
 
 
 def _for_terminal(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -134,29 +97,20 @@ def _for_terminal(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
     }
 
 
-def _summary(plan: Plan) -> str:
-    aim = {
-        "patterns": "the most patterns",
-        "features": "the fewest features",
-        "noise": "the most omissions",
-        "error": "the exact error",
-    }[plan.unknown]
-    weight, density = plan.ensemble["weight"], plan.ensemble["density"] or 0.5
-    return f"{aim}, for random patterns of " + (f"weight {weight:,}" if weight else f"density {density:g}")
-
-
-def _why_no_answer(plan: Plan, rule: Rule) -> str:
-    is_filtered = isinstance(rule, Matcher) and rule.tolerance is not None and isinstance(plan.noise, Flip)
+def _why_no_answer(solution: Solution, rule: Rule) -> str:
+    is_filtered = (
+        isinstance(rule, Matcher) and rule.tolerance is not None and isinstance(solution.noise, Flip)
+    )
     advice = "; --tolerance lets it pass extra features" if is_filtered else ""
-    if plan.n_patterns == 0:
+    if solution.n_patterns == 0:
         return f"it rejects the right pattern too often, even when nothing else is stored{advice}"
-    if plan.n_features is None:
+    if solution.n_features is None:
         return f"no number of features brings the error this low{advice}"
-    return "the error is too high even with no omissions" if plan.noise is None else ""
+    return "the error is too high even with no omissions" if solution.noise is None else ""
 
 
-def _short_count(count: int | None) -> int | str | None:
+def _short_count(count: int) -> int | str:
     """Round a long count down to three digits. It may be too large for a float, or even for `str`."""
-    if count is None or count < 10**12:
+    if count < 10**12:
         return count
     return f"{Context(3, ROUND_FLOOR).plus(Decimal(count)):e}".replace("+", "")

@@ -1,32 +1,34 @@
 """How many patterns fit before recall fails: exact figures, asymptotic rates and published bounds."""
 
-from assocmem.theory.exact import capacity, error_curve, error_probability
-from assocmem.theory.formulas import (
+from assocmem.theory.bounds import grouped_union_estimate, hamming_union_bound, matcher_union_bound
+from assocmem.theory.classic import (
     clique_edge_density,
     clique_one_step_error,
+    hopfield_critical_load,
+    sdm_activation_probability,
+    willshaw_density,
+)
+from assocmem.theory.exact import capacity, error_curve, error_probability
+from assocmem.theory.numerics import TooLargeError
+from assocmem.theory.planning import highest_omission_rate, least_features, most_omissions
+from assocmem.theory.rates import (
     erasure_rate,
     grouped_likelihood_rate,
     grouped_matcher_rate,
-    grouped_union_estimate,
     grouped_union_exponent,
     hamming_rate,
-    hamming_union_bound,
-    hopfield_critical_load,
     matcher_rate,
-    matcher_union_bound,
     mutual_information,
-    sdm_activation_probability,
     union_bound_density,
     union_bound_rate,
-    willshaw_density,
     z_channel_best_density,
     z_channel_capacity,
     z_channel_rate,
 )
-from assocmem.theory.numerics import TooLargeError
-from assocmem.theory.planning import highest_omission_rate, least_features, most_omissions
+from assocmem.theory.solving import Solution, solve
 
 __all__ = [
+    "Solution",
     "TooLargeError",
     "capacity",
     "clique_edge_density",
@@ -48,6 +50,7 @@ __all__ = [
     "most_omissions",
     "mutual_information",
     "sdm_activation_probability",
+    "solve",
     "union_bound_density",
     "union_bound_rate",
     "willshaw_density",

@@ -1,5 +1,7 @@
 """The exact error and capacity of a memory of random patterns."""
 
+from __future__ import annotations
+
 import logging
 import math
 from collections.abc import Iterable
@@ -11,22 +13,32 @@ from assocmem.core.checks import check_count, check_probability
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import Rule, not_a_rule
 from assocmem.noise import BinaryNoise, Decay, Flip, Omit
-from assocmem.theory.count_rules import count_contests, level_contests
-from assocmem.theory.curves import Contests
-from assocmem.theory.numerics import MAX_FEATURES, MAX_WORK, Effort, Floats, Focus, TooLargeError, log
+from assocmem.theory.count_rules import count_rule_curve
+from assocmem.theory.curves import ErrorCurve
+from assocmem.theory.decay import decay_curve
+from assocmem.theory.numerics import (
+    MAX_FEATURES,
+    MAX_WORK,
+    RELATIVE_TOLERANCE,
+    Effort,
+    Floats,
+    Focus,
+    TooLargeError,
+    log,
+)
 from assocmem.theory.outcomes import Ensemble
-from assocmem.theory.weighted import weighted_contests
+from assocmem.theory.weighted import weighted_curve
 
 # Skipping less than this would take probabilities that a float cannot hold.
 LEAST_SKIPPED = 1e-280
 
-_RELATIVE_TOLERANCE = 1e-9
+# The first sum leaves out this much, which is precise enough for any error above 0.001.
 _FIRST_SKIPPED = 1e-12
 
 
 @dataclass(frozen=True)
 class Model:
-    """The arguments of `error_probability`, but for the number of patterns."""
+    """The arguments of `error_probability`, other than the number of patterns."""
 
     rule: Rule
     noise: BinaryNoise
@@ -54,8 +66,8 @@ class Model:
         if isinstance(self.noise, Decay) and (self.density not in (None, 0.5) or self.weight is not None):
             raise ValueError("under Decay the values are uniform, so neither density nor weight applies")
 
-    def contests(self, most_skipped: float, goal: Focus | float, limit: float = MAX_WORK) -> Contests:
-        """Return the contests, leaving out cases whose total chance is about `most_skipped` or less."""
+    def error_curve(self, most_skipped: float, goal: Focus | float, limit: float = MAX_WORK) -> ErrorCurve:
+        """Return the error curve, leaving out cases whose total chance is about `most_skipped` or less."""
         n = int(self.n_features)
         # The chance outside a contour of three binomials is about n^1.5 times the chance of one case on it.
         effort = Effort(max(most_skipped, LEAST_SKIPPED) / (10 * n**1.5), limit, goal)
@@ -66,13 +78,13 @@ class Model:
                 raise TooLargeError(
                     "a rule with rates per feature has no exact method with Decay or max_extra"
                 )
-            return weighted_contests(*prices, self.noise, ensemble, effort)
+            return weighted_curve(*prices, self.noise, ensemble, effort)
         max_extra = math.inf if self.max_extra is None else self.max_extra
         cost = rule.cost._replace(max_extra=min(rule.cost.max_extra, max_extra))
         if isinstance(self.noise, Decay):
-            return level_contests(cost, self.noise, n, effort)
+            return decay_curve(cost, self.noise, n, effort)
         assert isinstance(self.noise, Omit | Flip)
-        return count_contests(cost, self.noise, ensemble, effort)
+        return count_rule_curve(cost, self.noise, ensemble, effort)
 
 
 def _simplify(rule: Rule, n_features: int) -> tuple[Rule, tuple[Floats, Floats] | None]:
@@ -112,12 +124,16 @@ def error_probability(
 
     Parameters
     ----------
-    rule, noise
-        Any rule but a likelihood with a prior, and `Omit`, `Flip` or `Decay`.
+    rule : Rule
+        Any but a `Likelihood` with a prior or with frequencies.
+    noise : Omit, Flip or Decay
+    n_features : int
     n_patterns : int
         Of any size, such as 2**5000.
-    density, weight : optional
-        The chance that a feature is set, 1/2 by default, or else every pattern's exact count of ones.
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
     max_extra : int, optional
         Lets only the patterns with at most this many extra features compete, under any rule.
     abs_tol : float
@@ -156,7 +172,34 @@ def error_curve(
     max_extra: int | None = None,
     abs_tol: float = 0,
 ) -> Floats:
-    """Return `error_probability` for each of `n_patterns`, in little more time than one takes."""
+    """Return `error_probability` for each of `n_patterns`, in little more time than one takes.
+
+    Parameters
+    ----------
+    rule : Rule
+        Any but a `Likelihood` with a prior or with frequencies.
+    noise : Omit, Flip or Decay
+    n_features : int
+    n_patterns : iterable of int
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
+    max_extra : int, optional
+        Lets only the patterns with at most this many extra features compete, under any rule.
+    abs_tol : float
+        An absolute error that will do. It saves the long sums that a tiny probability needs.
+
+    Returns
+    -------
+    ndarray of float, shape (len(n_patterns),)
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> error_curve(am.Matcher(), am.noise.Omit(20), n_features=64, n_patterns=[100, 10_000]).round(3)
+    array([0.004, 0.22 ])
+    """
     return _errors(Model(rule, noise, n_features, density, weight, max_extra), n_patterns, abs_tol)
 
 
@@ -172,8 +215,31 @@ def capacity(
 ) -> int:
     """Return the most random patterns whose `error_probability` is at most `max_error`.
 
-    It is 0 if the rule rejects the right pattern more often than that. A count of more than nine digits is
-    rounded down to about nine.
+    Parameters
+    ----------
+    rule : Rule
+        Any but a `Likelihood` with a prior or with frequencies.
+    noise : Omit, Flip or Decay
+    n_features : int
+    max_error : float
+        The share of recalls that may fail.
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
+    max_extra : int, optional
+        Lets only the patterns with at most this many extra features compete, under any rule.
+
+    Returns
+    -------
+    int
+        0 if the rule rejects the right pattern more often than `max_error`. A count of more than nine digits
+        is rounded down to about nine.
+
+    Raises
+    ------
+    TooLargeError
+        If only simulation can give the figure.
 
     Examples
     --------
@@ -183,7 +249,7 @@ def capacity(
     """
     model = Model(rule, noise, n_features, density, weight, max_extra)
     max_error = check_max_error(max_error)
-    return model.contests(max_error * _RELATIVE_TOLERANCE, max_error).capacity(max_error)
+    return model.error_curve(max_error * RELATIVE_TOLERANCE, max_error).capacity(max_error)
 
 
 def check_max_error(max_error: float) -> float:
@@ -203,19 +269,19 @@ def _errors(model: Model, n_patterns: Iterable[int], abs_tol: float) -> Floats:
     counts = [check_n_patterns(count) for count in n_patterns]
     most_skipped = max(_FIRST_SKIPPED, check_probability("abs_tol", abs_tol))
     fewest, most = min(counts, default=1), max(counts, default=1)
-    contests = model.contests(most_skipped, Focus(fewest, most, most_skipped))
+    curve = model.error_curve(most_skipped, Focus(fewest, most, most_skipped))
     while True:
-        errors: Floats = np.array([contests.error(count) for count in counts])
-        # A lone pattern fails only by being rejected, so its error of 0 says nothing of the depth needed.
+        errors: Floats = np.array([curve.error(count) for count in counts])
+        # A lone pattern fails only by being rejected, so an error of 0 there needs no rarer cases.
         least = errors.min(initial=1, where=(errors > 0) | (np.array(counts, object) > 1))
-        allowed = max(least * _RELATIVE_TOLERANCE, abs_tol, LEAST_SKIPPED)
-        if contests.skipped <= allowed or most_skipped <= LEAST_SKIPPED:
+        allowed = max(least * RELATIVE_TOLERANCE, abs_tol, LEAST_SKIPPED)
+        if curve.skipped <= allowed or most_skipped <= LEAST_SKIPPED:
             return errors
         most_skipped = min(max(allowed, most_skipped**2), most_skipped / 10)
         try:
-            contests = model.contests(most_skipped, Focus(fewest, most, most_skipped), MAX_WORK / 3)
+            curve = model.error_curve(most_skipped, Focus(fewest, most, most_skipped), MAX_WORK / 3)
         except TooLargeError:
-            if contests.skipped > least * 1e-3:
+            if curve.skipped > least * 1e-3:
                 message = "the error is too small to resolve; giving an upper bound within %.0e of it"
-                logging.getLogger("assocmem").info(message, contests.skipped)
-            return np.minimum(errors + contests.skipped, 1)
+                logging.getLogger("assocmem").info(message, curve.skipped)
+            return np.minimum(errors + curve.skipped, 1)

@@ -14,9 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from assocmem.core.bits import frozen
 
+# Every sum tabulates a binomial over all features, so even the simplest case costs this much work.
 MAX_FEATURES = 1_000_000
 
-# Work is counted in cells: one pair (extra, missing) of a target or a rival, scored and sorted.
+# The cases left out of a sum may change it by this share at most, so figures have nine digits.
+RELATIVE_TOLERANCE = 1e-9
+
+# Work is counted in cells: one pair (extra, missing) of a pattern, scored and sorted. The limit keeps
+# the wait for one figure to seconds.
 MAX_WORK = 150_000_000
 
 # What NumPy's overhead for one small array operation is worth, in cells.
@@ -134,11 +139,11 @@ def last_within(error_at: Callable[[int], float], max_error: float, good: int, b
         trial = good + step if bad > good else good - step
         error = error_at(trial)
         is_within = error <= max_error
-        # The Illinois step: an end that stays twice loses half its pull.
-        pull = 0.5 if is_within == was_within else 1
+        # The Illinois method: halve the value at an end that has stayed put twice, so that it moves too.
+        damping = 0.5 if is_within == was_within else 1
         if is_within:
-            good, under, over = trial, excess(error), over * pull
+            good, under, over = trial, excess(error), over * damping
         else:
-            bad, under, over = trial, under * pull, excess(error)
+            bad, under, over = trial, under * damping, excess(error)
         was_within = is_within
     return good

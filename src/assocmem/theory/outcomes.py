@@ -1,4 +1,4 @@
-"""What the noise makes of a random target: the cue's weight, and the target's extra and missing features."""
+"""The joint distribution of a cue's weight and of its target's extra and missing features."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -61,15 +61,15 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Cues:
-    """The likely weights of a cue, rising. The many outcomes `at` each are listed on demand."""
+class CueDistribution:
+    """The likely weights of a cue, in rising order. `at(weight)` lists the outcomes for one of them."""
 
     weights: list[int]
     at: Callable[[int], Outcomes]
     skipped: float
 
 
-def find_cues(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Cues:
+def cue_distribution(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> CueDistribution:
     """Return every outcome whose chance is at least the floor."""
     if isinstance(noise, Flip) and ensemble.weight is None:
         omission, commission = noise.rates(ensemble.n_features)
@@ -78,7 +78,7 @@ def find_cues(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Cues:
     outcomes = _list_outcomes(noise, ensemble, effort)
     firsts = np.flatnonzero(np.diff(outcomes.cue_weight, prepend=-1, append=-1)).tolist()
     places = {int(outcomes.cue_weight[start]): slice(start, stop) for start, stop in pairwise(firsts)}
-    return Cues(list(places), lambda w: replace(outcomes[places[w]], skipped=0), outcomes.skipped)
+    return CueDistribution(list(places), lambda w: replace(outcomes[places[w]], skipped=0), outcomes.skipped)
 
 
 def _list_outcomes(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Outcomes:
@@ -88,13 +88,13 @@ def _list_outcomes(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> Ou
         if len(groups) == 1:
             return _after_omitting(groups[0][1], ensemble, effort.floor)
         floor = _floor_given_weight(ensemble, effort)
-        steps = [_after_omitting(count, Ensemble(size, ensemble.density), floor) for size, count in groups]
-        return _join_parts(steps, ensemble, effort)
+        parts = [_after_omitting(count, Ensemble(size, ensemble.density), floor) for size, count in groups]
+        return _join_parts(parts, ensemble, effort)
     omission, commission = noise.rates(n_features)
     if np.ptp(omission) or np.ptp(commission):
         check_work(n_features * 20 * CALL_WORK, effort.limit)
-        steps = [_one_feature(ensemble.density, q, xi) for q, xi in zip(omission, commission, strict=True)]
-        return _join_parts(steps, ensemble, effort)
+        parts = [_one_feature(ensemble.density, q, xi) for q, xi in zip(omission, commission, strict=True)]
+        return _join_parts(parts, ensemble, effort)
     assert ensemble.weight is not None
     extra, missing = (
         _chances(n_features - ensemble.weight, commission[0]),
@@ -142,7 +142,9 @@ def _after_omitting(count: int, ensemble: Ensemble, floor: float) -> Outcomes:
     return Outcomes(weight - missing, np.zeros_like(weight), missing, probability, skipped)[is_kept]
 
 
-def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effort: Effort) -> Cues:
+def _after_flipping(
+    omission: float, commission: float, ensemble: Ensemble, effort: Effort
+) -> CueDistribution:
     """Given the cue, the target's extra and missing features are independent binomials."""
     n, p = ensemble.n_features, ensemble.density
     added, dropped = (1 - p) * commission, p * omission
@@ -159,7 +161,7 @@ def _after_flipping(omission: float, commission: float, ensemble: Ensemble, effo
         return Outcomes(np.broadcast_to(w, len(pairs)), *pairs.cases(), pairs.skipped)
 
     check_work(len(cue_weights) * (2 * len(pairs_at(int(chances.argmax()))) + n / 2), effort.limit)
-    return Cues(cue_weights.tolist(), outcomes_at, float(chances[chances < effort.floor].sum()))
+    return CueDistribution(cue_weights.tolist(), outcomes_at, float(chances[chances < effort.floor].sum()))
 
 
 def _one_feature(p: float, q: float, xi: float) -> Outcomes:

@@ -1,5 +1,7 @@
 """Solve for the features that a memory needs, or for the noise that it bears."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from functools import cache
@@ -11,12 +13,15 @@ from assocmem.core.likelihood import Likelihood
 from assocmem.core.rules import Rule
 from assocmem.noise import Flip, Omit
 from assocmem.theory.exact import Model, check_max_error, check_n_patterns
-from assocmem.theory.formulas import mutual_information
 from assocmem.theory.numerics import MAX_FEATURES, MAX_WORK, Focus, last_within
+from assocmem.theory.rates import mutual_information
 
+# A rate is found to three decimals.
 _RATE_STEPS = 1000
-# A search takes a dozen steps or so.
-_WORK_A_STEP = MAX_WORK / 4
+# A search takes about a dozen sums, so each may have only a part of the work that one figure may.
+_WORK_PER_STEP = MAX_WORK / 4
+# A search only compares errors with the limit, and five digits are enough for that.
+_SEARCH_TOLERANCE = 1e-5
 
 
 def least_features(
@@ -28,13 +33,34 @@ def least_features(
     density: float | None = None,
     weight: int | None = None,
 ) -> int | None:
-    """Return the fewest features that keep the error within `max_error`, or None if no width does.
+    """Return the fewest features that keep the error within `max_error`.
 
-    Counts are whole, so the error can wobble as the width grows. The answer is within the limit, and one
-    feature fewer is not. Widths up to a million are tried.
+    Counts are whole, so the error does not fall quite steadily as the width grows. The answer is within the
+    limit, and one feature fewer is not.
 
+    Parameters
+    ----------
+    rule : Rule
+    noise : Omit or Flip
+        The same for all features, since groups would fix their number.
+    n_patterns : int
+        Of any size, such as 2**5000.
+    max_error : float
+        The share of recalls that may fail.
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
+
+    Returns
+    -------
+    int or None
+        None if no width up to a million will do.
+
+    Examples
+    --------
     >>> import assocmem as am
-    >>> least_features(am.Matcher(), Flip(omission=0.5), n_patterns=10**6)
+    >>> least_features(am.Matcher(), am.noise.Flip(omission=0.5), n_patterns=10**6)
     99
     """
     if not isinstance(noise, Omit | Flip):
@@ -62,7 +88,8 @@ def least_features(
         if error_at(wide) <= max_error:
             return last_within(error_at, max_error, wide, widths[-1])
         if has_filter and rejected_at(wide) > max_error:
-            # A filter rejects the target more often the wider it is, so any answer lies in a dip behind us.
+            # A limit on extra or missing features rejects more targets as the width grows. The error has
+            # passed its minimum, so any answer lies among the last few widths.
             narrow = widths[max(0, len(widths) - 3)]
             wide = _lowest_between(error_at, narrow, wide)
             return last_within(error_at, max_error, wide, narrow) if error_at(wide) <= max_error else None
@@ -79,8 +106,28 @@ def most_omissions(
     density: float | None = None,
     weight: int | None = None,
 ) -> int | None:
-    """Return the largest count for `Omit` within `max_error`, or None if even clean cues fail too often.
+    """Return the largest count for `Omit` that keeps the error within `max_error`.
 
+    Parameters
+    ----------
+    rule : Rule
+    n_features : int
+    n_patterns : int
+        Of any size, such as 2**5000.
+    max_error : float
+        The share of recalls that may fail.
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
+
+    Returns
+    -------
+    int or None
+        None if even clean cues fail too often.
+
+    Examples
+    --------
     >>> import assocmem as am
     >>> most_omissions(am.Matcher(), n_features=128, n_patterns=10**6)
     40
@@ -102,10 +149,34 @@ def highest_omission_rate(
     density: float | None = None,
     weight: int | None = None,
 ) -> float | None:
-    """Return the highest omission rate for `Flip` within `max_error`, rounded down to 0.001.
+    """Return the highest omission rate for `Flip` that keeps the error within `max_error`.
 
-    It is None if recall fails too often with no omission at all. A `Likelihood` rule is given the true
-    rates at each step, in place of its own.
+    Parameters
+    ----------
+    rule : Rule
+        A `Likelihood` is given the true rates at each step, in place of its own.
+    n_features : int
+    n_patterns : int
+        Of any size, such as 2**5000.
+    max_error : float
+        The share of recalls that may fail.
+    commission : float
+        The rate at which a 0 becomes 1.
+    density : float, optional
+        The chance that a feature of a pattern is set. The default is 1/2.
+    weight : int, optional
+        In place of a density: the exact number of ones in every pattern.
+
+    Returns
+    -------
+    float or None
+        Rounded down to 0.001. None if recall fails too often with no omission at all.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> highest_omission_rate(am.Hamming(), n_features=64, n_patterns=1000, commission=0.01)
+    0.331
     """
     if check_probability("commission", commission) == 1:
         raise ValueError("commission must be below 1, or a cue says nothing of its pattern")
@@ -125,20 +196,20 @@ def _too_few_features(noise: Omit | Flip, n_patterns: int, max_error: float, den
     n_bits = max(0, (1 - max_error) * math.log2(n_patterns) - 1)
     if isinstance(noise, Omit):
         return max(int(n_bits), noise.groups(1)[0][1])
-    bits_a_feature = 1 if density is None else mutual_information(density, noise.omission, noise.commission)
-    return int(n_bits / max(float(bits_a_feature), 1e-12))
+    bits_per_feature = 1 if density is None else mutual_information(density, noise.omission, noise.commission)
+    return int(n_bits / max(float(bits_per_feature), 1e-12))
 
 
 def _error_function(
     model_at: Callable[[int], Model], n_patterns: int, max_error: float
 ) -> Callable[[int], float]:
     """Return an upper bound on the error, just precise enough to compare with `max_error`."""
-    count, most_skipped = check_n_patterns(n_patterns), check_max_error(max_error) * 1e-5
+    count, most_skipped = check_n_patterns(n_patterns), check_max_error(max_error) * _SEARCH_TOLERANCE
 
     @cache
     def error_at(value: int) -> float:
-        contests = model_at(value).contests(most_skipped, Focus(count, count, most_skipped), _WORK_A_STEP)
-        return contests.error(count) + contests.skipped
+        curve = model_at(value).error_curve(most_skipped, Focus(count, count, most_skipped), _WORK_PER_STEP)
+        return curve.error(count) + curve.skipped
 
     return error_at
 
@@ -150,7 +221,7 @@ def _most_noise(error_at: Callable[[int], float], max_error: float, most: int) -
 
 
 def _lowest_between(error_at: Callable[[int], float], low: int, high: int) -> int:
-    """Ternary search. Narrow memories all fail alike, so a tie leads to the wider side."""
+    """Find the least error by ternary search. Too few features all give the same error, so ties go right."""
     while high - low > 2:
         left, right = low + (high - low) // 3, high - (high - low) // 3
         low, high = (low, right) if error_at(left) < error_at(right) - 1e-9 else (left, high)

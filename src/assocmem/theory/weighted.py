@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assocmem.noise import Flip, Omit
-from assocmem.theory.curves import Contests, Standings, rank
+from assocmem.theory.curves import ErrorCurve, PairwiseErrors, compare_costs
 from assocmem.theory.numerics import (
     CALL_WORK,
     Effort,
@@ -22,13 +22,14 @@ from assocmem.theory.numerics import (
     log,
     log_binomial,
 )
-from assocmem.theory.outcomes import Ensemble, find_cues
+from assocmem.theory.outcomes import Ensemble, cue_distribution
 
+# The work at least doubles with each group, so more could never be within the limit.
 _MAX_GROUPS = 24
 
 
 class _Cells(NamedTuple):
-    """What a pattern can be in some of the features. All three add up over groups."""
+    """The cases of a pattern within some groups of features. All three fields add up over groups."""
 
     cost: Floats
     log_probability: Floats
@@ -46,12 +47,12 @@ class _Group(NamedTuple):
         cost = np.where(extra, self.per_extra, 0) * extra + np.where(missing, self.per_missing, 0) * missing
         return _Cells(cost, log_probability, (cue_weight - extra + missing).astype(np.float64))
 
-    def rival_shape(self, cue_weight: int) -> tuple[int, int]:
+    def competitor_shape(self, cue_weight: int) -> tuple[int, int]:
         n_extra = cue_weight if self.per_extra < math.inf else 0
         return n_extra + 1, (self.size - cue_weight if self.per_missing < math.inf else 0) + 1
 
-    def rivals(self, cue_weight: int, density: float) -> _Cells:
-        extra, missing = np.indices(self.rival_shape(cue_weight)).reshape(2, -1)
+    def competitors(self, cue_weight: int, density: float) -> _Cells:
+        extra, missing = np.indices(self.competitor_shape(cue_weight)).reshape(2, -1)
         log_extra, log_missing = (
             log_binomial(cue_weight, 1 - density),
             log_binomial(self.size - cue_weight, density),
@@ -59,15 +60,17 @@ class _Group(NamedTuple):
         return self.cells(cue_weight, extra, missing, log_extra[extra] + log_missing[missing])
 
 
-def weighted_contests(
+def weighted_curve(
     per_extra: Floats, per_missing: Floats, noise: Omit | Flip, ensemble: Ensemble, effort: Effort
-) -> Contests:
-    """Return the contests of a rule that charges each extra and each missing feature its own price."""
+) -> ErrorCurve:
+    """Return the error curve of a rule that charges each extra and each missing feature its own price."""
     groups = _find_groups(per_extra, per_missing, noise)
     # Groups have independent features. A constant weight enters afterwards, as a condition on the total.
     scale = math.exp(-ensemble.log_chance_of_weight)
-    share = Effort(effort.floor / scale, effort.limit / 10)
-    found = [find_cues(group.noise, Ensemble(group.size, ensemble.density), share) for group in groups]
+    per_group = Effort(effort.floor / scale, effort.limit / 10)
+    found = [
+        cue_distribution(group.noise, Ensemble(group.size, ensemble.density), per_group) for group in groups
+    ]
     overhead = math.prod(len(cues.weights) for cues in found) * (30 + 6 * len(groups)) * CALL_WORK
     check_work(overhead, effort.limit)
     cues = [{w: each.at(w) for w in each.weights} for each in found]
@@ -75,26 +78,30 @@ def weighted_contests(
     skipped = sum(each.skipped for each in found) + sum(
         cases.skipped for cue in cues for cases in cue.values()
     )
-    n_rivals = [sum(math.prod(g.rival_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)]
-    check_work(math.prod(n_rivals) + 4 * math.prod(n_targets) + overhead, effort.limit)
+    n_competitors = [
+        sum(math.prod(g.competitor_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)
+    ]
+    check_work(math.prod(n_competitors) + 4 * math.prod(n_targets) + overhead, effort.limit)
 
     sides = [
         [
             (
                 group.cells(w, cases.extra, cases.missing, log(cases.probability)),
-                group.rivals(w, ensemble.density),
+                group.competitors(w, ensemble.density),
             )
             for w, cases in cue.items()
         ]
         for group, cue in zip(groups, cues, strict=True)
     ]
 
-    def standings(choice: tuple[tuple[_Cells, _Cells], ...]) -> Standings:
-        target, rival = (_combine(side, ensemble.weight) for side in zip(*choice, strict=True))
+    def pairwise_errors(choice: tuple[tuple[_Cells, _Cells], ...]) -> PairwiseErrors:
+        target, competitor = (_combine(side, ensemble.weight) for side in zip(*choice, strict=True))
         probability = np.exp(target.log_probability) * scale
-        return rank(target.cost, probability, rival.cost, rival.log_probability + math.log(scale))
+        return compare_costs(
+            target.cost, probability, competitor.cost, competitor.log_probability + math.log(scale)
+        )
 
-    return Contests(map(standings, product(*sides)), scale * skipped)
+    return ErrorCurve(map(pairwise_errors, product(*sides)), scale * skipped)
 
 
 def _combine(groups: tuple[_Cells, ...], weight: int | None) -> _Cells:
