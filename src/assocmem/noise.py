@@ -4,10 +4,12 @@
 binary patterns gives `Patterns`. The same seed corrupts the same patterns alike in every form.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias, overload
+from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,25 +23,49 @@ __all__ = ["BinaryNoise", "Decay", "Flip", "Omit", "Perturb"]
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 Rates: TypeAlias = float | Sequence[float] | NDArray[np.floating[Any]]
+Value = TypeVar("Value", bound=np.number[Any] | np.bool)
 
 # Rows are corrupted in chunks of about this many ones, which bounds the memory in use.
 _CHUNK_ONES = 2**20
 
 
 class BinaryNoise(ABC):
-    """Noise on binary patterns. Its cost follows the ones that it reads and writes, not the width."""
+    """Noise on binary patterns. Its time grows with the ones that it reads and writes, not with the width.
+
+    Examples
+    --------
+    >>> noise = Omit(1)
+    >>> noise.check_width(4)
+    >>> noise.apply(np.array([[1, 1, 0, 0]]), rng=0).sum(axis=1)
+    array([1])
+    """
 
     @overload
     def apply(self, patterns: Patterns, rng: Seed = None) -> Patterns: ...
     @overload
-    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Any: ...
-    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Any:
-        """Return a corrupted copy of each pattern. `rng` is a seed or a NumPy generator."""
+    def apply(self, patterns: NDArray[Value], rng: Seed = None) -> NDArray[Value]: ...
+    @overload
+    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Patterns: ...
+    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Patterns | NDArray[np.generic]:
+        """Return a corrupted copy of each pattern.
+
+        Parameters
+        ----------
+        patterns : shape (n_patterns, n_features) or (n_features,)
+            In any form that `assocmem.Memory` takes.
+        rng : int, Generator or None
+            None draws fresh noise at each call.
+
+        Returns
+        -------
+        ndarray or Patterns
+            For an array of numbers, one of the same shape and type. For any other form, `Patterns`.
+        """
         source, generator = as_patterns(patterns), np.random.default_rng(rng)
         n_features = source.n_features
         self.check_width(n_features)
-        ones_a_row = source.weights.sum() / max(1, len(source)) + self._most_added(n_features)
-        size = max(1, int(_CHUNK_ONES / (1 + ones_a_row)))
+        ones_per_row = source.weights.sum() / max(1, len(source)) + self._most_ones_added(n_features)
+        size = max(1, int(_CHUNK_ONES / (1 + ones_per_row)))
         chunks = (source.bits.take(slice(row, row + size)) for row in range(0, max(1, len(source)), size))
         parts = (self._corrupt(chunk.to_sparse(), generator) for chunk in chunks)
         is_packed = isinstance(source.bits, PackedBits)
@@ -50,12 +76,17 @@ class BinaryNoise(ABC):
 
     @abstractmethod
     def check_width(self, n_features: int) -> None:
-        """Raise ValueError if this noise cannot apply to patterns of `n_features`."""
+        """Raise ValueError if this noise cannot apply to patterns of `n_features`.
+
+        Parameters
+        ----------
+        n_features : int
+        """
 
     @abstractmethod
     def _corrupt(self, bits: SparseBits, rng: np.random.Generator) -> SparseBits: ...
 
-    def _most_added(self, n_features: int) -> float:
+    def _most_ones_added(self, n_features: int) -> float:
         return 0
 
 
@@ -84,14 +115,40 @@ class Omit(BinaryNoise):
     def __post_init__(self) -> None:
         if np.ndim(self.count) and self.group_sizes is None:
             raise ValueError("a count for each group needs group_sizes, the number of features in each")
-        _settle_groups(self, "count", check_count)
+        _check_and_freeze(self, "count", check_count)
 
     def groups(self, n_features: int) -> list[tuple[int, int]]:
-        """Return each group's number of features and of omissions."""
+        """Return each group's number of features and of omissions.
+
+        Parameters
+        ----------
+        n_features : int
+
+        Returns
+        -------
+        list of (int, int)
+
+        Examples
+        --------
+        >>> Omit([0, 2], group_sizes=[3, 2]).groups(5)
+        [(3, 0), (2, 2)]
+        """
         sizes = self.group_sizes or [n_features]
         return list(zip(sizes, np.broadcast_to(self.count, len(sizes)).tolist(), strict=True))
 
     def check_width(self, n_features: int) -> None:
+        """Raise ValueError unless the groups cover `n_features`, and each has room for its omissions.
+
+        Parameters
+        ----------
+        n_features : int
+
+        Examples
+        --------
+        >>> Omit(9).check_width(8)
+        Traceback (most recent call last):
+        ValueError: cannot omit 9 of 8 features
+        """
         _check_cover(self.group_sizes, n_features)
         for size, count in self.groups(n_features):
             if count > size:
@@ -113,8 +170,11 @@ class Omit(BinaryNoise):
 class Flip(BinaryNoise):
     """Turn each 1 into 0 at the rate `omission`, and each 0 into 1 at the rate `commission`.
 
-    Each rate is one number or one per feature. With `group_sizes`, which splits the features into
-    consecutive groups, it is one number or one per group.
+    Parameters
+    ----------
+    omission, commission : float, one per feature, or one per group
+    group_sizes : sequence of int, optional
+        Splits the features into consecutive groups.
 
     Examples
     --------
@@ -128,11 +188,25 @@ class Flip(BinaryNoise):
     group_sizes: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
-        _settle_groups(self, "omission", check_probability)
-        _settle_groups(self, "commission", check_probability)
+        _check_and_freeze(self, "omission", check_probability)
+        _check_and_freeze(self, "commission", check_probability)
 
     def rates(self, n_features: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return each feature's rate of omission and of commission."""
+        """Return each feature's rate of omission and of commission.
+
+        Parameters
+        ----------
+        n_features : int
+
+        Returns
+        -------
+        omission, commission : ndarray of float, shape (n_features,)
+
+        Examples
+        --------
+        >>> Flip(omission=[0.1, 0.5], group_sizes=[1, 2]).rates(3)
+        (array([0.1, 0.5, 0.5]), array([0., 0., 0.]))
+        """
 
         def spread(rate: Rates) -> NDArray[np.float64]:
             is_per_group = self.group_sizes is not None and np.ndim(rate)
@@ -142,12 +216,24 @@ class Flip(BinaryNoise):
         return spread(self.omission), spread(self.commission)
 
     def check_width(self, n_features: int) -> None:
+        """Raise ValueError unless the rates, or their groups, cover `n_features`.
+
+        Parameters
+        ----------
+        n_features : int
+
+        Examples
+        --------
+        >>> Flip(omission=[0.1, 0.2]).check_width(3)
+        Traceback (most recent call last):
+        ValueError: got 2 rates of omission for 3 features
+        """
         _check_cover(self.group_sizes, n_features)
         for name, rate in ("omission", self.omission), ("commission", self.commission):
             if self.group_sizes is None and np.ndim(rate) and np.size(rate) != n_features:
                 raise ValueError(f"got {np.size(rate):,} rates of {name} for {n_features:,} features")
 
-    def _most_added(self, n_features: int) -> float:
+    def _most_ones_added(self, n_features: int) -> float:
         return float(np.max(self.commission)) * n_features
 
     def _corrupt(self, bits: SparseBits, rng: np.random.Generator) -> SparseBits:
@@ -169,7 +255,12 @@ class Flip(BinaryNoise):
 class Decay(BinaryNoise):
     """Lower the values of a thermometer code: each keeps falling one level with probability `rate`.
 
-    A value is `n_bits` consecutive features, of which the first few are set. It stops falling at 0.
+    Parameters
+    ----------
+    rate : float
+        The chance of falling one more level. A value stops falling at 0.
+    n_bits : int
+        A value is this many consecutive features, of which the first few are set.
 
     Examples
     --------
@@ -186,6 +277,18 @@ class Decay(BinaryNoise):
         check_count("n_bits", self.n_bits, least=1)
 
     def check_width(self, n_features: int) -> None:
+        """Raise ValueError unless `n_features` is a whole number of values.
+
+        Parameters
+        ----------
+        n_features : int
+
+        Examples
+        --------
+        >>> Decay(0.5, n_bits=4).check_width(6)
+        Traceback (most recent call last):
+        ValueError: 6 features do not divide into values of 4 bits
+        """
         if n_features % self.n_bits:
             raise ValueError(f"{n_features:,} features do not divide into values of {self.n_bits:,} bits")
 
@@ -208,6 +311,13 @@ class Perturb:
     Each moves by an amount drawn evenly from -max_error..max_error without 0. Nothing is clipped, so an
     entry can leave a memory's bounds.
 
+    Parameters
+    ----------
+    count : int
+        The entries to change in each pattern.
+    max_error : int
+        The largest change.
+
     Examples
     --------
     >>> np.count_nonzero(Perturb(2, max_error=5).apply(np.zeros((3, 10), int), rng=0), axis=1)
@@ -222,7 +332,19 @@ class Perturb:
         check_count("max_error", self.max_error, least=1, most=2**62)
 
     def apply(self, patterns: ArrayLike, rng: Seed = None) -> NDArray[np.int64]:
-        """Return a corrupted copy, as int64, of one pattern or of shape (n_patterns, n_features)."""
+        """Return a corrupted copy of each pattern.
+
+        Parameters
+        ----------
+        patterns : integer array, shape (n_patterns, n_features) or (n_features,)
+        rng : int, Generator or None
+            None draws fresh noise at each call.
+
+        Returns
+        -------
+        ndarray of int64
+            In the shape of `patterns`.
+        """
         source, generator = np.asarray(patterns), np.random.default_rng(rng)
         if source.dtype.kind not in "biu":
             raise TypeError(f"patterns must be integers, got {source.dtype}")
@@ -239,7 +361,7 @@ class Perturb:
         return source.astype(np.int64) + errors
 
 
-def _settle_groups(noise: Omit | Flip, name: str, check: Any) -> None:
+def _check_and_freeze(noise: Omit | Flip, name: str, check: Any) -> None:
     """Check one field against the group sizes, and make both hashable."""
     value, sizes = getattr(noise, name), noise.group_sizes
     if sizes is not None:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import assocmem as am
-from assocmem.cli.sweeps import BINARY, DECODERS
+from assocmem.cli.sweeps import DECODERS, NETWORKS_AND_RULES
 
 SMALL = ["--features", 32, "--patterns", "50,200", "--omit", 8, "--trials", 200]
 
@@ -30,10 +30,10 @@ def test_the_command_gives_the_counts_of_the_library(cli, tmp_path):
 
 
 def test_every_binary_memory_runs(cli):
-    names = [f"{name}:n_addresses=100" if name == "sdm" else name for name in BINARY]
+    names = [f"{name}:n_addresses=100" if name == "sdm" else name for name in NETWORKS_AND_RULES]
     task = ["--features", 64, "--clusters", 4, "--patterns", 100, "--omission", "10%", "--trials", 1]
     rows = rows_of(cli("simulate", *names, *task))
-    assert len({row["memory"] for row in rows}) == len(BINARY)
+    assert len({row["memory"] for row in rows}) == len(NETWORKS_AND_RULES)
     assert "Likelihood(omission=0.1, commission=0.0)" in [row["memory"] for row in rows]
 
 

@@ -6,13 +6,15 @@ import pytest
 
 import assocmem as am
 from assocmem.core.intervals import binomial_interval
-from assocmem.simulation.counts import Point, Setup, Tally
+from assocmem.simulation.counts import Point, SeedCounts, Setup
 
 SETUP = Setup("Hamming", "Flip(omission=0.1, commission=0.0)", "density 0.5", 32, 100, 0)
 
 
 def counts_of(errors_by_batch, seed=0):
-    return am.Counts([Point(SETUP, {seed: reduce(Tally.with_batch, errors_by_batch, Tally())}, 3200)])
+    return am.Counts(
+        [Point(SETUP, {seed: reduce(SeedCounts.with_batch, errors_by_batch, SeedCounts())}, 3200)]
+    )
 
 
 def test_a_seeded_trial_counts_once():

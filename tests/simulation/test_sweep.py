@@ -1,5 +1,7 @@
 import pickle
 from concurrent.futures import Executor, Future
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -98,6 +100,30 @@ def test_an_interrupted_run_resumes_where_it_stopped(tmp_path):
     assert resumed == am.Counts.read(path) == am.simulate(small_sweep(), 300)
 
 
+def test_a_class_is_built_to_suit_each_point():
+    noises = [Flip(omission=0.3, commission=0.1), Flip(omission=0.4, commission=0.1)]
+    classes = [am.Likelihood, partial(am.Likelihood, omission=0.2), partial(Hopfield, learning="projection")]
+    counts = am.simulate(am.Sweep(classes, noises, n_features=[24, 32], n_patterns=8), 100)
+    expected = am.Counts()
+    for noise, width in product(noises, [24, 32]):
+        built = [
+            am.Likelihood(noise.omission, 0.1),
+            am.Likelihood(0.2, 0.1),
+            Hopfield(width, learning="projection"),
+        ]
+        expected += am.simulate(am.Sweep(built, noise, n_features=width, n_patterns=8), 100)
+    assert counts == expected
+    assert len(counts) == 12
+
+
+def test_one_call_merges_and_adds_the_exact_error(tmp_path):
+    sweep = am.Sweep(am.Hamming(), Omit(8), n_features=32, n_patterns=50)
+    other = am.simulate(sweep, 100, rng=1)
+    counts = am.simulate(sweep, 100, merge=other, exact=True, resume=tmp_path / "counts.csv")
+    assert counts == (other + am.simulate(sweep, 100)).with_exact() == am.Counts.read(tmp_path / "counts.csv")
+    assert (counts[0].n_trials, counts[0].exact > 0) == (200, True)
+
+
 def test_an_error_in_a_batch_is_raised():
     with pytest.raises(ValueError, match="thermometer"):
         am.simulate(am.Sweep(am.Matcher(), am.noise.Decay(0.1, n_bits=4), n_features=8, n_patterns=100))
@@ -165,6 +191,7 @@ def filled():
         (Hopfield(9), Omit(1), {"n_features": 8}, "Hopfield has 9 features"),
         (CliqueNetwork(2, 4), Omit(1), {"density": 0.5}, "cannot store patterns of density 0.5"),
         (filled(), Omit(1), {}, "needs an empty memory"),
+        (am.Likelihood, Omit(1), {"n_features": 8}, "Likelihood needs omission"),
         ("matcher", Omit(1), {}, "expected a rule"),
         (am.ConstraintMemory([[1, 1]]), Perturb(1), {}, "takes no sizes"),
         (am.ConstraintMemory([[1, 1]]), Omit(1), {"n_patterns": None}, "needs the noise Perturb"),

@@ -1,6 +1,5 @@
 """`assocmem simulate`: measure error rates by seeded trials."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,63 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import assocmem
-from assocmem.cli.options import Output, Scheduler, Threads, cluster_client, with_option_groups
+from assocmem.cli.options import Output, Scheduler, Threads, cluster_client, parse_count, with_option_groups
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
+from assocmem.cli.simulate_options import TRIALS_PANEL, TaskFlags, option
 
 if TYPE_CHECKING:
     from assocmem.simulation.counts import Counts
-
-_PATTERNS, _NOISE, _GRAPH, _RUN = "Patterns", "Noise", "The constraint memory", "Trials"
-
-
-def _option(panel: str, name: str, metavar: str, help: str, **settings: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **settings)
-
-
-@dataclass(frozen=True)
-class TaskFlags:
-    """The patterns, the noise, and what counts as right."""
-
-    features: Annotated[str | None, _option(_PATTERNS, "--features", "LIST", "Features of a pattern.")] = None
-    patterns: Annotated[str | None, _option(_PATTERNS, "--patterns", "LIST", "Patterns stored.")] = None
-    density: Annotated[
-        str | None, _option(_PATTERNS, "--density", "P", "The chance of a 1.", show_default="0.5")
-    ] = None
-    weight: Annotated[str | None, _option(_PATTERNS, "--weight", "N", "Exactly this many ones.")] = None
-    clusters: Annotated[
-        int | None, _option(_PATTERNS, "--clusters", "N", "One 1 in each of N equal clusters.", min=1)
-    ] = None
-    omit: Annotated[str | None, _option(_NOISE, "--omit", "LIST", "Drop exactly this many ones.")] = None
-    omission: Annotated[str | None, _option(_NOISE, "--omission", "LIST", "The chance that a 1 is lost.")] = (
-        None
-    )
-    commission: Annotated[
-        str | None, _option(_NOISE, "--commission", "LIST", "The chance that a 0 becomes 1.")
-    ] = None
-    flip: Annotated[str | None, _option(_NOISE, "--flip", "LIST", "The chance that any bit flips.")] = None
-    groups: Annotated[
-        str | None,
-        _option(
-            _NOISE,
-            "--groups",
-            "SIZES",
-            "Runs of features, each with its own noise or range: `--groups 50,50 --omit 0,10:20:5`.",
-        ),
-    ] = None
-    perturb: Annotated[str | None, _option(_GRAPH, "--perturb", "LIST", "Change this many nodes.")] = None
-    amplitude: Annotated[int, _option(_GRAPH, "--amplitude", "N", "The largest change.", min=1)] = 5
-    constraints: Annotated[
-        int | None,
-        _option(_GRAPH, "--constraints", "N", "Constraints of the graph.", show_default="half the features"),
-    ] = None
-    degree: Annotated[int, _option(_GRAPH, "--degree", "N", "Constraints of each node.")] = 5
-    graph: Annotated[
-        Path | None,
-        _option(_GRAPH, "--graph", "FILE", "A saved constraint memory, in place of a random graph."),
-    ] = None
-    max_wrong: Annotated[
-        int, _option(_RUN, "--max-wrong", "N", "Count an answer with up to N wrong features as right.", min=0)
-    ] = 0
 
 
 @with_option_groups
@@ -77,17 +25,22 @@ def simulate(
     ] = None,
     *,
     task: TaskFlags,
-    trials: Annotated[str, _option(_RUN, "--trials", "N", "For each point, in batches of 100.")] = "1,000",
+    trials: Annotated[
+        str, option(TRIALS_PANEL, "--trials", "N", "For each point, in batches of 100.")
+    ] = "1,000",
     max_errors: Annotated[
-        int | None, _option(_RUN, "--max-errors", "N", "Stop a point once it has this many errors.", min=1)
+        int | None,
+        option(TRIALS_PANEL, "--max-errors", "N", "Stop a point once it has this many errors.", min=1),
     ] = None,
-    seed: Annotated[int, _option(_RUN, "--seed", "N", "Runs with different seeds add up.", min=0)] = 0,
+    seed: Annotated[int, option(TRIALS_PANEL, "--seed", "N", "Runs with different seeds add up.", min=0)] = 0,
     resume: Annotated[
         Path | None,
-        _option(_RUN, "--resume", "FILE", "Keep the counts in this CSV as they come, and go on from it."),
+        option(
+            TRIALS_PANEL, "--resume", "FILE", "Keep the counts in this CSV as they come, and go on from it."
+        ),
     ] = None,
     merge: Annotated[
-        list[Path] | None, _option(_RUN, "--merge", "FILE", "Add the counts of this CSV. Repeatable.")
+        list[Path] | None, option(TRIALS_PANEL, "--merge", "FILE", "Add the counts of this CSV. Repeatable.")
     ] = None,
     exact: Annotated[bool, typer.Option(help="Work out the exact error rates of the rules.")] = True,
     plot: Annotated[
@@ -108,11 +61,10 @@ def simulate(
 
     Example: `assocmem simulate matcher hamming --features 64 --patterns 10,100 --omit 20 --plot rates.png`
     """
-    from assocmem.cli.options import parse_count
     from assocmem.cli.sweeps import sweeps_of
     from assocmem.core.checks import check_count
     from assocmem.simulation import run as running
-    from assocmem.simulation.counts import BATCH_SIZE, Counts
+    from assocmem.simulation.counts import Counts
 
     if not memories and (not merge or resume or task != TaskFlags()):
         raise ValueError("name a memory to simulate, such as matcher or hopfield; --help lists them")
@@ -122,28 +74,24 @@ def simulate(
         from assocmem.plot.style import image_format
 
         image_format(plot)
-    sweeps, counts = sweeps_of(memories, task) if memories else [], Counts.read(*merge or [])
-    if resume is not None:
-        Counts().write(resume)
+    sweeps, merged = sweeps_of(memories, task) if memories else [], Counts.read(*merge or [])
     with (
         open_report(output, inputs=[resume, task.graph, *(merge or [])]) as report,
         cluster_client(scheduler) as client,
     ):
         run = running.simulate if client is None else partial(assocmem.dask.simulate, client)
-        n_points = len(running.experiments_of(sweeps))
-        with progress_bar("Trials", n_points * -(-n_trials // BATCH_SIZE) * BATCH_SIZE) as progress:
-            counts += run(
+        with progress_bar("Trials", running.count_trials(sweeps, n_trials)) as progress:
+            counts = run(
                 sweeps,
                 n_trials,
                 max_errors=max_errors,
                 rng=seed,
                 resume=resume,
+                merge=merged,
+                exact=exact,
                 n_threads=threads,
                 progress=progress,
             )
-        counts = counts.with_exact() if exact else counts
-        if resume is not None:
-            counts.write(resume)
         report.write(_for_terminal(counts) if is_shown(output) else counts.to_columns())
     if plot is not None:
         save(error_rates(counts, exact=exact), plot)
@@ -151,9 +99,12 @@ def simulate(
 
 def _for_terminal(counts: "Counts") -> dict[str, list[Any]]:
     """Leave out the columns that are empty, and say once what all rows share."""
-    from assocmem.simulation.counts import Setup, arguments_of
+    from assocmem.simulation.counts import Setup
+    from assocmem.simulation.labels import arguments_of
 
-    columns = {name: values for name, values in counts.to_columns().items() if set(values) != {None}}
+    columns: dict[str, list[Any]] = {
+        name: values for name, values in counts.to_columns().items() if set(values) != {None}
+    }
     settings = [*Setup._fields[1:], "trials"]
     noises = [arguments_of(noise) for noise in columns.get("noise", [])]
     if len(set(columns.get("noise", []))) > 1 and all(noise.keys() == noises[0].keys() for noise in noises):

@@ -166,6 +166,11 @@ class ConstraintMemory(Savable):
         return lower, upper
 
     @property
+    def differences(self) -> sparse.csr_array:
+        """The known differences between patterns, as columns: shape (n_nodes, any). Read-only."""
+        return self._differences
+
+    @property
     def n_nodes(self) -> int:
         return self._structure.n_nodes
 

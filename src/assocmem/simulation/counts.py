@@ -1,75 +1,30 @@
-"""Counts of trials and errors that add up across runs, the names that they merge by, and their CSV file."""
+"""Counts of trials and errors that add up across runs, and their CSV file."""
 
-import hashlib
-import inspect
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from itertools import chain, groupby
-from numbers import Real
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
-import numpy as np
 from filelock import FileLock
 from scipy.special import ndtri, stdtrit
 
 from assocmem.core.dataframes import to_frame
 from assocmem.core.intervals import binomial_interval
+from assocmem.core.messages import counted
 from assocmem.files.numbers import NumberReader
 from assocmem.files.source import FilePath
 from assocmem.files.table import Block, open_table
 from assocmem.files.writing import atomic_output, row_writer
 
-_MOST_SHOWN_VALUES = 8
-_ARGUMENT = re.compile(r"(\w+)=(\([^()]*\)|[^,()]+)")
-
+# Each batch has its own seed, and files of counts record whole batches, so this never changes.
 BATCH_SIZE = 100
 
 _MEASURES = ("trials", "errors", "error_rate", "low", "high", "exact", "storage_bits", "runs")
 _RUN = re.compile(r"seed=(\d{1,40}) trials=(\d{1,18}) errors=(\d{1,18}) squares=(\d{1,20})")
-
-
-def describe_call(kind: type, arguments: Mapping[str, Any], *, show_numbers: bool = False) -> str:
-    """Return the call that builds an object, less its defaults. `show_numbers` keeps the numeric ones."""
-    parameters = inspect.signature(kind).parameters
-    shown = [
-        f"{name}={_show(value)}"
-        for name, value in arguments.items()
-        if _show(value) != _show(parameters[name].default) or (show_numbers and isinstance(value, Real))
-    ]
-    return f"{kind.__name__}({', '.join(shown)})" if shown else kind.__name__
-
-
-def describe(item: Any, *, show_numbers: bool = False) -> str:
-    """Describe a rule, a decoder or a noise by its fields."""
-    if not is_dataclass(item):
-        return repr(item)
-    arguments = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
-    return describe_call(type(item), arguments, show_numbers=show_numbers)
-
-
-def arguments_of(described: str) -> dict[str, str]:
-    """Return the arguments in the text of a noise.
-
-    >>> arguments_of("Omit(count=3, group_sizes=(8, 8))")
-    {'count': '3', 'group_sizes': '(8, 8)'}
-    """
-    return dict(_ARGUMENT.findall(described))
-
-
-def digest(*values: Any) -> str:
-    """Return ten hex digits that stand for arrays or text that are too long to show."""
-    plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
-    return hashlib.sha256(repr(plain).encode()).hexdigest()[:10]
-
-
-def _show(value: Any) -> str:
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, Mapping | list | tuple) and len(value) > _MOST_SHOWN_VALUES:
-        runs = [f"[{item!r}]*{len(list(run))}" for item, run in groupby(value)]
-        return "+".join(runs) if len(runs) <= _MOST_SHOWN_VALUES else f"#{digest(value)}"
-    return describe(value) if is_dataclass(value) else repr(value)
 
 
 class Setup(NamedTuple):
@@ -83,20 +38,20 @@ class Setup(NamedTuple):
     max_wrong: int
 
     @property
-    def n_trials_a_store(self) -> int:
-        """The most trials that share one random store."""
+    def n_trials_per_memory(self) -> int:
+        """The most trials that share one random set of patterns."""
         return min(self.n_patterns or 1, BATCH_SIZE)
 
 
-class Tally(NamedTuple):
-    """The first batches of one seed. `squares` sums the square of each batch's errors."""
+class SeedCounts(NamedTuple):
+    """The counts of one seed's batches. `squares` sums each batch's errors squared, for their variance."""
 
     n_trials: int = 0
     n_errors: int = 0
     squares: int = 0
 
-    def with_batch(self, n_errors: int) -> "Tally":
-        return Tally(self.n_trials + BATCH_SIZE, self.n_errors + n_errors, self.squares + n_errors**2)
+    def with_batch(self, n_errors: int) -> SeedCounts:
+        return SeedCounts(self.n_trials + BATCH_SIZE, self.n_errors + n_errors, self.squares + n_errors**2)
 
 
 class HasExactErrors(Protocol):
@@ -110,7 +65,7 @@ class Point:
     """The counts of one setup, by seed. `exact` is the error probability, once `with_exact` has found it."""
 
     setup: Setup
-    runs: Mapping[int, Tally]
+    runs: Mapping[int, SeedCounts]
     n_storage_bits: int | None = None
     exact: float | None = None
     experiment: HasExactErrors | None = field(default=None, compare=False, repr=False)
@@ -129,27 +84,27 @@ class Point:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95% interval for the error probability, widened where the trials of a store fail together."""
+        """A 95% interval for the error probability, widened where the trials of one memory fail together."""
         effect = self._design_effect()
         return binomial_interval(self.n_errors / effect, self.n_trials / effect)
 
     def _design_effect(self) -> float:
-        """Return how many trials are worth one independent trial, judged by the spread of the batches."""
+        """Return the design effect: the variance of the batches, over that of independent trials."""
         n_batches, rate = self.n_trials // BATCH_SIZE, self.error_rate
         if n_batches < 2 or rate in (0, 1):
             return 1.0
         squares = sum(run.squares for run in self.runs.values())
         variance = (squares - self.n_errors**2 / n_batches) / (n_batches - 1)
         for_few_batches = (stdtrit(n_batches - 1, 0.975) / ndtri(0.975)) ** 2
-        # The binomial part of the spread is known, so only the excess is in doubt.
+        # The binomial part of the variance is known, so only the excess is widened by Student's t.
         effect = 1 + for_few_batches * (variance / (BATCH_SIZE * rate * (1 - rate)) - 1)
-        return float(min(max(1, effect), self.setup.n_trials_a_store))
+        return float(min(max(1, effect), self.setup.n_trials_per_memory))
 
-    def merged(self, other: "Point") -> "Point":
+    def merged(self, other: Point) -> Point:
         """Add the runs of other seeds. Of two runs with one seed, the longer already holds the shorter."""
         runs = dict(self.runs)
         for seed, run in other.runs.items():
-            shorter, runs[seed] = sorted([runs.get(seed, Tally()), run])
+            shorter, runs[seed] = sorted([runs.get(seed, SeedCounts()), run])
             if not 0 <= runs[seed].n_errors - shorter.n_errors <= runs[seed].n_trials - shorter.n_trials:
                 raise ValueError(
                     f"two runs of {self.setup.memory} under {self.setup.noise} with seed {seed} disagree; "
@@ -165,7 +120,30 @@ class Point:
 
 
 class Counts:
-    """The points of one or more sweeps. `a + b` merges, and never counts a seeded trial twice."""
+    """The points of one or more sweeps, from `assocmem.simulate`. Iterate or index to get each `Point`.
+
+    `a + b` merges, and never counts a seeded trial twice.
+
+    Parameters
+    ----------
+    points : iterable of Point
+        Each has `setup`, `n_trials`, `n_errors`, `error_rate`, `interval`, `exact` and `n_storage_bits`.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> sweep = am.Sweep(am.Hamming(), am.noise.Omit(8), n_features=32, n_patterns=50)
+    >>> first, second = am.simulate(sweep, 200, rng=0), am.simulate(sweep, 200, rng=1)
+    >>> first + second + first
+    <Counts: 1 point, 400 trials>
+    >>> round(first.with_exact()[0].exact, 3)
+    0.092
+    >>> first.write("counts.csv")
+    >>> am.Counts.read("counts.csv").to_columns()["trials"]
+    [200]
+    >>> first.to_frame().shape
+    (1, 14)
+    """
 
     def __init__(self, points: Iterable[Point] = ()) -> None:
         self._points: dict[Setup, Point] = {}
@@ -175,11 +153,26 @@ class Counts:
 
     @classmethod
     def read(cls, *paths: FilePath) -> Self:
-        """Read and merge the CSV files of `write`, or of `assocmem simulate`."""
+        """Read and merge the CSV files of `write`, or of `assocmem simulate`.
+
+        Parameters
+        ----------
+        *paths : str or path
+
+        Returns
+        -------
+        Counts
+        """
         return cls(chain.from_iterable(map(_read_points, paths)))
 
     def write(self, path: FilePath) -> None:
-        """Merge these counts into a CSV file, which is created if need be. Its other counts are kept."""
+        """Merge these counts into a CSV file, which is created if need be. Its other counts are kept.
+
+        Parameters
+        ----------
+        path : str or path
+            It ends in .csv or .tsv, perhaps with .gz. Several processes may write to it at once.
+        """
         _check_name(path)
         file = Path(path)
         with FileLock(file.with_name(f".{file.name}.lock")):
@@ -187,8 +180,14 @@ class Counts:
             with atomic_output(file) as stream:
                 row_writer(stream, file).write(merged.to_columns())
 
-    def with_exact(self) -> "Counts":
-        """Return these counts with the exact error probability, wherever `assocmem.theory` can give it."""
+    def with_exact(self) -> Counts:
+        """Return these counts with the exact error probability, wherever `assocmem.theory` can give it.
+
+        Returns
+        -------
+        Counts
+            `exact` is set on each point of a rule that was simulated in this process, to within 1e-12.
+        """
         curves: dict[Setup, list[Point]] = {}
         for point in self:
             if point.exact is None:
@@ -196,15 +195,19 @@ class Counts:
         found: list[Point] = []
         for points in curves.values():
             experiment = next((point.experiment for point in points if point.experiment), None)
-            exact = experiment and experiment.exact_errors([point.setup.n_patterns or 0 for point in points])
-            found += [replace(point, exact=value) for point, value in zip(points, exact or [], strict=False)]
+            sizes = [point.setup.n_patterns or 0 for point in points]
+            if experiment is not None and (exact := experiment.exact_errors(sizes)) is not None:
+                found += [replace(point, exact=value) for point, value in zip(points, exact, strict=True)]
         return self + Counts(found)
 
-    def get(self, setup: Setup) -> Point | None:
-        return self._points.get(setup)
+    def to_columns(self) -> dict[str, list[str | int | float | None]]:
+        """Return the columns of the CSV file.
 
-    def to_columns(self) -> dict[str, list[Any]]:
-        """Return the columns of the CSV file."""
+        Returns
+        -------
+        dict of str to list
+            One entry in each list for each point.
+        """
         rows = [
             (
                 *p.setup,
@@ -214,17 +217,22 @@ class Counts:
                 *p.interval,
                 p.exact,
                 p.n_storage_bits,
-                _spell(p.runs),
+                _format_runs(p.runs),
             )
             for p in self
         ]
         return {name: [row[at] for row in rows] for at, name in enumerate(Setup._fields + _MEASURES)}
 
     def to_frame(self) -> Any:
-        """Return `to_columns` as a pandas frame or, where only Polars is installed, a Polars one."""
+        """Return `to_columns` as a pandas frame or, where only Polars is installed, a Polars one.
+
+        Returns
+        -------
+        pandas.DataFrame or polars.DataFrame
+        """
         return to_frame(self.to_columns())
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts([*self, *other])
 
     def __eq__(self, other: object) -> bool:
@@ -240,7 +248,7 @@ class Counts:
         return len(self._points)
 
     def __repr__(self) -> str:
-        return f"<Counts: {len(self):,} points, {sum(point.n_trials for point in self):,} trials>"
+        return f"<Counts: {counted(len(self), 'point')}, {sum(point.n_trials for point in self):,} trials>"
 
 
 def _check_name(path: FilePath) -> None:
@@ -249,7 +257,7 @@ def _check_name(path: FilePath) -> None:
         raise ValueError(f"{path}: the name of a file of counts must end in .csv or .tsv")
 
 
-def _spell(runs: Mapping[int, Tally]) -> str:
+def _format_runs(runs: Mapping[int, SeedCounts]) -> str:
     return "; ".join(
         "seed={} trials={} errors={} squares={}".format(seed, *run) for seed, run in runs.items()
     )
@@ -294,12 +302,12 @@ def _whole(block: Block, row: int, column: int, value: float) -> int:
     return int(value) if value > 0 else 0
 
 
-def _read_runs(block: Block, row: int, column: int) -> dict[int, Tally]:
+def _read_runs(block: Block, row: int, column: int) -> dict[int, SeedCounts]:
     runs = {}
     for text in block.text(row, column).split(";"):
         found = _RUN.fullmatch(text.strip())
         seed, *counts = map(int, found.groups()) if found else [0]
-        run = Tally(*counts)
+        run = SeedCounts(*counts)
         if not run.n_trials or run.n_trials % BATCH_SIZE or run.n_errors > run.n_trials:
             raise block.error(row, column, 'expected runs such as "seed=0 trials=100 errors=2 squares=4"')
         runs[seed] = run

@@ -10,6 +10,13 @@ from assocmem.core.checks import check_count, check_probability
 from assocmem.core.patterns import Patterns
 from assocmem.noise import Flip
 
+# These choose between two ways of drawing the same distribution, by speed. Changing them changes the
+# patterns that a seed gives, so that saved counts could not be resumed.
+# Below this density, draw the positions of the ones, and not a number for every feature.
+_SPARSE_BELOW = 0.03
+# Floyd's algorithm takes weight^2 steps a row, and a shuffle as long as this many steps a feature.
+_SHUFFLE_STEPS = 16
+
 
 @dataclass(frozen=True)
 class Independent:
@@ -29,7 +36,7 @@ class Independent:
             n_bytes = -(-n_features // 8)
             words = rng.bit_generator.random_raw((n_patterns, -(-n_bytes // 8)))
             return Patterns.from_packed(words.view(np.uint8)[:, :n_bytes], n_features)
-        if self.density < 0.03:
+        if self.density < _SPARSE_BELOW:
             empty = _with_columns(np.empty((n_patterns, 0), np.int64), n_features)
             return Flip(commission=self.density).apply(empty, rng)
         chunks = _chunk_shapes(n_patterns, n_features)
@@ -50,7 +57,7 @@ class FixedWeight:
         return check_count("weight", self.weight, most=n_features)
 
     def draw(self, n_patterns: int, n_features: int, rng: np.random.Generator) -> Patterns:
-        if self.weight**2 > 16 * n_features:
+        if self.weight**2 > _SHUFFLE_STEPS * n_features:
             row, chunks = np.arange(n_features) < self.weight, _chunk_shapes(n_patterns, n_features)
             parts = [
                 PackedBits.from_array(rng.permuted(np.broadcast_to(row, shape), axis=1)) for shape in chunks

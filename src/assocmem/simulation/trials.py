@@ -1,0 +1,177 @@
+"""One batch of trials on each kind of memory under test: store patterns, corrupt them, and count errors."""
+
+import logging
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.classic.base import ClassicMemory, PairMemory
+from assocmem.constraint.code import SparseCode
+from assocmem.constraint.decoders import Decoder
+from assocmem.constraint.memory import ConstraintMemory
+from assocmem.core.patterns import Patterns
+from assocmem.core.results import Status
+from assocmem.core.rules import Rule
+from assocmem.memory.memory import Memory
+from assocmem.noise import BinaryNoise, Perturb
+from assocmem.simulation.counts import BATCH_SIZE
+from assocmem.simulation.labels import describe, describe_call, digest
+from assocmem.simulation.sources import Source
+
+Rows = NDArray[np.int64]
+
+
+class BatchResult(NamedTuple):
+    n_errors: int
+    n_storage_bits: int | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """Store random patterns, corrupt some, and recall them to within `max_wrong` bits."""
+
+    source: Source
+    n_features: int
+    n_patterns: int
+    noise: BinaryNoise
+    max_wrong: int
+
+
+class BinarySubject(ABC):
+    """A memory of binary patterns."""
+
+    def run(self, task: Task, rng: np.random.Generator) -> BatchResult:
+        """Draw as many sets of patterns as it takes to give each trial a pattern of its own."""
+        n_errors = n_storage_bits = 0
+        for first in range(0, BATCH_SIZE, task.n_patterns):
+            patterns = task.source.draw(task.n_patterns, task.n_features, rng)
+            # A tie goes to the pattern stored first. That is a fair draw, since the target's place is random.
+            rows = rng.choice(task.n_patterns, min(task.n_patterns, BATCH_SIZE - first), replace=False)
+            cues = task.noise.apply(patterns[rows], rng)
+            is_wrong, n_bits = self._recall(task, patterns, rows, cues, rng.spawn(1)[0])
+            n_errors, n_storage_bits = n_errors + int(is_wrong.sum()), max(n_storage_bits, n_bits)
+        return BatchResult(n_errors, n_storage_bits)
+
+    @abstractmethod
+    def _recall(
+        self, task: Task, patterns: Patterns, rows: Rows, cues: Patterns, rng: np.random.Generator
+    ) -> tuple[NDArray[np.bool], int]:
+        """Store the patterns. Return which cues fail to recall their rows, and the bits of storage."""
+
+
+@dataclass(frozen=True)
+class RuleSubject(BinarySubject):
+    rule: Rule
+
+    def __str__(self) -> str:
+        return describe(self.rule)
+
+    def _recall(
+        self, task: Task, patterns: Patterns, rows: Rows, cues: Patterns, rng: np.random.Generator
+    ) -> tuple[NDArray[np.bool], int]:
+        best = Memory(patterns).recall(cues, rule=self.rule, n_threads=1)
+        if task.max_wrong:
+            is_wrong = _is_wrong(best.patterns.to_array(), patterns[rows].to_array(), task.max_wrong)
+        else:
+            is_wrong = best.ids != rows
+        return is_wrong | (best.status == Status.NONE), task.n_patterns * task.n_features
+
+
+@dataclass(frozen=True)
+class ClassicSubject(BinarySubject):
+    kind: type[ClassicMemory]
+    settings: dict[str, Any]
+
+    def __str__(self) -> str:
+        return describe_call(
+            self.kind, {name: v for name, v in self.settings.items() if name != "n_features"}
+        )
+
+    def _recall(
+        self, task: Task, patterns: Patterns, rows: Rows, cues: Patterns, rng: np.random.Generator
+    ) -> tuple[NDArray[np.bool], int]:
+        memory, targets = self.kind(**self.settings), patterns
+        if isinstance(memory, PairMemory) and memory.n_outputs is not None:
+            targets = task.source.draw(task.n_patterns, memory.n_outputs, rng)
+            memory.add(patterns, targets)
+        else:
+            memory.add(patterns)
+        recalled = memory.recall(cues, n_threads=1).patterns
+        return _is_wrong(recalled, targets[rows].to_array(), task.max_wrong), memory.n_storage_bits
+
+
+@dataclass(frozen=True)
+class ConstraintSubject:
+    """With a code, the patterns are those of random messages. Without one, the pattern is zero."""
+
+    memory: ConstraintMemory
+    decoder: Decoder | None
+    code: SparseCode | None
+
+    def __str__(self) -> str:
+        return "Default decoder" if self.decoder is None else describe(self.decoder)
+
+    def describe_patterns(self) -> str:
+        _, arrays = self.memory._state()
+        kind = "constraints" if self.code is None else "constraints of a code"
+        return f"{self.memory.n_constraints} {kind} #{digest(*arrays.values())}"
+
+    def run(self, noise: Perturb, max_wrong: int, rng: np.random.Generator) -> BatchResult:
+        if self.code is None:
+            patterns = np.zeros((BATCH_SIZE, self.memory.n_nodes), np.int64)
+        else:
+            patterns = self.code.encode(
+                rng.integers(self.code.alphabet, size=(BATCH_SIZE, self.code.n_symbols))
+            )
+        out = self.memory.recall(noise.apply(patterns, rng), decoder=self.decoder, n_threads=1)
+        return BatchResult(int(_is_wrong(out.patterns, patterns, max_wrong).sum()), None)
+
+
+def is_memory_with_decoder(given: object) -> bool:
+    return isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Decoder | None)
+
+
+def as_subject(given: object) -> RuleSubject | ClassicSubject:
+    """Take a rule or an empty classic memory."""
+    if isinstance(given, Rule):
+        return RuleSubject(given)
+    if isinstance(given, ClassicMemory):
+        if len(given):
+            raise ValueError(
+                f"a simulation stores its own patterns, so it needs an empty memory; got {given}"
+            )
+        return ClassicSubject(type(given), given.settings)
+    raise _not_a_memory(given)
+
+
+def as_constraint_subject(given: Any) -> ConstraintSubject:
+    """Take a constraint memory or a code, or a pair of that and a decoder."""
+    memory, decoder = given if is_memory_with_decoder(given) else (given, None)
+    if isinstance(memory, SparseCode):
+        return ConstraintSubject(memory.memory, decoder, memory)
+    if isinstance(memory, ConstraintMemory):
+        return ConstraintSubject(_without_bounds(memory), decoder, None)
+    raise _not_a_memory(given)
+
+
+def _not_a_memory(given: object) -> TypeError:
+    return TypeError(
+        "expected a rule such as Matcher(), an empty classic memory such as Hopfield(100), or a constraint "
+        f"memory; got {given!r:.80}"
+    )
+
+
+def _without_bounds(memory: ConstraintMemory) -> ConstraintMemory:
+    """Without bounds, decoding depends only on the errors, so zero can stand for every pattern."""
+    if any(side is not None for side in memory.bounds):
+        logging.getLogger("assocmem").warning(
+            "simulating without the memory's bounds; a SparseCode keeps its own"
+        )
+    return ConstraintMemory(memory.H, differences=memory.differences)
+
+
+def _is_wrong(recalled: NDArray[Any], wanted: NDArray[Any], max_wrong: int) -> NDArray[np.bool]:
+    return np.asarray(np.count_nonzero(recalled != wanted, axis=1) > max_wrong)
