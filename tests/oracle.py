@@ -4,6 +4,8 @@ import math
 from fractions import Fraction
 from functools import cache
 
+import numpy as np
+
 import assocmem as am
 
 
@@ -22,6 +24,9 @@ def sort_key(rule, matched, missing, extra, absent):
             return missing + extra
         case am.Jaccard():
             return -Fraction(matched, matched + missing + extra) if matched + missing + extra else -1
+        case am.Tversky(alpha=alpha, beta=weight):
+            mismatch = Fraction(str(alpha)) * extra + Fraction(str(weight)) * missing
+            return -matched / (matched + mismatch) if matched else -int(missing + extra == 0)
         case am.Matcher(tolerance=tolerance, rank=rank):
             if tolerance is not None and extra > tolerance:
                 return None
@@ -31,9 +36,24 @@ def sort_key(rule, matched, missing, extra, absent):
             return -((1 - lost) ** matched * lost**missing * gained**extra * (1 - gained) ** absent) or None
     if missing == extra == 0:
         return -math.inf
-    if matched * absent <= missing * extra:
+    if matched * absent <= missing * extra and not (matched and extra == absent == 0):
         return None
     return -beta(missing, matched) * beta(extra, absent)
+
+
+def score(rule, matched, missing, extra, n_features):
+    """The rule's own number, as its docstring defines it."""
+    absent = n_features - matched - missing - extra
+    match rule:
+        case am.Adaptive():
+            factor = beta(missing, matched) * beta(extra, absent) / beta(matched + extra, missing + absent)
+            return math.log(factor.numerator) - math.log(factor.denominator)
+        case am.Matcher(rank=rank):
+            return -missing - (extra * (n_features + 1) if rank == "extra" else 0)
+        case am.Likelihood(omission=lost, commission=gained):
+            for_extra = extra and extra * math.log(gained / (1 - lost))
+            return for_extra + (missing and missing * math.log(lost / (1 - gained)))
+    return float(-sort_key(rule, matched, missing, extra, absent))
 
 
 def counts(patterns, cue):
@@ -49,22 +69,22 @@ def search(patterns, cue, rule, k):
     places = {key: place for place, key in enumerate(sorted(set(keys.values()) - {None}))}
     place_of = {four: places[key] for four, key in keys.items() if key is not None}
     ranked = sorted((place_of[four], row) for row, four in enumerate(table) if four in place_of)
-    chance = len(patterns) * beta(int(cue.sum()), int((~cue).sum()))
     answers = []
     for rank, (place, row) in enumerate(ranked[:k]):
         is_tied = [other for other, _ in ranked[max(0, rank - 1) : rank + 2]].count(place) > 1
-        is_weak = rule == am.Adaptive() and -keys[table[row]] < chance
-        answers.append((row, "tied" if is_tied else "weak" if is_weak else "found", *table[row][:3]))
+        answers.append((row, "tied" if is_tied else "alone", *table[row][:3]))
     return answers
 
 
 def screen(patterns, cue, qualifies):
     """The same for every row whose (missing, extra) qualifies, nearest first."""
     table = enumerate(counts(patterns, cue))
-    hits = [(row, "found", *four[:3]) for row, four in table if qualifies(four[1], four[2])]
+    hits = [(row, "alone", *four[:3]) for row, four in table if qualifies(four[1], four[2])]
     return sorted(hits, key=lambda hit: hit[3] + hit[4])
 
 
 def as_tuples(answers):
-    columns = answers.ids, answers.status, answers.matched, answers.missing, answers.extra
+    """`found` and `weak` both read "alone". test_found.py checks which of the two it is."""
+    statuses = np.where(np.isin(answers.status, ["found", "weak"]), "alone", answers.status)
+    columns = answers.ids, statuses, answers.matched, answers.missing, answers.extra
     return list(zip(*(column.tolist() for column in columns), strict=True))

@@ -6,37 +6,52 @@ The answers are those that one process would give.
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, starts_of
-from assocmem.core.checks import check_count
-from assocmem.core.patterns import Patterns
-from assocmem.core.results import Hits, Recalled
-from assocmem.core.rules import Adaptive, Rule, not_a_rule
+from assocmem.core.bits import starts_of
+from assocmem.core.names import Vocabulary
+from assocmem.core.rules import Adaptive, Rule
 from assocmem.errors import DamagedStoreError, missing_extra
-from assocmem.inputs.convert import PatternsLike
-from assocmem.memory import queries
-from assocmem.memory.backend import Find, TopK
-from assocmem.memory.cpu_counts import check_hits
+from assocmem.inputs.cues import Cues, CuesLike, take_cues
+from assocmem.memory.answers import Hits, Recalled
+from assocmem.memory.backend import Backend, Matches, Search, TopK, check_hits
+from assocmem.memory.cpu import CPU
 from assocmem.memory.format import SavedBlock, read_contents
-from assocmem.memory.memory import Memory
+from assocmem.memory.pairs import with_costs
+from assocmem.memory.queries import Searchable
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import Manifest, Snapshot, StorePath, open_snapshot, read_manifest
+
+try:
+    from distributed import Client, KilledWorker
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError, get_address_host_port
+except ImportError as error:
+    raise missing_extra("dask", "running on a cluster") from error
 
 if TYPE_CHECKING:
     from assocmem.simulation.counts import Counts
     from assocmem.simulation.experiments import Sweep
 
+__all__ = ["ClusterMemory", "recall", "search", "simulate"]
+
+Result = TypeVar("Result")
 # The numbers of some segments, in rising order.
 Share = Sequence[int]
+
+# A task reads its whole share, which fewer cues would not repay. More would be much to lose with a worker.
+_LEAST_CUES, _MOST_CUES = 16, 4096
+_SECONDS_TO_CONNECT = 10
+# What a task carries in place of the names and the rule, which the workers hold already.
+_NO_NAMES, _ANY_RULE = Vocabulary(()), Adaptive()
 
 
 @dataclass(eq=False)
@@ -71,179 +86,140 @@ def split_segments(contents: Contents, n_workers: int) -> list[Share]:
     return [sorted(share) for share in shares]
 
 
-def find_in_share(store: SharedStore, share: Share, cues: Bits, rule: Rule, k: int, n_threads: int) -> TopK:
-    _check(store.contents, share)
-    return queries.find_top(store.contents, cues, rule, k, n_threads, share)
+def find_in_share(store: SharedStore, cues: Cues, rule: Rule, search: Search, k: int) -> TopK:
+    return CPU.top_k(_checked(store, search), _received(store, cues), search._replace(rule=rule), k)
 
 
-def screen_share(
-    store: SharedStore, share: Share, cues: Patterns, method: str, options: dict[str, Any]
-) -> NDArray[np.int64]:
-    """Run a screen of `Memory`. Return four rows: each hit's cue, distance, row and overlap."""
-    _check(store.contents, share)
-    part, to_whole = store.contents.part(share)
-    hits = getattr(Memory.from_contents(part), method)(cues, **options)
-    return np.stack([hits.cue_numbers, hits.missing + hits.extra, to_whole(hits.rows), hits.matched])
+def screen_share(store: SharedStore, cues: Cues, rule: Rule, search: Search) -> Matches:
+    contents, cues = _checked(store, search), _received(store, cues)
+    return with_costs(contents, cues, CPU.all_hits(contents, cues, search._replace(rule=rule)))
 
 
-def _check(contents: Contents, share: Share) -> None:
-    for number in share:
-        block = contents.segments[number].block
+def _checked(store: SharedStore, search: Search) -> Contents:
+    for number in search.segment_numbers(store.contents):
+        block = store.contents.segments[number].block
         assert isinstance(block, SavedBlock)
         block.check()
+    return store.contents
 
 
-try:
-    from distributed import Client, KilledWorker
-    from distributed.comm import get_address_host_port
-except ImportError as error:
-    raise missing_extra("dask", "running on a cluster") from error
+def _received(store: SharedStore, cues: Cues) -> Cues:
+    """Give cues back the memory's feature names, which are too many to send with each task."""
+    cues.vocabulary = store.contents.vocabulary
+    return cues
 
 
-__all__ = ["ClusterMemory", "recall", "search", "simulate"]
-
-_DEFAULT_RULE = Adaptive()
-# A task reads its whole share, which fewer cues would not repay. More would be much to lose with a worker.
-_LEAST_CUES, _MOST_CUES = 16, 4096
-_SECONDS_TO_CONNECT = 10
-
-
-class ClusterMemory:
+class ClusterMemory(Searchable):
     """A saved memory, as it is now, whose queries run on a cluster. They are those of `assocmem.Memory`.
 
-    Each worker checks its share once, and keeps it mapped for as long as this object lives. `n_threads` is
-    for each task, and is 1 by default, as Dask runs one task on each of a worker's threads.
+    Each worker checks its share once, and keeps it mapped for as long as this object lives. A query's
+    `n_threads` is for each task, and is 1 by default, as Dask runs one task on each of a worker's threads.
+
+    Parameters
+    ----------
+    client : dask.distributed.Client
+    path : str or Path
+        A saved memory, which every worker sees under this same path.
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> am.Memory(am.read("examples/dishes.csv")).save("cluster.amem")
+    >>> with Client(processes=False, dashboard_address=None) as client:
+    ...     ClusterMemory(client, "cluster.amem").supersets([{"saffron"}]).ids.tolist()
+    ['paella']
     """
 
     def __init__(self, client: Client, path: StorePath) -> None:
         if not isinstance(client, Client):
             raise TypeError(f"client must be a dask.distributed.Client, got {client!r:.60}")
-        self._client, self._snapshot = client, open_snapshot(path)
-        self.contents = read_contents(self._snapshot)
-        self._store = SharedStore(self._snapshot.folder.resolve(), self._snapshot.manifest)
-        self._store.contents = self.contents
+        snapshot = open_snapshot(path)
+        self.contents = read_contents(snapshot)
+        self.backend = DaskBackend(client, snapshot, self.contents)
+
+
+class DaskBackend(Backend):
+    """Splits the segments of one saved state among the workers, and the cues among their threads."""
+
+    def __init__(self, client: Client, snapshot: Snapshot, contents: Contents) -> None:
+        self._client, self._snapshot = client, snapshot
+        self._store = SharedStore(snapshot.folder.resolve(), snapshot.manifest)
+        self._store.contents = contents
         # A task, unlike scattered data, is made again when the worker that holds it dies.
         self._sent_store = client.submit(SharedStore, self._store.folder, self._store.manifest, pure=False)
         self._last_rule: tuple[Rule, Any] | None = None
         self._has_told_of_change = False
 
-    def __len__(self) -> int:
-        return self.contents.n_patterns
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Answers keep their back end, to judge themselves later. A client cannot travel with them.
+        return type(CPU), ()
 
-    def __repr__(self) -> str:
-        return f"<ClusterMemory: {len(self):,} patterns of {len(self.contents.vocabulary):,} features>"
+    def top_k(self, contents: Contents, cues: Cues, search: Search, k: int) -> TopK:
+        if self._client.status == "closed":
+            # Statuses are worked out when they are first read, which may be after the client's block ends.
+            return CPU.top_k(contents, cues, search, k)
+        chunks = self._run(find_in_share, cues, search, k)
+        return TopK(np.concatenate([TopK.from_parts(parts).entries for parts in chunks]))
 
-    def recall(
-        self,
-        cues: PatternsLike,
-        *,
-        rule: Rule = _DEFAULT_RULE,
-        min_confidence: float | None = None,
-        n_threads: int | None = None,
-    ) -> Recalled:
-        """Return the best pattern for each cue."""
-        query = queries.make_query(self.contents, cues)
-        return queries.recall(self.contents, query, rule, self._finder(rule, n_threads), min_confidence)
-
-    def search(
-        self,
-        cues: PatternsLike,
-        k: int = 10,
-        *,
-        rule: Rule = _DEFAULT_RULE,
-        min_confidence: float | None = None,
-        n_threads: int | None = None,
-    ) -> Hits:
-        """Return the `k` best patterns for each cue."""
-        query, k = queries.make_query(self.contents, cues), check_count("k", k, least=1)
-        return queries.search(self.contents, query, rule, k, self._finder(rule, n_threads), min_confidence)
-
-    def supersets(self, cues: PatternsLike, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern that has all of a cue's features."""
-        return self._screen(cues, "supersets", n_threads)
-
-    def subsets(self, cues: PatternsLike, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern whose features are all in a cue."""
-        return self._screen(cues, "subsets", n_threads)
-
-    def within(self, cues: PatternsLike, radius: int, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern at a Hamming distance of `radius` or less from a cue."""
-        return self._screen(cues, "within", n_threads, radius=radius)
-
-    def _finder(self, rule: Rule, n_threads: int | None) -> Find:
-        if not isinstance(rule, Rule):
-            raise not_a_rule(rule)
-        # A worker lays its share out anew for each rule object that it has not seen.
-        last = self._last_rule
-        if last is None or last[0] is not rule:
-            last = self._last_rule = rule, self._client.submit(_as_it_is, rule, pure=False)
-        sent_rule, threads = last[1], 1 if n_threads is None else n_threads
-
-        def find(cues: Bits, k: int) -> TopK:
-            chunks = self._run(
-                find_in_share, len(cues), cues.take, (rule, k, threads), (sent_rule, k, threads)
+    def all_hits(self, contents: Contents, cues: Cues, search: Search) -> Matches:
+        chunks: list[Matches] = []
+        for parts in self._run(screen_share, cues, search):
+            order = np.argsort(np.concatenate([part.cue_numbers() for part in parts]), kind="stable")
+            rows, overlaps, costs = (
+                np.concatenate(values)[order] for values in list(zip(*parts, strict=True))[1:4]
             )
-            return TopK(np.concatenate([TopK.from_parts(parts).entries for _, parts in chunks]))
-
-        return find
-
-    def _screen(self, cues: PatternsLike, method: str, n_threads: int | None, **options: int) -> Hits:
-        query, merged = queries.make_query(self.contents, cues), []
-        arguments = method, {**options, "n_threads": 1 if n_threads is None else n_threads}
-        for rows, parts in self._run(
-            screen_share, len(query.cues), query.cues.__getitem__, arguments, arguments
-        ):
-            hits = np.concatenate(parts, axis=1)
-            hits[0] += rows.start
-            merged.append(hits[:, np.lexsort(hits[2::-1])])
-            check_hits(sum(chunk.shape[1] for chunk in merged))
-        owners, _, stored_rows, matched = np.concatenate(merged, axis=1)
-        starts = starts_of(np.bincount(owners, minlength=len(query.cues)))
-        return Hits(query, starts, stored_rows, matched, np.zeros(len(matched), np.uint8))
+            starts = starts_of(np.sum([part.counts for part in parts], axis=0))
+            chunks.append(Matches.from_unordered(starts, rows, overlaps, costs))
+            check_hits(sum(len(chunk.rows) for chunk in chunks))
+        return Matches.from_chunks(chunks)
 
     def _run(
-        self,
-        work: Callable[..., Any],
-        n_cues: int,
-        take_cues: Callable[[slice], Any],
-        arguments: tuple[Any, ...],
-        sent_arguments: tuple[Any, ...],
-    ) -> Iterator[tuple[slice, list[Any]]]:
-        """Yield each chunk of the cues, with the results of `work(store, share, cues, *arguments)`."""
-        threads = self._client.nthreads()
+        self, work: Callable[..., Result], cues: Cues, search: Search, *more: int
+    ) -> Iterator[list[Result]]:
+        """Yield, for each chunk of the cues, the result of `work` on each share."""
+        with _cluster_watched():
+            threads, sent_rule = self._client.nthreads(), self._send(search.rule)
         workers = sorted(threads)
-        shares = split_segments(self.contents, len(workers))
-        chunks = _split_cues(n_cues, -(-sum(threads.values()) // len(shares)))
+        shares = split_segments(self._store.contents, len(workers))
+        chunks = _split_cues(len(cues), -(-sum(threads.values()) // len(shares)))
+
+        def arguments(number: int, rows: slice, rule: Any) -> tuple[Any, ...]:
+            chunk = take_cues(cues, rows)
+            chunk.vocabulary, chunk.given_ids = _NO_NAMES, None
+            share = search._replace(rule=_ANY_RULE, segments=shares[number], n_threads=search.n_threads or 1)
+            return chunk, rule, share, *more
 
         def submit(number: int, rows: slice) -> Any:
             # A share stays with the same workers, whose caches hold it, for as long as they live.
             home = workers[number :: len(shares)]
             placing = {"workers": home, "allow_other_workers": True} if home else {}
             return self._client.submit(
-                work,
-                self._sent_store,
-                shares[number],
-                take_cues(rows),
-                *sent_arguments,
-                pure=False,
-                **placing,
+                work, self._sent_store, *arguments(number, rows, sent_rule), pure=False, **placing
             )
 
-        def result(future: Any, number: int, rows: slice) -> Any:
+        def result(future: Any, number: int, rows: slice) -> Result:
             try:
-                with _workers_watched():
-                    return future.result()
+                with _cluster_watched():
+                    return future.result()  # type: ignore[no-any-return]
             except DamagedStoreError:
                 if not self._has_been_replaced():
                     raise
-            return work(self._store, shares[number], take_cues(rows), *arguments)
+            return work(self._store, *arguments(number, rows, search.rule))
 
-        futures = [[submit(number, rows) for number in range(len(shares))] for rows in chunks]
+        with _cluster_watched():
+            futures = [[submit(number, rows) for number in range(len(shares))] for rows in chunks]
         for rows, tasks in zip(chunks, futures, strict=True):
-            yield rows, [result(future, number, rows) for number, future in enumerate(tasks)]
+            yield [result(future, number, rows) for number, future in enumerate(tasks)]
         # The workers have checked every file, which spares us reading them all to look up a few ids.
         for bundle in self._snapshot.bundles.values():
             bundle.is_verified = True
+
+    def _send(self, rule: Rule) -> Any:
+        """Return the rule as the workers hold it. They prepare their shares anew for each rule object."""
+        last = self._last_rule
+        if last is None or last[0] is not rule:
+            last = self._last_rule = rule, self._client.submit(_as_it_is, rule, pure=False)
+        return last[1]
 
     def _has_been_replaced(self) -> bool:
         """Say whether a writer may have deleted files that a worker came too late for, and we have open."""
@@ -259,27 +235,86 @@ class ClusterMemory:
         return True
 
 
-def recall(client: Client, path: StorePath, cues: PatternsLike, **options: Any) -> Recalled:
-    """Return what `assocmem.load(path).recall(cues, **options)` does."""
-    return ClusterMemory(client, path).recall(cues, **options)
+def recall(client: Client, path: StorePath, cues: CuesLike, **options: object) -> Recalled:
+    """Return what `assocmem.load(path).recall(cues, **options)` does, from a cluster.
+
+    Parameters
+    ----------
+    client, path
+        As for `ClusterMemory`, which is quicker for more than one call.
+    cues, **options
+        As for `Memory.recall`.
+
+    Returns
+    -------
+    Recalled
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> am.Memory(am.read("examples/dishes.csv")).save("recall.amem")
+    >>> with Client(processes=False, dashboard_address=None) as client:
+    ...     recall(client, "recall.amem", [{"saffron"}]).ids.tolist()
+    ['paella']
+    """
+    return ClusterMemory(client, path).recall(cues, **options)  # type: ignore[arg-type]
 
 
-def search(client: Client, path: StorePath, cues: PatternsLike, k: int = 10, **options: Any) -> Hits:
-    """Return what `assocmem.load(path).search(cues, k, **options)` does."""
-    return ClusterMemory(client, path).search(cues, k, **options)
+def search(client: Client, path: StorePath, cues: CuesLike, k: int | None = 10, **options: object) -> Hits:
+    """Return what `assocmem.load(path).search(cues, k, **options)` does, from a cluster.
+
+    Parameters
+    ----------
+    client, path
+        As for `ClusterMemory`, which is quicker for more than one call.
+    cues, k, **options
+        As for `Memory.search`.
+
+    Returns
+    -------
+    Hits
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> am.Memory(am.read("examples/dishes.csv")).save("search.amem")
+    >>> with Client(processes=False, dashboard_address=None) as client:
+    ...     search(client, "search.amem", [{"rice"}], 2).counts.tolist()
+    [2]
+    """
+    return ClusterMemory(client, path).search(cues, k, **options)  # type: ignore[arg-type]
 
 
 def simulate(
-    client: Client, sweep: "Sweep | Iterable[Sweep]", n_trials: int = 1000, **options: Any
+    client: Client, sweep: "Sweep | Iterable[Sweep]", n_trials: int = 1000, **options: object
 ) -> "Counts":
-    """Return what `assocmem.simulate(sweep, n_trials, **options)` does."""
+    """Return what `assocmem.simulate(sweep, n_trials, **options)` does, from a cluster.
+
+    Parameters
+    ----------
+    client : dask.distributed.Client
+    sweep, n_trials, **options
+        As for `assocmem.simulate`.
+
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> sweep = am.Sweep(am.Matcher(), am.noise.Omit(24), n_features=64, n_patterns=100)
+    >>> with Client(processes=False, dashboard_address=None) as client:
+    ...     simulate(client, sweep, 100) == am.simulate(sweep, 100)
+    True
+    """
     from assocmem.simulation.run import simulate
 
     if options.get("n_threads") is None:
         # Enough batches are under way for none of the workers' threads to wait, or for a cluster to grow.
         options["n_threads"] = max(64, 2 * sum(client.nthreads().values()))
-    with _workers_watched():
-        return simulate(sweep, n_trials, executor=client.get_executor(pure=False), **options)
+    with _cluster_watched():
+        return simulate(sweep, n_trials, executor=client.get_executor(pure=False), **options)  # type: ignore[arg-type]
 
 
 def connect(address: str) -> Client:
@@ -296,11 +331,13 @@ def connect(address: str) -> Client:
 
 
 @contextmanager
-def _workers_watched() -> Iterator[None]:
+def _cluster_watched() -> Iterator[None]:
     try:
         yield
     except KilledWorker as error:
         raise ChildProcessError("several workers died on the same task; their logs say why") from error
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
+        raise ConnectionError("lost the connection to the Dask scheduler; its log says why") from error
 
 
 def _split_cues(n_cues: int, n_threads: int) -> list[slice]:

@@ -17,12 +17,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, T
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from assocmem.core.results import Recalled
 from assocmem.core.rules import Adaptive, Hamming, Rule
 from assocmem.inputs.thermometer import Thermometer
-from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.answers import Recalled
 from assocmem.memory.memory import Memory
-from assocmem.memory.queries import find_top, make_query
 from assocmem.tables.repair import fill_blanks, learn_equations
 
 __all__ = ["ConstraintImputer", "RecallClassifier"]
@@ -83,21 +81,20 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each class's share of the examples that tie for best."""
         cues = self._cues(X)
-        bits = make_query(self.memory_.contents, cues).aligned.bits
-        votes = self._votes(bits, self.rule or Adaptive())
+        votes = self._votes(cues, self.rule)
         unanswered = np.flatnonzero(~votes.any(axis=1))
-        votes[unanswered] = self._votes(bits.take(unanswered), Hamming())
+        votes[unanswered] = self._votes(cues[unanswered], Hamming())
         return votes / votes.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     def predict(self, X: Any) -> NDArray[Any]:
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]  # type: ignore[no-any-return]
 
-    def _votes(self, cues: Any, rule: Rule) -> NDArray[np.float64]:
-        best = find_top(self.memory_.contents, cues, rule, _MAX_VOTERS, self.n_threads).entries[:, :-1]
-        is_voter = (best["cost"] == best["cost"][:, :1]) & (best["row"] != NO_ROW)
-        votes = np.zeros((len(cues), len(self.classes_)))
-        np.add.at(votes, (np.nonzero(is_voter)[0], self._class_of_row[best["row"][is_voter]]), 1)
+    def _votes(self, cues: Any, rule: Rule | None) -> NDArray[np.float64]:
+        hits = self.memory_.search(cues, _MAX_VOTERS, rule=rule, n_threads=self.n_threads)
+        is_voter = hits.score == hits.score[np.arange(len(hits.rank)) + 1 - hits.rank]
+        votes = np.zeros((len(hits), len(self.classes_)))
+        np.add.at(votes, (hits.cue_numbers[is_voter], self._class_of_row[hits.positions[is_voter]]), 1)
         return votes
 
     def _cues(self, X: Any) -> Any:

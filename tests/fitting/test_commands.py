@@ -84,7 +84,7 @@ def test_bad_input_gives_one_line_and_no_file(cli, noise, tmp_path):
             ("recall", SIGNS, CUES, "--noise", noise, "--rule", "hamming"),
             "--noise belongs to --rule likelihood",
         ),
-        (("recall", SIGNS, CUES, "--rule", "hamming", "--min-confidence", 0.5), "gives no probability"),
+        (("recall", SIGNS, CUES, "--rule", "jaccard", "--min-score", 70), "must be between 0 and 1"),
         (("fit", SIGNS, mislabelled), 'mislabelled.csv: the label "Z" (cue 331 of 331)'),
         (("fit", SIGNS, few), "few.csv: too few cues"),
         (("evaluate", SIGNS, CUES, "--group", "signer"), 'no column "signer"'),

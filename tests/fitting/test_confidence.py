@@ -1,5 +1,4 @@
 import numpy as np
-import oracle
 import pytest
 from scipy.special import beta
 
@@ -29,22 +28,13 @@ def test_likelihood_gives_the_posterior(small, omission, commission, prior):
     assert best.none_of_these == pytest.approx(unrelated / total)
 
 
-def test_the_default_rule_gives_the_posterior(small):
-    patterns, cues = small
-    hits = am.Memory(patterns).search(cues, 30, min_confidence=0)
-    for cue, answers in zip(cues, hits, strict=True):
-        counts = oracle.counts(patterns[answers.ids], cue)
-        joint = np.array([oracle.beta(b, a) * oracle.beta(c, d) for a, b, c, d in counts], float)
-        unrelated = float(30 * oracle.beta(int(cue.sum()), int((~cue).sum())))
-        assert answers.confidence == pytest.approx(joint / (joint.sum() + unrelated))
-
-
 def test_min_confidence_marks_only_the_doubtful_and_leaves_ties(small):
     patterns, cues = small
-    memory, rule = am.Memory(np.vstack([patterns, patterns[:3]])), am.Likelihood(0.3, 0.1)
-    plain, strict = memory.recall(cues, rule=rule), memory.recall(cues, rule=rule, min_confidence=0.6)
-    expected = np.where(plain.status == "tied", "tied", np.where(strict.confidence < 0.6, "weak", "found"))
+    memory, rule = am.Memory(np.vstack([patterns, patterns[:3]])), am.Likelihood(0.2, 0.02)
+    plain, strict = memory.recall(cues, rule=rule), memory.recall(cues, rule=rule, min_confidence=0.95)
+    expected = np.where(plain.status == "tied", "tied", np.where(strict.confidence < 0.95, "weak", "found"))
     assert strict.status.tolist() == expected.tolist()
+    assert (strict.status == "found").sum() < (plain.status == "found").sum()
     assert set(expected) == {"tied", "weak", "found"}
     assert strict.ids.tolist() == plain.ids.tolist()
 
@@ -58,11 +48,9 @@ def test_confidence_depends_neither_on_k_nor_on_the_other_cues():
     assert many.tolist() == hits.confidence[hits.rank == 1].tolist()
 
 
-def test_errors_say_where_confidence_comes_from(small):
+def test_a_bad_bar_is_refused_and_a_screen_has_no_confidence(small):
     memory = am.Memory(small[0])
-    with pytest.raises(ValueError, match="Hamming ranks patterns but gives no probability"):
-        memory.recall(small[1], rule=am.Hamming(), min_confidence=0.5)
     with pytest.raises(ValueError, match="min_confidence must be between 0 and 1, got 90"):
         memory.recall(small[1], min_confidence=90)
-    with pytest.raises(ValueError, match=r"use a rule from assocmem\.fit"):
-        _ = memory.recall(small[1]).confidence
+    with pytest.raises(ValueError, match="a screen lists every pattern"):
+        _ = memory.supersets(small[1]).confidence

@@ -33,7 +33,7 @@ def test_diseases_without_labels(real_data):
     best = memory.recall(cues, rule=am.fit(memory, cues))
     is_right = best.ids == table.label.to_numpy()
     assert is_right.mean() > np.mean(memory.recall(cues).ids == table.label.to_numpy()) - 0.01
-    assert abs(best.confidence.mean() - is_right.mean()) < 0.06
+    assert -0.1 < best.confidence.mean() - is_right.mean() < 0
     assert is_right[best.confidence >= 0.9].mean() >= 0.9
 
 

@@ -24,7 +24,7 @@ def test_hamming_on_levels_is_the_nearest_neighbour_by_manhattan_distance():
     X[:2] = [[0], [16]]
     ours = RecallClassifier(am.Hamming()).fit(X[:500], y[:500])
     peer = KNeighborsClassifier(1, metric="manhattan").fit(X[:500], y[:500])
-    is_clear = ours.recall(X[500:800]).status == "found"
+    is_clear = ours.recall(X[500:800]).status != "tied"
     assert is_clear.mean() > 0.9
     assert np.array_equal(ours.predict(X[500:800])[is_clear], peer.predict(X[500:800])[is_clear])
 

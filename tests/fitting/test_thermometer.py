@@ -53,7 +53,7 @@ def test_bounds_and_values_past_them(caplog):
         am.Memory(thermometer.transform([[1, 1]])),
         thermometer.transform([[0, 9], [0, 1]], clip=False),
     )
-    assert memory.recall(cues, rule=am.Matcher()).status.tolist() == ["none", "found"]
+    assert memory.recall(cues, rule=am.Matcher()).status.tolist() == ["none", "weak"]
 
 
 @pytest.mark.parametrize(

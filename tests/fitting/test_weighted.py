@@ -16,8 +16,10 @@ from oracle import as_tuples
 import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.inputs.convert import as_patterns
-from assocmem.memory import cpu_weighted, queries
-from assocmem.memory.backend import TopK
+from assocmem.inputs.cues import as_cues
+from assocmem.memory import cpu_weighted
+from assocmem.memory.backend import Search, TopK
+from assocmem.memory.cpu import CPU
 from assocmem.memory.segments import Contents
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
@@ -31,7 +33,7 @@ def exact_search(patterns, cue, omission, commission, prior, shown, k):
         chances.append(prior[row] * math.prod(np.where(cue, ones, 1 - ones)))
     ranked = sorted((row for row, chance in enumerate(chances) if chance), key=lambda row: -chances[row])
     return [
-        (row, "tied" if chances.count(chances[row]) > 1 else "found", *counts(patterns[row], cue))
+        (row, "tied" if chances.count(chances[row]) > 1 else "alone", *counts(patterns[row], cue))
         for row in ranked[:k]
     ]
 
@@ -127,10 +129,11 @@ def test_lists_over_subsets_of_segments_merge(rule):
     rng = np.random.default_rng(0)
     ones = rng.random((320, 12)) < 0.5
     memory, _ = in_segments(ones, rng)
-    contents, cues = memory.contents, PackedBits.from_array(ones[::9])
-    parts = [queries.find_top(contents, cues, rule, 4, 1, segments) for segments in ([0, 2], [1], [])]
-    whole = queries.find_top(contents, cues, rule, 4, 1)
-    assert np.array_equal(TopK.from_parts(parts).flatten(0), whole.flatten(0))
+    contents, cues = memory.contents, as_cues(ones[::9])
+    parts = [CPU.top_k(contents, cues, Search(rule, segments=segments), 4) for segments in ([0, 2], [1], [])]
+    whole = CPU.top_k(contents, cues, Search(rule), 4)
+    merged, whole = TopK.from_parts(parts).filled(), whole.filled()
+    np.testing.assert_equal((*merged[:4], merged.find_ties()), (*whole[:4], whole.find_ties()))
 
 
 def test_rates_by_name_by_group_and_by_position_agree():

@@ -8,13 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import assocmem as am
-from assocmem.memory import cpu_counts
+from assocmem.inputs.cues import cues_of
+from assocmem.memory import cpu_indexed
 
 N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "200"))
 RULES = [
     am.Adaptive(),
     am.Hamming(),
     am.Jaccard(),
+    am.Tversky(0.3, 0.7),
+    am.Tversky(1, 0),
     am.Matcher(),
     am.Matcher(tolerance=2),
     am.Matcher(tolerance=None),
@@ -61,7 +64,7 @@ def with_ids(answers, ids):
 
 @pytest.fixture(autouse=True)
 def threads_for_any_size():
-    with mock.patch.object(cpu_counts, "_PAIRS_FOR_THREADS", 1):
+    with mock.patch.object(cpu_indexed, "_PAIRS_FOR_THREADS", 1):
         yield
 
 
@@ -91,3 +94,54 @@ def test_screens(case, radius, n_threads):
     ]:
         for cue, found in zip(cues, hits, strict=True):
             assert oracle.as_tuples(found) == with_ids(oracle.screen(patterns, cue, qualifies), ids)
+
+
+@settings(max_examples=N_EXAMPLES // 2)
+@given(cases(), st.sampled_from(RULES), st.sampled_from([1, 3, 300, None]), st.data())
+def test_scores_thresholds_and_among(case, rule, k, data):
+    memory, patterns, ids, cues = case
+    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    share, among = data.draw(st.sampled_from([None, 0.003, 0.1, 0.9])), None
+    if share is not None:
+        is_chosen = rng.random(len(ids)) < share
+        patterns, ids, among = patterns[is_chosen], ids[is_chosen], rng.permutation(ids[is_chosen])
+    ranked = [oracle.search(patterns, cue, rule, len(ids)) for cue in cues]
+    scores = [[oracle.score(rule, *hit[2:], cues.shape[1]) for hit in hits] for hits in ranked]
+    every = memory.search(cues, None, rule=rule, among=among)
+    assert every.score == pytest.approx([score for each in scores for score in each], abs=1e-6)
+
+    # A score that some pattern has exactly must pass as a bound.
+    min_score = rng.choice(every.score) if len(every.score) else 0
+    hits = memory.search(cues, k, rule=rule, min_score=min_score, among=among)
+    best = memory.recall(cues, rule=rule, min_score=min_score, among=among)
+    for expected, listed, found, first in zip(ranked, every, hits, best.ids, strict=True):
+        passing = with_ids(expected, ids)[: np.count_nonzero(listed.score >= min_score)]
+        assert oracle.as_tuples(found) == passing[:k]
+        assert first == (passing[0][0] if passing else None)
+    for cue, found in zip(cues, memory.within(cues, 9, among=among), strict=True):
+        assert oracle.as_tuples(found) == with_ids(
+            oracle.screen(patterns, cue, lambda *two: sum(two) <= 9), ids
+        )
+
+
+@settings(max_examples=N_EXAMPLES // 2)
+@given(cases(), st.sampled_from(RULES + RULES[:1] * 3), st.sampled_from([1, 4]), st.booleans(), st.data())
+def test_an_unknown_feature_is_as_if_its_column_were_not_there(case, rule, k, lists_absent, data):
+    memory, patterns, ids, cues = case
+    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    is_known = rng.random(cues.shape) < rng.choice([0.1, 0.6, 1], (len(cues), 1))
+    if lists_absent:
+        asked = am.Cues(*([set(np.flatnonzero(row)) for row in ones & is_known] for ones in (cues, ~cues)))
+    else:
+        asked = cues_of(
+            am.Patterns.from_array(cues & is_known), unknown=am.Patterns.from_array(~is_known).bits
+        )
+    hits, near = memory.search(asked, k, rule=rule), memory.within(asked, 3)
+    for cue, known, found, close in zip(cues, is_known, hits, near, strict=True):
+        assert oracle.as_tuples(found) == with_ids(
+            oracle.search(patterns[:, known], cue[known], rule, k), ids
+        )
+        expected = oracle.screen(patterns[:, known], cue[known], lambda *two: sum(two) <= 3)
+        assert oracle.as_tuples(close) == with_ids(expected, ids)
+        for explanation, row in zip(found.explain_all(), np.searchsorted(ids, found.ids), strict=True):
+            assert explanation.missing == tuple(np.flatnonzero(patterns[row] & known & ~cue))

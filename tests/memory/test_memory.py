@@ -51,7 +51,7 @@ def test_an_empty_cue_is_in_every_pattern_and_recalls_only_its_copy():
     assert memory.supersets([set()])[0].ids.tolist() == ["y", "x"]
     assert memory.recall([set()]).status[0] == "none"
     memory.add({"empty": set()})
-    assert oracle.as_tuples(memory.recall([set()])) == [("empty", "found", 0, 0, 0)]
+    assert oracle.as_tuples(memory.recall([set()])) == [("empty", "alone", 0, 0, 0)]
 
 
 def test_the_top_ten_start_the_top_hundred_and_k_may_pass_the_size():
@@ -76,12 +76,12 @@ def test_a_radius_includes_its_boundary():
 
 
 def test_ids_are_the_users_own_and_never_shift():
-    ids = ["007", 7, "7", 2**40, 2**70, -1]
+    ids = ["007", 7, "7.0", 2**40, 2**70, -1]
     memory = am.Memory(np.eye(6), ids=ids)
     memory.remove(7)
     assert memory.recall(np.eye(6)).ids.tolist() == ["007", None, *ids[2:]]
     assert memory.ids.tolist() == ["007", *ids[2:]]
-    assert "7" in memory
+    assert "7.0" in memory
     assert 7 not in memory
 
 
@@ -124,8 +124,11 @@ def test_the_strict_matcher_points_to_the_default_rule():
 
 def test_a_frame_has_the_columns_of_the_command_line():
     frame = am.Memory({"x": {"a", "b"}, "y": {"a"}}).search({"q": {"a"}}, rule=am.Hamming()).to_frame()
-    assert list(frame.columns) == ["cue", "rank", "id", "status", "matched", "missing", "extra"]
-    assert frame.to_numpy().tolist() == [["q", 1, "y", "found", 1, 0, 0], ["q", 2, "x", "found", 1, 1, 0]]
+    assert list(frame.columns) == ["cue", "rank", "id", "status", "matched", "missing", "extra", "score"]
+    assert frame.to_numpy().tolist() == [
+        ["q", 1, "y", "found", 1, 0, 0, 0],
+        ["q", 2, "x", "weak", 1, 1, 0, -1],
+    ]
 
 
 def test_number_ids_stay_exact_in_a_frame_that_has_a_cue_without_answer():

@@ -1,9 +1,9 @@
 """The commands `recall` and `screen`, which put cues to a memory."""
 
-import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -25,94 +25,21 @@ from assocmem.cli.options import (
     with_option_groups,
 )
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
-from assocmem.core.messages import counted, tallied
-from assocmem.core.rules import RULES, Matcher, Rule
+from assocmem.core.messages import counted
+from assocmem.core.rules import RULES, Adaptive, Matcher, Rule, Tversky
 
 if TYPE_CHECKING:
-    from assocmem.core.patterns import Patterns
-    from assocmem.core.results import Answers, Hits
     from assocmem.files.reading import Batch
+    from assocmem.files.writing import RowWriter
+    from assocmem.memory.answers import Answers
+    from assocmem.memory.streaming import Summary
 
-_STEP_SECONDS = 0.5
-_STEP_ROWS = 1 << 18
-
-
-def answer_in_steps(
-    batches: Iterable["Batch"],
-    n_cues: int | None,
-    ask: Callable[["Patterns"], "Answers"],
-    *,
-    first_step: int = 256,
-) -> Iterator[tuple["Answers", list[str] | None]]:
-    """Yield answers with their cues' labels, in steps short enough for the bar to move and rows to fit."""
-    step = first_step
-    with progress_bar("Cues", n_cues) as advance:
-        for batch in batches:
-            start = 0
-            while start < max(1, len(batch.patterns)):
-                rows, began = slice(start, start + step), time.perf_counter()
-                answers = ask(batch.patterns[rows])
-                yield answers, None if batch.labels is None else batch.labels[rows]
-                advance(len(answers))
-                start += step
-                is_light = time.perf_counter() - began < _STEP_SECONDS and len(answers.rows) < _STEP_ROWS
-                step = 2 * step if is_light and len(answers) == step else step
-
-
-def answer_columns(
-    answers: "Answers", labels: list[str] | None, *, explain: bool, brief: bool
-) -> dict[str, Any]:
-    """Return the report's columns. With `brief`, the names of the features stand in for their counts."""
-    import numpy as np
-
-    columns: dict[str, Any] = dict(answers.to_columns())
-    if labels is not None:
-        columns["label"] = np.array(labels, object)[answers.cue_numbers]
-    if explain:
-        explanations = [answers.explain(row) for row in range(len(answers.rows))]
-        for group in ("matched", "missing", "extra"):
-            columns[group if brief else f"{group}_features"] = [getattr(each, group) for each in explanations]
-    return columns
-
-
-@dataclass
-class Tally:
-    """Counts over all the cues. `statuses` are those of each cue's first answer."""
-
-    statuses: Counter[str] = field(default_factory=Counter)
-    n_rows: int = 0
-    n_labelled: int = 0
-    n_right_first: int = 0
-    n_right_anywhere: int = 0
-    expected_wrong: float | None = None
-    """Among the first answers that are `found`, by their confidence."""
-
-    @property
-    def n_cues(self) -> int:
-        return self.statuses.total()
-
-    def add(self, answers: "Answers", labels: list[str] | None) -> None:
-        firsts = answers.status[answers.rank == 1]
-        self.statuses.update(firsts.tolist())
-        self.statuses["none"] += len(answers) - len(firsts)
-        self.n_rows += len(answers.rows)
-        if answers.confidences is not None:
-            doubts = 1 - answers.confidences[answers.rank == 1][firsts == "found"]
-            self.expected_wrong = (self.expected_wrong or 0) + float(doubts.sum())
-        if labels is not None:
-            rows = zip(answers.ids.tolist(), answers.cue_numbers.tolist(), answers.rank.tolist(), strict=True)
-            # A column of number labels that has blanks comes out of pandas as 7.0.
-            ranks = [
-                rank
-                for name, cue, rank in rows
-                if name is not None and labels[cue] in (f"{name}", f"{name}.0")
-            ]
-            self.n_labelled += sum(map(bool, labels))
-            self.n_right_first += ranks.count(1)
-            self.n_right_anywhere += len(ranks)
-
-    def share(self, count: int) -> str:
-        return f"{count / self.n_labelled:.1%} ({count:,} of {self.n_labelled:,})"
+# The rule that each of these options belongs to, and chooses.
+_OWNERS = {
+    "tolerance": "matcher",
+    **dict.fromkeys(("alpha", "beta"), "tversky"),
+    **dict.fromkeys(("omission", "commission", "noise"), "likelihood"),
+}
 
 
 def _rule_option(help: str, metavar: str, **more: Any) -> Any:
@@ -124,17 +51,23 @@ class RuleFlags:
     """Which rule to use. An option that belongs to one rule also chooses it."""
 
     rule: Annotated[
-        Literal["adaptive", "matcher", "hamming", "jaccard", "likelihood"] | None,
+        Literal["adaptive", "matcher", "hamming", "jaccard", "tversky", "likelihood"] | None,
         _rule_option(
-            "adaptive, matcher, hamming, jaccard or likelihood.",
+            "adaptive, matcher, hamming, jaccard, tversky or likelihood.",
             "NAME",
-            show_default="adaptive",
+            show_default="one that suits the store",
             case_sensitive=False,
         ),
     ] = None
     tolerance: Annotated[
         str | None,
         _rule_option("For the matcher: the extra features allowed, or `any`.", "N", show_default="0"),
+    ] = None
+    alpha: Annotated[
+        float | None, _rule_option("For tversky: the weight of a feature in the cue only.", "A")
+    ] = None
+    beta: Annotated[
+        float | None, _rule_option("For tversky: the weight of a feature in the pattern only.", "B")
     ] = None
     omission: Annotated[
         str | None, _rule_option("For likelihood: how often a cue lacks a feature of its pattern.", "RATE")
@@ -144,27 +77,20 @@ class RuleFlags:
         _rule_option("For likelihood: how often a cue has a feature that its pattern lacks.", "RATE"),
     ] = None
     noise: Annotated[Path | None, _rule_option("For likelihood: the noise that `fit` learnt.", "FILE")] = None
-    min_confidence: Annotated[
-        str | None,
-        _rule_option(
-            "Mark answers as `weak` if they are less probable than this.",
-            "P",
-            show_default="0.5 with --noise",
-        ),
-    ] = None
 
-    def build(self) -> Rule:
-        """Return the rule, or refuse options that contradict each other."""
-        owners = {"tolerance": "matcher"} | dict.fromkeys(("omission", "commission", "noise"), "likelihood")
-        given = {option: owner for option, owner in owners.items() if getattr(self, option) is not None}
-        name: str = self.rule or [*given.values(), "adaptive"][0]
+    def build(self) -> Rule | None:
+        """Return the rule, or None to leave it to the memory. Refuse options that contradict each other."""
+        given = {option: owner for option, owner in _OWNERS.items() if getattr(self, option) is not None}
+        name: str | None = self.rule or next(iter(given.values()), None)
+        if name is None:
+            return None
         for option, owner in given.items():
             if owner != name:
                 raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
-        if self.min_confidence is not None and name not in ("adaptive", "likelihood"):
-            raise ValueError(
-                f"{name} gives no probability; --min-confidence needs --noise or the default rule"
-            )
+        if name == "tversky":
+            if self.alpha is None or self.beta is None:
+                raise ValueError("tversky needs --alpha and --beta; 0.5 for both gives Dice's coefficient")
+            return Tversky(self.alpha, self.beta)
         if self.noise is not None:
             from assocmem.fitting.rule import FittedLikelihood
 
@@ -190,7 +116,27 @@ def recall(
     cues: Cues = None,
     *,
     cue: Typed = None,
-    top: Annotated[int, typer.Option("--top", "-k", min=1, metavar="K", help="Answers for each cue.")] = 1,
+    top: Annotated[
+        int | None,
+        typer.Option(
+            "--top",
+            "-k",
+            min=1,
+            metavar="K",
+            help="Answers for each cue.",
+            show_default="1, or all with --min-score",
+        ),
+    ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(metavar="S", help="Only patterns with this score or more.")
+    ] = None,
+    min_confidence: Annotated[
+        str | None,
+        typer.Option(
+            metavar="P",
+            help="Show the confidence, and call an answer `weak` below this. Only --noise can go under 0.9.",
+        ),
+    ] = None,
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
@@ -201,77 +147,25 @@ def recall(
 ) -> None:
     """Find the stored pattern that each cue most likely came from.
 
-    Each answer is `found`, `tied` (another is as good), `weak` (it could be chance) or `none`. Its features
-    are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
+    Each answer is `found` (you can act on it), `weak` (only a guess), `tied` (another is as good) or `none`.
+    Its features are `matched` (in both), `missing` (in the pattern only) or `extra` (in the cue only).
     """
-    rule, tally = choice.build(), Tally()
-    least = None if choice.min_confidence is None else parse_rate(choice.min_confidence, "--min-confidence")
+    rule = choice.build()
+    least = None if min_confidence is None else parse_rate(min_confidence, "--min-confidence")
+    k = 1 if top is None and min_score is None else top
     with (
         open_report(output, inputs=[store, cues, choice.noise]) as report,
         cluster_client(scheduler) as client,
     ):
         with notes_held():
             memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
-            rule.check_store(memory.contents)
-
-        def ask(patterns: "Patterns") -> "Answers":
-            options: dict[str, Any] = {"rule": rule, "min_confidence": least, "n_threads": threads}
-            return memory.recall(patterns, **options) if top == 1 else memory.search(patterns, top, **options)
-
-        for answers, labels in answer_in_steps(batches, n_cues, ask):
-            tally.add(answers, labels)
-            report.write(
-                answer_columns(_with_none_rows(answers), labels, explain=explain, brief=is_shown(output))
+            options: dict[str, Any] = {"rule": rule, "min_score": min_score, "min_confidence": least}
+            query: Callable[[Any], Answers] = partial(
+                memory.recall if k == 1 else partial(memory.search, k=k), **options, n_threads=threads
             )
-    _summarise_recall(tally, rule, top)
-
-
-def _with_none_rows(answers: "Answers") -> "Answers":
-    """Give a row to each cue for which a search found nothing, as `Memory.recall` does."""
-    import numpy as np
-
-    from assocmem.core.bits import starts_of
-    from assocmem.core.results import NONE
-
-    if answers.starts is None:
-        return answers
-    counts = np.diff(answers.starts)
-    gaps = answers.starts[:-1][counts == 0]
-    confidences, none_confidences = (
-        None if values is None else np.insert(values, gaps, filler)
-        for values, filler in ((answers.confidences, 0), (answers.none_confidences, 1))
-    )
-    return replace(
-        answers,
-        starts=starts_of(np.maximum(counts, 1)),
-        rows=np.insert(answers.rows, gaps, 0),
-        overlaps=np.insert(answers.matched, gaps, 0),
-        status_codes=np.insert(answers.status_codes, gaps, NONE),
-        confidences=confidences,
-        none_confidences=none_confidences,
-    )
-
-
-def _summarise_recall(tally: Tally, rule: Rule, top: int) -> None:
-    from assocmem.core.results import Status
-
-    counts = tallied((status, tally.statuses[status]) for status in Status)
-    note(f"{counted(tally.n_cues, 'cue')}: {counts or 'nothing to recall'}")
-    if tally.expected_wrong is not None and (n_found := tally.statuses["found"]):
-        caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"
-        wrong = f"{tally.expected_wrong:,.1f} of the {n_found:,} found ({tally.expected_wrong / n_found:.1%})"
-        note(f"expect about {wrong} to be wrong{caveat}")
-    if tally.n_labelled:
-        among = f"; among the top {top}: {tally.share(tally.n_right_anywhere)}" * (top > 1)
-        note(f"right by the labels: {tally.share(tally.n_right_first)}{among}")
-    if isinstance(rule, Matcher) and tally.statuses["none"]:
-        allowed = (
-            f"more than {counted(rule.tolerance, 'extra feature')}" if rule.tolerance else "an extra feature"
-        )
-        note(
-            f"the matcher gives no answer that leaves {allowed}; "
-            "the default rule, --rule adaptive, allows for wrong features in a cue"
-        )
+            batches = _checked(query, batches)
+        summary = _stream(query, batches, n_cues, report, explain, is_shown(output), lists_unanswered=True)
+    _summarise_recall(summary, is_rule_given=rule is not None, k=k, min_score=min_score)
 
 
 @with_option_groups
@@ -303,25 +197,86 @@ def screen(
     """
     if supersets + subsets + (radius is not None) != 1:
         raise ValueError("choose one of --supersets, --subsets and --radius")
-    tally = Tally()
     with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
         memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+        if radius is None:
+            query = partial(memory.supersets if supersets else memory.subsets, n_threads=threads)
+        else:
+            query = partial(memory.within, radius=radius, n_threads=threads)
+        summary = _stream(query, batches, n_cues, report, explain, is_shown(output), lists_unanswered=False)
+    n_cues, n_unanswered = summary.statuses.total(), summary.statuses["none"]
+    note(f"{counted(n_cues, 'cue')}: {counted(summary.n_hits, 'hit')}, {n_unanswered:,} without a hit")
+    if summary.n_labelled:
+        note(f"the label is among the hits: {_share(summary.n_right_anywhere, summary)}")
+    if n_cues and not summary.n_hits:
+        if radius is not None:
+            note("try a larger --radius, or see the nearest patterns with: recall --rule hamming")
+        else:
+            weights = "--alpha 1 --beta 0" if supersets else "--alpha 0 --beta 1"
+            note(f"see the patterns that come closest with: recall --rule tversky {weights}")
 
-        def ask(patterns: "Patterns") -> "Hits":
-            if radius is not None:
-                return memory.within(patterns, radius, n_threads=threads)
-            return (memory.supersets if supersets else memory.subsets)(patterns, n_threads=threads)
 
-        # One cue can hit the whole store, so the first step is small.
-        for hits, labels in answer_in_steps(batches, n_cues, ask, first_step=8):
-            tally.add(hits, labels)
-            report.write(answer_columns(hits, labels, explain=explain, brief=is_shown(output)))
-    _summarise_screen(tally)
+def _checked(query: Callable[[Any], "Answers"], batches: Iterator["Batch"]) -> Iterator["Batch"]:
+    """Put no cues to the memory, so that a bad option is refused before the notes on reading are shown."""
+    first = next(batches)
+    query(first.patterns[:0])
+    return chain([first], batches)
 
 
-def _summarise_screen(tally: Tally) -> None:
+def _stream(
+    query: Callable[[Any], "Answers"],
+    batches: Iterable["Batch"],
+    n_cues: int | None,
+    report: "RowWriter",
+    explain: bool,
+    is_brief: bool,
+    *,
+    lists_unanswered: bool,
+) -> "Summary":
+    from assocmem.memory.streaming import stream_answers
 
-    hits = counted(tally.n_rows, "hit")
-    note(f"{counted(tally.n_cues, 'cue')}: {hits}, {tally.statuses['none']:,} without a hit")
-    if tally.n_labelled:
-        note(f"the label is among the hits: {tally.share(tally.n_right_anywhere)}")
+    labelled = ((batch.patterns, batch.labels) for batch in batches)
+    with progress_bar("Cues", n_cues) as advance:
+        return stream_answers(
+            query,
+            labelled,
+            report,
+            explain=explain,
+            is_brief=is_brief,
+            lists_unanswered=lists_unanswered,
+            progress=advance,
+        )
+
+
+def _summarise_recall(
+    summary: "Summary", *, is_rule_given: bool, k: int | None, min_score: float | None
+) -> None:
+    rule, n_found = summary.rule, summary.statuses["found"]
+    assert rule is not None
+    if not is_rule_given and not isinstance(rule, Adaptive):
+        note(f"rule: {rule!r}, which suits this store")
+    note(str(summary))
+    if summary.expected_wrong is not None and n_found:
+        caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"
+        wrong = (
+            f"{summary.expected_wrong:,.1f} of the {n_found:,} found ({summary.expected_wrong / n_found:.1%})"
+        )
+        note(f"expect about {wrong} to be wrong{caveat}")
+    if summary.n_labelled:
+        line = f"right by the labels: {_share(summary.n_right_first, summary)}"
+        among = "the hits" if k is None else f"the top {k}"
+        note(line if k == 1 else f"{line}; among {among}: {_share(summary.n_right_anywhere, summary)}")
+    if min_score is not None and summary.statuses["none"] and not summary.n_hits:
+        note(f"no pattern scores {min_score:g} or more; without --min-score, you see the best scores")
+    elif isinstance(rule, Matcher) and summary.statuses["none"]:
+        allowed = (
+            f"more than {counted(rule.tolerance, 'extra feature')}" if rule.tolerance else "an extra feature"
+        )
+        note(
+            f"the matcher gives no answer that leaves {allowed}; "
+            "the default rule, --rule adaptive, allows for wrong features in a cue"
+        )
+
+
+def _share(count: int, summary: "Summary") -> str:
+    return f"{count / summary.n_labelled:.1%} ({count:,} of {summary.n_labelled:,})"

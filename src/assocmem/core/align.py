@@ -20,36 +20,50 @@ class Aligned:
 
 
 def align(patterns: Patterns, vocabulary: Vocabulary, what: str = "cues") -> Aligned:
-    """Match columns by name where both sides have names, and otherwise by position."""
-    theirs = patterns.vocabulary
-    if (
-        theirs is vocabulary
-        or theirs.names == vocabulary.names
-        or _goes_by_position(theirs, vocabulary, what)
-    ):
+    """Put patterns, with their frequencies, into the columns of `vocabulary`."""
+    columns, new_names = match_columns(patterns.vocabulary, vocabulary, what)
+    if columns is None:
         return Aligned(patterns.bits, (), patterns.frequencies)
+    n_features = len(vocabulary) + len(new_names)
+    if patterns.frequencies is None:
+        return Aligned(move_columns(patterns.bits, columns, n_features), new_names)
+    bits, sources = _move_listed(patterns.bits.to_sparse(), columns, n_features)
+    return Aligned(bits, new_names, patterns.frequencies[sources])
 
-    found = [vocabulary.column_of(name) for name in theirs.names]
+
+def match_columns(
+    theirs: Vocabulary, ours: Vocabulary, what: str
+) -> tuple[NDArray[np.int32] | None, tuple[Feature, ...]]:
+    """Match columns by name where both sides have names, and otherwise by position.
+
+    Return our column for each of theirs, or None if those are the same, and the names that we lack.
+    """
+    if theirs is ours or theirs.names == ours.names or _goes_by_position(theirs, ours, what):
+        return None, ()
+    found = [ours.column_of(name) for name in theirs.names]
     new_names = tuple(name for name, column in zip(theirs.names, found, strict=True) if column is None)
-    if new_names and not vocabulary.is_named:
+    if new_names and not ours.is_named:
         raise ValueError(
             f'{what} have the feature "{new_names[0]}", but the features of this memory have no names, only '
-            f"the numbers 0 to {len(vocabulary) - 1:,}"
+            f"the numbers 0 to {len(ours) - 1:,}"
         )
-    n_features = len(vocabulary) + len(new_names)
-    new_columns = iter(range(len(vocabulary), n_features))
-    columns = np.array([next(new_columns) if column is None else column for column in found], np.int32)
+    new_columns = iter(range(len(ours), len(ours) + len(new_names)))
+    return np.array(
+        [next(new_columns) if column is None else column for column in found], np.int32
+    ), new_names
 
-    if (
-        isinstance(patterns.bits, PackedBits)
-        and patterns.frequencies is None
-        and n_features <= 8 * len(theirs)
-    ):
-        return Aligned(_move_columns(patterns.bits, columns, n_features), new_names)
-    sparse = patterns.bits.to_sparse()
-    shape = len(sparse), n_features
-    bits, sources = SparseBits.from_pairs(sparse.row_of_each_one(), columns[sparse.indices], shape)
-    return Aligned(bits, new_names, None if patterns.frequencies is None else patterns.frequencies[sources])
+
+def move_columns(bits: Bits, columns: NDArray[np.int32], n_features: int) -> Bits:
+    """Return rows of `n_features` in which column j of `bits` has become `columns[j]`."""
+    if isinstance(bits, PackedBits) and n_features <= 8 * bits.n_features:
+        return _move_packed(bits, columns, n_features)
+    return _move_listed(bits.to_sparse(), columns, n_features)[0]
+
+
+def _move_listed(
+    bits: SparseBits, columns: NDArray[np.int32], n_features: int
+) -> tuple[SparseBits, NDArray[np.intp]]:
+    return SparseBits.from_pairs(bits.row_of_each_one(), columns[bits.indices], (len(bits), n_features))
 
 
 def _goes_by_position(theirs: Vocabulary, ours: Vocabulary, what: str) -> bool:
@@ -65,7 +79,7 @@ def _goes_by_position(theirs: Vocabulary, ours: Vocabulary, what: str) -> bool:
     return True
 
 
-def _move_columns(bits: PackedBits, columns: NDArray[np.int32], n_features: int) -> PackedBits:
+def _move_packed(bits: PackedBits, columns: NDArray[np.int32], n_features: int) -> PackedBits:
     parts = []
     for rows in row_chunks(len(bits), n_features):
         ones = bits.take(rows).to_array()

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from assocmem.core.bits import frozen
 from assocmem.core.calibration import Calibration
@@ -29,6 +29,8 @@ class Likelihood(Rule):
 
         sum over extra features of ln((1 - omission) / commission)
         + sum over missing features of ln((1 - commission) / omission) - ln(prior)
+
+    The score is minus that sum, with the prior scaled so that its greatest weight is 1.
 
     A rate of 0 is a filter: `commission=0` gives the matcher. Equal rates give Hamming distance. If the store
     says how often each pattern shows each feature, pass `use_frequencies=True`.
@@ -54,6 +56,8 @@ class Likelihood(Rule):
     >>> memory.recall([{"index"}], rule=rule).ids[0]
     'fist'
     """
+
+    score_range = (-math.inf, 0)
 
     omission: Numbers
     commission: Numbers
@@ -88,8 +92,7 @@ class Likelihood(Rule):
             return Cost(
                 max_extra=math.inf if self.commission else 0, max_missing=math.inf if self.omission else 0
             )
-        per_extra = math.log1p(-self.omission) - math.log(self.commission)
-        per_missing = math.log1p(-self.commission) - math.log(self.omission)
+        per_extra, per_missing = map(float, log_ratios(self.omission, self.commission))
         # As a ratio of whole numbers, costs that are equal in theory are equal in the machine too.
         smaller, larger = sorted([per_extra, per_missing])
         ratio = Fraction(smaller / larger).limit_denominator(2**24)
@@ -115,6 +118,14 @@ class Likelihood(Rule):
             return np.asarray(self.prior)
         weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
         return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
+
+    def check_store(self, contents: Any) -> None:
+        """Raise ValueError if this rule was made for another memory."""
+
+    @property
+    def allows_for_correlation(self) -> bool:
+        """Whether its posterior still holds where the stored patterns resemble each other."""
+        return False
 
     def calibration_for(self, n_patterns: int) -> Calibration:
         """Return how costs become confidence. Here "none of these" is as likely as one more pattern."""
@@ -183,6 +194,20 @@ class Likelihood(Rule):
                 "omission + commission must be below 1, or a cue says nothing of its pattern; "
                 f"got {totals[worst]:g}{where}"
             )
+
+
+def log_ratios(omission: ArrayLike, commission: ArrayLike) -> tuple[Floats, Floats]:
+    """Return what an extra and a missing feature cost, in nats, against an exact copy of the cue."""
+    return log_ratio(np.subtract(1, omission), commission), log_ratio(np.subtract(1, commission), omission)
+
+
+def log_ratio(greater: ArrayLike, less: ArrayLike) -> Floats:
+    """Return ln(greater / less), which is infinite where only `less` is 0.
+
+    0 / 0 counts as 1, since such a feature tells no two patterns apart.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmax(np.log(greater) - np.log(less), 0)  # type: ignore[no-any-return]
 
 
 def as_rates(name: str, rates: Numbers) -> Numbers:

@@ -8,23 +8,31 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
+from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from numbers import Real
+from typing import ClassVar, Literal, NamedTuple
 
 from assocmem.core.checks import MAX_WEIGHT, check_count
 
+# Their product with MAX_WEIGHT stays below 2**53, so every term of Tversky's score is an exact float.
+_MAX_TVERSKY_WEIGHT, _MAX_DENOMINATOR = 1000, 10**6
+
 
 class Formula(IntEnum):
+    """The formulas of `kernels.scan_costs`. Cached machine code holds these numbers, so they never change."""
+
     LINEAR = 0
-    JACCARD = 1
+    TVERSKY = JACCARD = 1
     ADAPTIVE = 2
 
 
 class Cost(NamedTuple):
     """A rule as the scan sees it. Lower is better, and for a fixed weight more overlap never costs more.
 
-    The linear formula is `per_extra * extra + per_missing * missing`. Its factors are whole numbers, so
-    that equal costs are equal floats.
+    With `mismatch = per_extra * extra + per_missing * missing`, the linear cost is `mismatch`, and Tversky's
+    is `-per_matched * matched / (per_matched * matched + mismatch)`. The factors are whole numbers, so that
+    equal costs are equal floats.
     """
 
     formula: Formula = Formula.LINEAR
@@ -32,13 +40,27 @@ class Cost(NamedTuple):
     per_missing: float = 1
     max_extra: float = math.inf
     max_missing: float = math.inf
+    per_matched: float = 1
+
+    @property
+    def has_filter(self) -> bool:
+        """Whether it excludes patterns for their number of extra or missing features."""
+        return min(self.max_extra, self.max_missing) < math.inf
 
 
 class Rule(ABC):
-    """A way to rank stored patterns for a cue."""
+    """A way to rank stored patterns for a cue: the base of `Adaptive`, `Jaccard` and the other rules.
+
+    Examples
+    --------
+    >>> isinstance(Jaccard(), Rule)
+    True
+    """
 
     is_calibrated: ClassVar[bool] = False
-    """Whether the rule was fitted to real cues, so that its answers always carry a confidence."""
+    """Whether the rule was fitted to real cues, so that its confidence is a measured probability."""
+    score_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The least and the greatest score that the rule can give."""
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -47,21 +69,15 @@ class Rule(ABC):
 
     @property
     @abstractmethod
-    def cost(self) -> Cost: ...
+    def cost(self) -> Cost:
+        """The rule as the counting scan sees it. A weighted rule raises ValueError."""
 
     @cached_property
     def advice(self) -> str:
         """What to try for a cue that gets no answer."""
-        if self.cost.max_extra == self.cost.max_missing == math.inf:
+        if self.is_weighted or not self.cost.has_filter:
             return ""
         return "This rule excludes every pattern; the default rule, Adaptive, allows for any noise"
-
-    def check_store(self, contents: Any) -> None:  # noqa: B027
-        """Raise ValueError if this rule was made for another memory."""
-
-    def chance_cost(self, n_patterns: int) -> float:
-        """Return the cost above which the best of `n_patterns` could be chance."""
-        return math.inf
 
 
 def not_a_rule(value: object) -> TypeError:
@@ -73,12 +89,20 @@ def not_a_rule(value: object) -> TypeError:
 class Adaptive(Rule):
     """The most probable pattern when the rates of omission and commission are unknown. The default.
 
-    Both rates are integrated out under Jeffreys priors. With B the beta function, the score is
+    Both rates are integrated out under Jeffreys priors. With B the beta function, a pattern gives the cue the
+    probability
 
-        ln B(missing + 1/2, matched + 1/2) + ln B(extra + 1/2, absent + 1/2)
+        B(missing + 1/2, matched + 1/2) * B(extra + 1/2, absent + 1/2) / pi**2
 
-    Only patterns that share more with the cue than chance would compete, and an exact copy always wins. An
-    answer is `weak` when its Bayes factor against an unrelated cue is below the number of patterns.
+    The score is the logarithm of that over the probability of an unrelated cue: a log Bayes factor. An exact
+    copy always wins. Other patterns compete if they share more with the cue than chance would, or have every
+    feature of the memory.
+
+    Examples
+    --------
+    >>> memory = am.Memory({"paella": {"rice", "saffron", "prawns", "peas"}, "tea": {"mint"}})
+    >>> memory.recall([{"saffron", "prawns"}], rule=am.Adaptive()).ids[0]
+    'paella'
     """
 
     cost = Cost(Formula.ADAPTIVE)
@@ -86,13 +110,13 @@ class Adaptive(Rule):
         "No pattern shares more with the cue than chance would; Jaccard gives the most similar one anyway"
     )
 
-    def chance_cost(self, n_patterns: int) -> float:
-        return -math.log(max(1, n_patterns))
-
 
 @dataclass(frozen=True)
 class Matcher(Rule):
     """Lu and Revesz's matcher network: no extra feature, then the fewest missing.
+
+    The score is `-missing`. Where extra features count too, each takes off one more than the memory's number
+    of features.
 
     Parameters
     ----------
@@ -101,7 +125,15 @@ class Matcher(Rule):
     rank : {"extra", "missing"}
         "extra" takes the fewest extra features, then the fewest missing. "missing" counts only the missing
         ones, as the paper does; that favours short patterns, so it is not the default.
+
+    Examples
+    --------
+    >>> memory = am.Memory({"flu": {"fever", "cough", "aches"}, "measles": {"fever", "rash"}})
+    >>> memory.recall([{"cough"}, {"cough", "rash"}], rule=am.Matcher()).ids.tolist()
+    ['flu', None]
     """
+
+    score_range = (-math.inf, 0)
 
     tolerance: int | None = 0
     _: KW_ONLY
@@ -123,19 +155,77 @@ class Matcher(Rule):
 
 @dataclass(frozen=True)
 class Hamming(Rule):
-    """The least `missing + extra`."""
+    """The least distance, `missing + extra`. The score is minus the distance.
+
+    Examples
+    --------
+    >>> am.Memory(["1100", "0011"]).recall("1110", rule=am.Hamming()).score
+    array([-1.])
+    """
 
     cost = Cost()
+    score_range = (-math.inf, 0)
 
 
 @dataclass(frozen=True)
 class Jaccard(Rule):
-    """The greatest `matched / (matched + missing + extra)`, also named after Tanimoto.
+    """The greatest score `matched / (matched + missing + extra)`, also named after Tanimoto.
 
     Two empty sets score 1.
+
+    Examples
+    --------
+    >>> am.Memory(["1111", "0001"]).recall("1110", rule=am.Jaccard()).score
+    array([0.75])
     """
 
-    cost = Cost(Formula.JACCARD)
+    cost = Cost(Formula.TVERSKY)
+    score_range = (0, 1)
+
+
+@dataclass(frozen=True)
+class Tversky(Rule):
+    """The greatest score `matched / (matched + alpha * extra + beta * missing)`.
+
+    `Tversky(1, 1)` is Jaccard's coefficient and `Tversky(0.5, 0.5)` is Dice's. `Tversky(1, 0)` is the share
+    of the cue that the pattern holds. Two empty sets score 1, and any other pair without a match scores 0.
+
+    Parameters
+    ----------
+    alpha : float
+        The weight of a feature that only the cue has, from 0 to 1,000.
+    beta : float
+        The weight of a feature that only the pattern has. Both are read to six decimal places, or as a simple
+        fraction such as 1/3, so that scores which are equal in theory tie.
+
+    Examples
+    --------
+    >>> am.Memory(["1111", "0001"]).recall("1100", rule=am.Tversky(0.5, 0.25)).score
+    array([0.8])
+    """
+
+    alpha: float
+    beta: float
+
+    score_range = (0, 1)
+
+    def __post_init__(self) -> None:
+        for name, weight in ("alpha", self.alpha), ("beta", self.beta):
+            if isinstance(weight, bool) or not isinstance(weight, Real):
+                raise TypeError(f"{name} must be a number, got {weight!r}")
+            if not 0 <= weight <= _MAX_TVERSKY_WEIGHT:
+                raise ValueError(f"{name} must be between 0 and {_MAX_TVERSKY_WEIGHT:,}, got {weight}")
+        if not self.cost.per_extra and not self.cost.per_missing:
+            raise ValueError("alpha and beta cannot both be 0: every pattern with a match would score 1")
+
+    @cached_property
+    def cost(self) -> Cost:
+        weights = [
+            Fraction(float(each)).limit_denominator(_MAX_DENOMINATOR) for each in (self.alpha, self.beta)
+        ]
+        scale = min(math.lcm(*(weight.denominator for weight in weights)), _MAX_DENOMINATOR)
+        per_extra, per_missing = (round(weight * scale) for weight in weights)
+        return Cost(Formula.TVERSKY, per_extra, per_missing, per_matched=scale)
 
 
 # The rules that need no parameter, by their names on the command line.

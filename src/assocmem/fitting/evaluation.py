@@ -15,17 +15,16 @@ from assocmem.core.dataframes import to_frame
 from assocmem.core.intervals import binomial_interval
 from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
-from assocmem.core.results import NONE, TIED
 from assocmem.core.rules import RULES, Adaptive, Matcher, Rule
 from assocmem.fitting.data import UNLABELLED, Counts, Store, deal_folds, number_groups, row_hashes
 from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_bits
 from assocmem.fitting.labelled import N_FOLDS, units_of
 from assocmem.fitting.rates import Bench
 from assocmem.inputs.convert import PatternsLike
-from assocmem.memory.backend import TopK
-from assocmem.memory.confidence import known_part, places_with_confidence
+from assocmem.inputs.cues import Cues, take_cues, without_new_features
+from assocmem.memory.asking import aligned_cues, ask
+from assocmem.memory.cpu import CPU
 from assocmem.memory.memory import Memory
-from assocmem.memory.queries import find_top, make_query
 from assocmem.noise import BinaryNoise, Flip, Seed
 
 logger = logging.getLogger("assocmem")
@@ -46,7 +45,7 @@ class Score:
     is_tied: NDArray[np.bool] = field(repr=False)
     is_answered: NDArray[np.bool] = field(repr=False)
     sureness: Floats = field(repr=False)
-    """The confidence of the first answer or, for a rule that has none, its lead over the second."""
+    """The confidence of the first answer."""
     has_confidence: bool
     seconds: float
     groups: Counts | None = field(repr=False)
@@ -177,15 +176,17 @@ def evaluate(
     bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2, most=1000)
     if rules is not None and (not isinstance(rules, Mapping) or "fitted" in rules):
         raise ValueError('rules must map new names to rules, as in {"mine": assocmem.Matcher(tolerance=1)}')
-    bits = None if cues is None else make_query(bench.store.contents, cues).aligned.bits
+    given = None if cues is None else aligned_cues(bench.store.contents, cues)
     if labels is None:
         if groups is not None:
             raise ValueError("groups need labels: without them, the cues are simulated")
-        exam, source = _simulated(bench, bits, noise, np.random.default_rng(rng), k)
-    elif bits is None or noise is not None:
+        exam, source = _simulated(
+            bench, None if given is None else given.bits, noise, np.random.default_rng(rng), k
+        )
+    elif given is None or noise is not None:
         raise ValueError("give either cues with their labels, or noise to simulate")
     else:
-        exam, source = _labelled(bench, bits, labels, groups, k)
+        exam, source = _labelled(bench, given, labels, groups, k)
     everyone = np.arange(len(exam.cues))
     scores = [
         exam.score(name, [(rule, everyone)]) for name, rule in (_PLAIN_RULES | dict(rules or {})).items()
@@ -198,7 +199,7 @@ def evaluate(
 @dataclass(frozen=True, eq=False)
 class _Exam:
     bench: Bench
-    cues: Bits
+    cues: Cues
     positions: Counts
     groups: Counts | None
     k: int
@@ -206,7 +207,7 @@ class _Exam:
     def fitted_rules(self) -> Iterator[tuple[Rule, Counts]]:
         """Yield, for each fold, the rule of the other folds and the fold's own cues."""
         store = self.bench.store
-        cues = known_part(self.cues, store.patterns.n_features)
+        cues = without_new_features(self.cues.bits, store.patterns.n_features)
         folds = deal_folds(units_of(self.positions, self.groups, len(store.rows)), N_FOLDS)
         sizes = np.bincount(folds, cues.weights() > 0)
         if sizes.sum() - sizes.max() < LEAST_LABELLED:
@@ -221,49 +222,37 @@ class _Exam:
     def score(self, name: str, parts: list[tuple[Rule, Counts]]) -> Score:
         order = np.argsort(np.concatenate([chosen for _, chosen in parts]))
         *arrays, times = zip(*(self._answer(rule, chosen) for rule, chosen in parts), strict=True)
-        ranks, statuses, sureness = (np.concatenate(values)[order] for values in arrays)
-        has_confidence = _has_confidence(parts[0][0])
-        return Score(
-            name, ranks, statuses == TIED, statuses != NONE, sureness, has_confidence, sum(times), self.groups
-        )
+        ranks, is_tied, is_answered, confidence = (np.concatenate(values)[order] for values in arrays)
+        is_probability = parts[0][0].is_calibrated or isinstance(parts[0][0], Adaptive)
+        return Score(name, ranks, is_tied, is_answered, confidence, is_probability, sum(times), self.groups)
 
     def _answer(self, rule: Rule, chosen: Counts) -> tuple[Any, ...]:
-        """Return the ranks of the right patterns, the first answers' statuses and sureness, and the time."""
-        store, cues = self.bench.store, self.cues.take(chosen)
-
-        def find(cues: Bits, k: int) -> TopK:
-            return find_top(store.contents, cues, rule, k, self.bench.n_threads)
-
-        find(cues.take(slice(1)), self.k)  # so that the time leaves out compiling and indexing
+        """Return the ranks of the right patterns, what became of the first answers, and the time."""
+        bench, cues = self.bench, take_cues(self.cues, chosen)
+        # A first call keeps compiling and indexing out of the time.
+        bench.top_k(rule, take_cues(cues, slice(1)), self.k)
         began = time.perf_counter()
-        top = find(cues, self.k)
+        top = bench.top_k(rule, cues, self.k)
         seconds = time.perf_counter() - began
-        if self.bench.progress is not None:
-            self.bench.progress(len(cues))
-        if _has_confidence(rule):
-            places = places_with_confidence(store.contents, cues, rule, 1, find, 0)
-            statuses, sureness = places.status_codes, places.confidences
-        else:
-            statuses = top.flatten(np.inf)[2][:: self.k]
-            sureness = top.entries["cost"][:, 1] - top.entries["cost"][:, 0]
-        is_right = (top.entries["row"][:, :-1] == store.rows[self.positions[chosen], None]) & (
-            statuses != NONE
-        )[:, None]
-        return is_right @ np.arange(1, self.k + 1), statuses, sureness, seconds
-
-
-def _has_confidence(rule: Rule) -> bool:
-    return rule.is_calibrated or isinstance(rule, Adaptive)
+        if bench.progress is not None:
+            bench.progress(len(cues))
+        best = ask(
+            CPU, bench.store.contents, cues, rule, min_confidence=0, n_threads=bench.n_threads
+        ).recall()
+        is_right = (top.rows == bench.store.rows[self.positions[chosen], None]) & best.is_answered[:, None]
+        return is_right @ np.arange(1, self.k + 1), best.is_tied, best.is_answered, best.confidence, seconds
 
 
 def _labelled(
-    bench: Bench, cues: Bits, labels: Iterable[Any], groups: Iterable[Any] | None, k: int
+    bench: Bench, cues: Cues, labels: Iterable[Any], groups: Iterable[Any] | None, k: int
 ) -> tuple[_Exam, str]:
     positions, numbers = bench.store.positions_of(labels, len(cues)), number_groups(groups, len(cues))
     chosen = np.flatnonzero(positions != UNLABELLED)
     if not len(chosen):
         raise ValueError("too few cues: none has a label")
-    exam = _Exam(bench, cues.take(chosen), positions[chosen], None if numbers is None else numbers[chosen], k)
+    exam = _Exam(
+        bench, take_cues(cues, chosen), positions[chosen], None if numbers is None else numbers[chosen], k
+    )
     in_groups = "" if exam.groups is None else f" in {len(np.unique(exam.groups)):,} groups"
     return exam, f"scored on {len(chosen):,} labelled cues{in_groups}"
 
@@ -279,13 +268,13 @@ def _simulated(
     else:
         raise TypeError(f"noise must be such as assocmem.noise.Flip(omission=0.3), got {noise!r}")
     positions = rng.integers(len(patterns), size=_N_SIMULATED)
-    exam = _Exam(bench, noise.apply(patterns[positions], rng).bits, positions, None, k)
+    exam = _Exam(bench, bench.as_cues(noise.apply(patterns[positions], rng).bits), positions, None, k)
     return exam, f"scored on {_N_SIMULATED:,} simulated cues, with {how}"
 
 
 def _likely_noise(bench: Bench, cues: Bits | None) -> tuple[Flip, str]:
     store = bench.store
-    known = None if cues is None else known_part(cues, store.patterns.n_features)
+    known = None if cues is None else without_new_features(cues, store.patterns.n_features)
     if known is None or np.count_nonzero(known.weights()) < LEAST_UNLABELLED:
         density = store.prevalence.mean()
         noise = Flip(omission=_LOST, commission=min(_ADDED, float(_ADDED * density / (1 - density))))

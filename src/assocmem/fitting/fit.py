@@ -13,9 +13,9 @@ from assocmem.fitting.rates import Bench
 from assocmem.fitting.rule import FittedLikelihood, landmarks_of
 from assocmem.fitting.unlabelled import fit_unlabelled
 from assocmem.inputs.convert import PatternsLike
-from assocmem.memory.confidence import known_part
+from assocmem.inputs.cues import without_new_features
+from assocmem.memory.asking import aligned_cues
 from assocmem.memory.memory import Memory
-from assocmem.memory.queries import make_query
 
 LEAST_LABELLED, LEAST_UNLABELLED = 20, 50
 
@@ -56,7 +56,7 @@ def fit(
     0.40 0.02
     """
     store = Store.from_memory(memory)
-    bits = known_part(make_query(store.contents, cues).aligned.bits, memory.n_features)
+    bits = without_new_features(aligned_cues(store.contents, cues).bits, memory.n_features)
     positions = None if labels is None else store.positions_of(labels, len(bits))
     return fit_bits(Bench(store, n_threads, progress), bits, positions, number_groups(groups, len(bits)))
 

@@ -13,12 +13,16 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from assocmem.core.bits import SparseBits
+from assocmem.core.bits import Bits, SparseBits
 from assocmem.core.likelihood import Floats
+from assocmem.core.patterns import Patterns
+from assocmem.core.rules import Rule
 from assocmem.fitting.data import Counts, Store
 from assocmem.fitting.rule import FittedLikelihood
-from assocmem.memory.confidence import likelihood_evidence
-from assocmem.memory.queries import find_top
+from assocmem.inputs.cues import Cues, cues_of
+from assocmem.memory.backend import Search, TopK
+from assocmem.memory.cpu import CPU
+from assocmem.memory.likelihood import LikelihoodScorer
 
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4
@@ -173,13 +177,19 @@ class Bench:
     n_threads: int | None = None
     progress: Callable[[int], None] | None = None
 
+    def as_cues(self, bits: Bits) -> Cues:
+        return cues_of(Patterns(bits, features=self.store.contents.vocabulary))
+
+    def top_k(self, rule: Rule, cues: Cues, k: int) -> TopK:
+        return CPU.top_k(self.store.contents, cues, Search(rule, n_threads=self.n_threads), k)
+
     def shortlists(self, rule: FittedLikelihood, cues: SparseBits, k: int) -> Shortlists:
-        contents = self.store.contents
-        top = find_top(contents, cues, rule, k, self.n_threads)
+        asked = self.as_cues(cues)
+        top = self.top_k(rule, asked, k)
         if self.progress is not None:
             self.progress(len(cues))
-        evidence, _ = likelihood_evidence(contents, cues, rule, top)
-        return Shortlists(np.searchsorted(self.store.rows, top.entries["row"][:, :-1]), evidence)
+        evidence = LikelihoodScorer(self.store.contents, rule).evidence(asked, top)
+        return Shortlists(np.searchsorted(self.store.rows, top.rows), evidence)
 
 
 def rule_of(model: Model, rates: Rates, prior: Any = None, **more: Any) -> FittedLikelihood:

@@ -22,6 +22,8 @@ _N_LANDMARKS = 32
 
 Fitted = TypeVar("Fitted", bound="FittedLikelihood")
 
+# How the description of a fit without labels ends. A noise file has no other record of that.
+WITHOUT_LABELS = "cues without labels"
 FORMAT, VERSION = "assocmem noise", 1
 
 
@@ -68,6 +70,11 @@ class FittedLikelihood(Likelihood):
     def load(cls, path: FilePath) -> Self:
         """Read what `save` or `assocmem fit` wrote."""
         return read_noise(path, cls)
+
+    @property
+    def allows_for_correlation(self) -> bool:
+        # Without labels, the evidence is flattened only where errors were seen to come together.
+        return not self.description.endswith(WITHOUT_LABELS) or self.calibration.sharpness == 1
 
     def calibration_for(self, n_patterns: int) -> Calibration:
         return self.calibration

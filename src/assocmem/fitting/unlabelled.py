@@ -33,10 +33,9 @@ from assocmem.fitting.rates import (
     rule_of,
     tally_pairs,
 )
-from assocmem.fitting.rule import FittedLikelihood
+from assocmem.fitting.rule import WITHOUT_LABELS, FittedLikelihood
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.memory.confidence import log_backgrounds
-from assocmem.memory.queries import find_top
+from assocmem.memory.likelihood import log_backgrounds
 
 _MOST_FEATURES = 5000
 
@@ -200,7 +199,7 @@ def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
     )
     details += ["a prior"] * em.has_prior
     details += [f"{rich.junk.sum() / counts.sum():.0%} of cues from no stored pattern"] * is_worth_it
-    description = f"{', '.join(details)}; from {n_cues:,} cues without labels"
+    description = f"{', '.join(details)}; from {n_cues:,} {WITHOUT_LABELS}"
     return replace((rich if is_worth_it else simple).rule, description=description)
 
 
@@ -222,7 +221,7 @@ def _distinct(cues: SparseBits, most: int) -> tuple[SparseBits, Floats]:
 def _starting_rules(em: _Em) -> list[FittedLikelihood]:
     """Return a rule without junk classes and one with them. The default rule's answers serve as labels."""
     store, weights = em.bench.store, em.cues.weights()
-    best = find_top(store.contents, em.cues, Adaptive(), 1, em.bench.n_threads).entries[:, 0]
+    best = em.bench.top_k(Adaptive(), em.bench.as_cues(em.cues), 1).entries[:, 0]
     answered = np.flatnonzero(best["row"] != NO_ROW)
     if not len(answered):
         raise ValueError("no cue resembles any stored pattern, so there is no noise to fit")

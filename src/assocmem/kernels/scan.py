@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, kernel, subroutine
-from assocmem.kernels.scan_costs import CostTerms
+from assocmem.kernels.scan_costs import CostTerms, cost_limit
 from assocmem.kernels.scan_counting import MAX_PLANES, Cues, Words, count_lacks, next_probed, prefetch_share
 from assocmem.kernels.scan_layout import (
     CUE_BITS,
@@ -154,7 +154,10 @@ def _harvest(
             if count - bias > plan.allowance:
                 break
             waiting ^= lanes
-            limit, is_one_weight = scan.heaps[cue, 0].cost, weights[first] == weights[first + n_lanes - 1]
+            limit, is_one_weight = (
+                cost_limit(scan.terms, scan.heaps[cue]),
+                weights[first] == weights[first + n_lanes - 1],
+            )
             while lanes:
                 position = first + lowest_bit(lanes)
                 lanes &= lanes - _ONE
@@ -162,7 +165,7 @@ def _harvest(
                     continue
                 if not keep(scan, cue, position, plan.n_columns - count + bias) and is_one_weight:
                     break
-            if scan.heaps[cue, 0].cost < limit:
+            if cost_limit(scan.terms, scan.heaps[cue]) < limit:
                 plan.allowance = plan.n_columns - least_useful(
                     scan, cue, tile, plan.last_tile, plan.n_columns
                 )

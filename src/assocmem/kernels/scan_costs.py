@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.rules import Formula
 from assocmem.kernels.jit import inlined, subroutine
+from assocmem.kernels.scan_layout import Records
 
-# The members of `core.rules.Formula`, and the fields of `core.rules.Cost`, as floats.
-_LINEAR, _JACCARD = 0, 1
+_LINEAR, _TVERSKY, _ADAPTIVE = map(float, (Formula.LINEAR, Formula.TVERSKY, Formula.ADAPTIVE))
+# The fields of `core.rules.Cost`, and then the margin of `cost_limit`, as floats.
 CostTerms = tuple[float, ...]
 
 _TABLE_SIZE = 4200
 _LOG_GAMMA_HALF = np.array([math.lgamma(count + 0.5) for count in range(_TABLE_SIZE)])
 _LOG_FACTORIAL = np.array([math.lgamma(count + 1) for count in range(_TABLE_SIZE)])
-_EXACT_COPY = -1e18
 # Adaptive costs are rounded to this grid, so that scores that are equal in theory tie.
 _GRID = 2.0**30
 
@@ -36,10 +37,9 @@ def log_beta(left: int, right: int) -> float:
 @subroutine
 def _adaptive_cost(plan: Any, matched: int, weight: int) -> float:
     missing, extra = weight - matched, plan.weight - matched
-    if missing + extra == 0:
-        return _EXACT_COPY
-    if matched * plan.n_features <= weight * plan.weight:
-        return math.inf
+    if matched * plan.n_features <= weight * plan.weight and missing + extra > 0:
+        # A pattern with every feature may be the source, though no overlap with it is evidence of that.
+        return 0.0 if matched > 0 and weight == plan.n_stored_features else math.inf
     score = log_beta(missing, matched) + log_beta(extra, plan.n_features - weight - extra)
     return np.rint((plan.chance_score - score) * _GRID) / _GRID  # type: ignore[no-any-return]
 
@@ -47,19 +47,36 @@ def _adaptive_cost(plan: Any, matched: int, weight: int) -> float:
 @inlined
 def cost_of(terms: CostTerms, plan: Any, matched: int, weight: int) -> float:
     """Return a pattern's cost for the cue of `plan`: infinite where the rule excludes it."""
-    formula, per_extra, per_missing, max_extra, max_missing = terms
+    formula, per_extra, per_missing, max_extra, max_missing, per_matched, _ = terms
     missing, extra = weight - matched, plan.weight - matched
     if extra > max_extra or missing > max_missing:
         return math.inf
+    mismatch: float = per_extra * extra + per_missing * missing
     if formula == _LINEAR:
-        return per_extra * extra + per_missing * missing  # type: ignore[no-any-return]
-    if formula == _JACCARD:
-        return -matched / (weight + extra) if weight + extra else -1.0
-    return _adaptive_cost(plan, matched, weight)
+        return mismatch
+    if formula == _TVERSKY:
+        if matched == 0:
+            return 0.0 if missing + extra else -1.0
+        return -per_matched * matched / (per_matched * matched + mismatch)
+    return _adaptive_cost(plan, matched, weight) if formula == _ADAPTIVE else math.nan
 
 
 @inlined
-def chance_score(cue_weight: int, n_features: int) -> float:
+def cost_limit(terms: CostTerms, heap: Records) -> float:
+    """Return the greatest cost that still matters: the kth best's, or a runner-up's within the margin."""
+    return min(heap[0].cost + terms[-1], heap[len(heap) - 1].cost)  # type: ignore[no-any-return]
+
+
+@inlined
+def set_sizes(plan: Any, cue_weight: int, n_stored_features: int, n_unseen: int) -> None:
+    """Give a plan the sizes that costs depend on. `n_unseen` of the cue's features are new to the memory."""
+    plan.weight, plan.n_stored_features = cue_weight, n_stored_features
+    plan.n_features = n_stored_features + n_unseen
+    plan.chance_score = _chance_score(cue_weight, plan.n_features)
+
+
+@inlined
+def _chance_score(cue_weight: int, n_features: int) -> float:
     """Return the adaptive score of an unrelated cue. Measured from it, a cost is minus a log Bayes factor."""
     return log_beta(cue_weight, n_features - cue_weight) + math.log(math.pi)
 

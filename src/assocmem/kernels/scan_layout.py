@@ -59,7 +59,8 @@ def slabs_shape(n_tiles: int, n_columns: int) -> tuple[int, int, int]:
 PLAN = np.dtype(
     [
         ("weight", np.int64),
-        ("n_features", np.int64),
+        ("n_stored_features", np.int64),
+        ("n_features", np.int64),  # With those of the cue that are new to the memory.
         ("chance_score", np.float64),
         ("first_list", np.int64),
         ("first_column", np.int64),

@@ -4,10 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, kernel, subroutine
-from assocmem.kernels.scan_layout import DISTANCE_BITS, NO_ROW, ROW_BITS, Records
-
-# The places in `core.results.Status`.
-_FOUND, _TIED, _WEAK, _NONE = range(4)
+from assocmem.kernels.scan_costs import CostTerms, cost_of, set_sizes
+from assocmem.kernels.scan_layout import DISTANCE_BITS, NO_ROW, PLAN, ROW_BITS, Records
 
 Counts = NDArray[np.int64]
 
@@ -18,8 +16,8 @@ def _is_worse(cost: float, row: int, other_cost: float, other_row: int) -> bool:
 
 
 @subroutine
-def _replace_top(heap: Records, size: int, cost: float, row: int, matched: int) -> None:
-    at = 0
+def _sink(heap: Records, at: int, size: int, cost: float, row: int, matched: int) -> None:
+    """Put an entry in the place `at`, or as far below it as better entries belong."""
     while 2 * at + 1 < size:
         child = 2 * at + 1
         left, right = heap[child], heap[child + 1]
@@ -43,7 +41,7 @@ def offer(heap: Records, cost: float, row: int, matched: int) -> bool:
         return False
     if worst.row != NO_ROW:
         runner_up.cost = worst.cost
-    _replace_top(heap, k, cost, row, matched)
+    _sink(heap, 0, k, cost, row, matched)
     return True
 
 
@@ -57,38 +55,48 @@ def clear_heaps(heaps: Records, limit: float) -> None:
         heaps[cue, -1].cost = np.inf
 
 
+@subroutine
+def _sort_heap(heap: Records, size: int) -> None:
+    for last in range(size - 1, 0, -1):
+        cost, row, matched = heap[last].cost, heap[last].row, heap[last].matched
+        heap[last] = heap[0]
+        _sink(heap, 0, last, cost, row, matched)
+
+
 @kernel
 def sort_heaps(heaps: Records) -> None:
     """Put each cue's entries in order, best first."""
     for cue in range(len(heaps)):
-        heap = heaps[cue]
-        for last in range(len(heap) - 2, 0, -1):
-            cost, row, matched = heap[last].cost, heap[last].row, heap[last].matched
-            heap[last] = heap[0]
-            _replace_top(heap, last, cost, row, matched)
+        _sort_heap(heaps[cue], heaps.shape[1] - 1)
 
 
 @kernel
-def judge(
-    entries: Records,
-    chance_cost: float,
-    rows: NDArray[np.int64],
-    matched: NDArray[np.int64],
-    statuses: NDArray[np.uint8],
+def sort_runs(entries: Records, starts: Counts) -> None:
+    """Put each run of entries in order, by cost and then by row. One spare entry must follow the last."""
+    for run in range(len(starts) - 1):
+        heap, size = entries[starts[run] :], starts[run + 1] - starts[run]
+        for at in range(size // 2 - 1, -1, -1):
+            _sink(heap, at, size, heap[at].cost, heap[at].row, heap[at].matched)
+        _sort_heap(heap, size)
+
+
+@kernel
+def cost_hits(
+    terms: CostTerms,
+    n_features: int,
+    cue_weights: Counts,
+    n_unseen: Counts,
+    starts: Counts,
+    overlaps: Counts,
+    weights: Counts,
+    costs: NDArray[np.float64],
 ) -> None:
-    """Write the row, the overlap and the status of each sorted entry, cue by cue."""
-    k = entries.shape[1] - 1
-    for cue in range(len(entries)):
-        for rank in range(k):
-            cost = entries[cue, rank].cost
-            if entries[cue, rank].row == NO_ROW:
-                status = _NONE
-            elif cost == entries[cue, rank + 1].cost or (rank > 0 and cost == entries[cue, rank - 1].cost):
-                status = _TIED
-            else:
-                status = _WEAK if cost > chance_cost else _FOUND
-            at = cue * k + rank
-            rows[at], matched[at], statuses[at] = entries[cue, rank].row, entries[cue, rank].matched, status
+    """Write the cost of each hit. Those of a cue run from its place in `starts` to the next."""
+    plans = np.empty(1, PLAN)
+    for cue in range(len(cue_weights)):
+        set_sizes(plans[0], cue_weights[cue], n_features, n_unseen[cue])
+        for hit in range(starts[cue], starts[cue + 1]):
+            costs[hit] = cost_of(terms, plans[0], overlaps[hit], weights[hit])
 
 
 @kernel

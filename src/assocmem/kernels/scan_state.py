@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, subroutine
-from assocmem.kernels.scan_costs import CostTerms, chance_score, cost_of, least_overlap
+from assocmem.kernels.scan_costs import CostTerms, cost_limit, cost_of, least_overlap, set_sizes
 from assocmem.kernels.scan_counting import Words
 from assocmem.kernels.scan_layout import (
     DISTANCE_BITS,
@@ -89,10 +89,10 @@ def make_plans(
         for at in range(len(marks)):
             marks[at] = 0
 
-        n_unknown = commonest = 0
+        n_unseen = commonest = 0
         for at in range(first, last):
             feature = place = slots[at]
-            n_unknown += feature >= n_features
+            n_unseen += feature >= n_features
             if feature >= len(features) or features[feature] != feature:
                 place = find(features, 0, len(features), feature)
                 if place == len(features) or features[place] != feature:
@@ -106,8 +106,7 @@ def make_plans(
                 rank = n_lists + n_columns - 1 - slot
                 commonest |= (rank < 64) << (rank & 63)
 
-        plan.weight, plan.n_features = last - first, n_features + n_unknown
-        plan.chance_score = chance_score(plan.weight, plan.n_features)
+        set_sizes(plan, last - first, n_features, n_unseen)
         plan.first_list, plan.first_column, plan.commonest = first, end, commonest
         end = _write_ones(marks, column_words, slots, end)
         plan.n_columns = end - plan.first_column
@@ -138,7 +137,7 @@ def keep(scan: Scan, cue: int, position: int, matched: int) -> bool:
     scan.totals[WORK] += _PATTERN_WORK
     plan, heap, weight = scan.plans[cue], scan.heaps[cue], scan.index.weights[position]
     cost = cost_of(scan.terms, plan, matched, weight)
-    if cost > heap[0].cost:
+    if cost > cost_limit(scan.terms, heap):
         return False
     row = scan.index.rows[position]
     if len(scan.removed) and scan.removed[row]:
@@ -158,4 +157,4 @@ def least_useful(scan: Scan, cue: int, first_tile: int, last_tile: int, most: in
     """Return the least overlap that a pattern of these tiles needs, or `most + 1` if that is more."""
     index = scan.index
     weights = index.classes[index.tile_classes[first_tile, 0] : index.tile_classes[last_tile, 1] + 1]
-    return least_overlap(scan.terms, scan.plans[cue], weights, scan.heaps[cue, 0].cost, most)
+    return least_overlap(scan.terms, scan.plans[cue], weights, cost_limit(scan.terms, scan.heaps[cue]), most)

@@ -61,8 +61,8 @@ class PackedRows(NamedTuple):
     """A segment under one rule. A coarse cost is the exact one times `scale`, rounded down, or FULL."""
 
     words: Words
-    removed: NDArray[np.bool]
-    """A flag for each row, or no flags."""
+    excluded: NDArray[np.bool]
+    """A flag for each row that does not compete, or no flags."""
     row_costs: Floats
     """From the prior: one for each row, or none."""
     coarse_row_costs: Coarse
@@ -120,7 +120,7 @@ def _limit(rows: Any, heap: Records, offset: float, weight: int) -> int:
 
 @subroutine
 def _score(rows: Any, row: int, cue: Words, offset: float, heap: Records) -> None:
-    if len(rows.removed) and rows.removed[row]:
+    if len(rows.excluded) and rows.excluded[row]:
         return
     costs, matched = rows.costs, 0
     cost = offset + (rows.row_costs[row] if len(rows.row_costs) else 0.0)
@@ -189,9 +189,16 @@ class Postings(NamedTuple):
     """The rows that have no veto, by base and then by row."""
     run_ends: NDArray[np.int32]
     """For each of `cheapest`, where those with the same base end."""
+    excluded: NDArray[np.bool]
+    """A flag for each row that does not compete, or no flags."""
     extra_costs: Floats
     """For each feature, and last for any unknown one."""
     first_row: int
+
+
+@inlined
+def _is_excluded(postings: Any, row: int) -> bool:
+    return len(postings.excluded) > 0 and postings.excluded[row]
 
 
 @subroutine
@@ -202,7 +209,8 @@ def _offer_untouched(postings: Any, cue_cost: float, tallies: Records, heap: Rec
         cost = rounded(cue_cost + postings.bases[row])
         if cost > heap[0].cost:
             return
-        goes_on = tallies[row].matched > 0 or offer(heap, cost, postings.first_row + row, 0)
+        is_skipped = tallies[row].matched > 0 or _is_excluded(postings, row)
+        goes_on = is_skipped or offer(heap, cost, postings.first_row + row, 0)
         place = place + 1 if goes_on else postings.run_ends[place]
 
 
@@ -240,7 +248,8 @@ def scan_postings(
         for row in touched[:n_touched]:
             tally = tallies[row]
             cost = rounded(cue_cost + postings.bases[row] - tally.gain)
-            if cost <= heap[0].cost and tally.lifted == cue_vetoes + postings.vetoes[row]:
+            is_allowed = tally.lifted == cue_vetoes + postings.vetoes[row]
+            if cost <= heap[0].cost and is_allowed and not _is_excluded(postings, row):
                 offer(heap, cost, postings.first_row + row, tally.matched)
         if not cue_vetoes:
             _offer_untouched(postings, cue_cost, tallies, heap)

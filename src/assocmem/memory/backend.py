@@ -1,30 +1,66 @@
-"""The k best patterns of each cue. Lists from different threads, segments or machines merge."""
+"""The one seam between queries and the machines that answer them.
 
-from collections.abc import Callable, Sequence
+A back end takes segments and cues, and gives each cue's k best patterns or all that qualify. Lists from
+different threads, segments or machines merge, so every back end gives the same answers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits
+from assocmem.core.bits import entries_of, frozen, starts_of
+from assocmem.core.checks import MAX_HITS
+from assocmem.core.rules import Rule
+from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import ANY_COST, ENTRY, NO_ROW, Records
-from assocmem.kernels.scan_results import clear_heaps, judge, sort_heaps
+from assocmem.kernels.scan_results import clear_heaps, sort_heaps, sort_runs
+from assocmem.memory.segments import Contents
+
+Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
-def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
-    """Return heaps for `kernels.scan_results.offer`, which take patterns that cost at most `limit`."""
-    heaps = np.empty((n_cues, k + 1), ENTRY)
-    clear_heaps(heaps, limit)
-    return heaps
+class Search(NamedTuple):
+    """What a back end is to look for, and where."""
+
+    rule: Rule
+    limit: float = ANY_COST
+    """The greatest cost that qualifies."""
+    margin: float = 0.0
+    """A runner-up this close behind the kth pattern must have its cost noted."""
+    among: Counts | None = None
+    """The only rows that compete, rising."""
+    segments: Sequence[int] | None = None
+    """The only segments to scan, rising. Rows and costs are still those of the whole memory."""
+    n_threads: int | None = None
+
+    def count_patterns(self, contents: Contents) -> int:
+        """Return the number of patterns that compete in the whole memory."""
+        return contents.n_patterns if self.among is None else len(self.among)
+
+    def segment_numbers(self, contents: Contents) -> Sequence[int]:
+        return range(len(contents.segments)) if self.segments is None else self.segments
+
+    def excluded_rows(self, contents: Contents, number: int) -> NDArray[np.bool]:
+        """Return a flag for each row of a segment that does not compete, or no flags."""
+        if self.among is None:
+            return contents.segments[number].removed
+        first, end = contents.first_rows[number : number + 2]
+        excluded = np.ones(end - first, np.bool)
+        excluded[self.among[slice(*self.among.searchsorted([first, end]))] - first] = False
+        return frozen(excluded)
 
 
 @dataclass(slots=True, eq=False)
 class TopK:
     """Records (cost, row, matched) of shape (n_cues, k + 1), by cost and then by row.
 
-    A place that no pattern fills has the row NO_ROW. The last record holds only a cost, which equals that of
-    the kth pattern exactly if a pattern that was left out ties with it.
+    A place that no pattern fills has the row NO_ROW. The last record holds only the cost of the runner-up,
+    which is exact if that is within the search's margin of the kth pattern, and otherwise no lower.
     """
 
     entries: Records
@@ -42,7 +78,7 @@ class TopK:
         entries = np.concatenate(
             [part.entries[:, :-1] for part in parts] + [parts[0].entries[:, -1:]], axis=1
         )
-        entries["cost"][entries["row"] == NO_ROW] = np.inf
+        entries["cost"][entries["row"] == NO_ROW] = ANY_COST
         entries["cost"][:, -1] = np.inf
         order = np.lexsort((entries["row"], entries["cost"]))[:, :n_places]
         merged = np.take_along_axis(entries, order, axis=1)
@@ -55,26 +91,129 @@ class TopK:
     def k(self) -> int:
         return int(self.entries.shape[1]) - 1
 
-    def flatten(self, chance_cost: float) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]:
-        """Return the row, the overlap and the status code of each of the n_cues * k places."""
-        size = self.entries.size - len(self.entries)
-        rows, matched, statuses = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.uint8)
-        judge(self.entries, chance_cost, rows, matched, statuses)
-        return rows, matched, statuses
+    @property
+    def rows(self) -> Counts:
+        return self.entries["row"][:, :-1]
+
+    @property
+    def costs(self) -> Floats:
+        """Of shape (n_cues, k), and infinite where a place is vacant."""
+        return np.where(self.rows == NO_ROW, np.inf, self.entries["cost"][:, :-1])
+
+    def shortened(self, k: int) -> "TopK":
+        return TopK(self.entries[:, : k + 1])
+
+    def firsts(self) -> "Matches":
+        """Return the one place of each cue, vacant or not, where k is 1."""
+        entries = self.entries
+        costs = entries["cost"]
+        return Matches(None, entries["row"][:, 0], entries["matched"][:, 0], costs[:, 0], costs[:, 1])
+
+    def filled(self) -> "Matches":
+        """Return the places that patterns fill."""
+        is_filled, places = self.rows != NO_ROW, self.entries[:, :-1]
+        rows, overlaps, costs = (places[field][is_filled] for field in ("row", "matched", "cost"))
+        return Matches(
+            starts_of(is_filled.sum(axis=1)), rows, overlaps, costs, self.entries["cost"][:, -1].copy()
+        )
 
 
-class Places(NamedTuple):
-    """The n_cues * k places of a `TopK`, judged. The fields are in the order that `Answers` takes them."""
+class Matches(NamedTuple):
+    """Any number of patterns for each cue, laid end to end, by cost and then by row."""
 
-    rows: NDArray[np.int64]
-    overlaps: NDArray[np.int64]
-    status_codes: NDArray[np.uint8]
-    confidences: NDArray[np.float64] | None = None
-    none_confidences: NDArray[np.float64] | None = None
+    starts: Counts | None
+    """Where the patterns of each cue begin, or None if each has one place, which may hold NO_ROW."""
+    rows: Counts
+    overlaps: Counts | None
+    """Each pattern's count of matched features, or None if each has all of its cue's."""
+    costs: Floats | None = None
+    """None where the cost is the Hamming distance, which the counts give."""
+    runner_up_costs: Floats | None = None
+    """For each cue, as in `TopK`, or None if no pattern that qualifies was left out."""
 
-    def take(self, chosen: NDArray[np.int32] | NDArray[np.int64]) -> "Places":
-        return Places._make(None if values is None else values.take(chosen) for values in self)
+    @classmethod
+    def from_unordered(cls, starts: Counts, rows: Counts, overlaps: Counts, costs: Floats) -> Self:
+        """Put the patterns of each cue in order."""
+        entries = np.zeros(len(rows) + 1, ENTRY)
+        entries["cost"][:-1], entries["row"][:-1], entries["matched"][:-1] = costs, rows, overlaps
+        sort_runs(entries, starts)
+        return cls(starts, entries["row"][:-1], entries["matched"][:-1], entries["cost"][:-1])
+
+    @classmethod
+    def from_chunks(cls, chunks: Sequence["Matches"]) -> "Matches":
+        """Join the matches of consecutive runs of cues."""
+        if len(chunks) == 1:
+            return chunks[0]
+        starts = starts_of(np.concatenate([chunk.counts for chunk in chunks]))
+        fields = list(zip(*chunks, strict=True))[1:]
+        return cls._make([starts, *(None if parts[0] is None else np.concatenate(parts) for parts in fields)])
+
+    @property
+    def counts(self) -> Counts:
+        """The number of places of each cue."""
+        return np.ones(len(self.rows), np.int64) if self.starts is None else np.diff(self.starts)
+
+    def cue_numbers(self) -> Counts:
+        """Return, for each place, the position of its cue."""
+        if self.starts is None:
+            return np.arange(len(self.rows))
+        return np.repeat(np.arange(len(self.starts) - 1), self.counts)
+
+    def of_cues(self, numbers: NDArray[np.int32] | Counts) -> tuple["Matches", Counts]:
+        """Return the matches of these cues, which may repeat, and where each place came from."""
+        starts, places = (None, numbers) if self.starts is None else entries_of(self.starts, numbers)
+        by_place = (None if values is None else values.take(places) for values in self[1:4])
+        runners_up = None if self.runner_up_costs is None else self.runner_up_costs.take(numbers)
+        return Matches._make([starts, *by_place, runners_up]), places  # type: ignore[return-value]
+
+    def where(self, is_kept: NDArray[np.bool]) -> "Matches":
+        """Return only these places. If each cue has one place, the others become vacant."""
+        if self.starts is None:
+            assert self.overlaps is not None
+            return self._replace(rows=np.where(is_kept, self.rows, NO_ROW), overlaps=self.overlaps * is_kept)
+        by_place = (None if values is None else values[is_kept] for values in self[1:4])
+        return Matches._make(
+            [starts_of(is_kept.view(np.uint8))[self.starts], *by_place, self.runner_up_costs]
+        )
+
+    def find_ties(self) -> NDArray[np.bool]:
+        """Say for each place whether another pattern costs its cue just as much."""
+        assert self.costs is not None
+        numbers = self.cue_numbers()
+        is_tied = np.zeros(len(numbers), np.bool)
+        if self.runner_up_costs is not None:
+            is_tied |= self.costs == self.runner_up_costs[numbers]
+        equals_next = (self.costs[1:] == self.costs[:-1]) & (numbers[1:] == numbers[:-1])
+        is_tied[1:] |= equals_next
+        is_tied[:-1] |= equals_next
+        return is_tied & (self.rows != NO_ROW)  # type: ignore[no-any-return]
 
 
-# Takes cues and k, and returns their best patterns in a whole memory, wherever it is scanned.
-Find = Callable[[Bits, int], TopK]
+class Backend(ABC):
+    """Where the scans run: on this machine's threads, on a cluster, ...
+
+    The cues are in the columns of `contents`.
+    """
+
+    @abstractmethod
+    def top_k(self, contents: Contents, cues: Cues, search: Search, k: int) -> TopK:
+        """Return each cue's `k` patterns of least cost, of those that qualify."""
+
+    @abstractmethod
+    def all_hits(self, contents: Contents, cues: Cues, search: Search) -> Matches:
+        """Return every pattern that qualifies."""
+
+
+def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
+    """Return heaps for `kernels.scan_results.offer`, which take patterns that cost at most `limit`."""
+    heaps = np.empty((n_cues, k + 1), ENTRY)
+    clear_heaps(heaps, limit)
+    return heaps
+
+
+def check_hits(n_hits: int) -> None:
+    if n_hits > MAX_HITS:
+        raise ValueError(
+            f"these cues have more than {MAX_HITS:,} hits, which is the limit for one call; pass fewer "
+            "cues at a time, ask for less, or stream the hits to a file with assocmem.write_answers"
+        )

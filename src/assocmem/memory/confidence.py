@@ -1,148 +1,162 @@
-"""How probable each of a cue's best patterns is, from their costs alone."""
+"""How probable each of a cue's best patterns is, from the evidence for them.
+
+Evidence is a log Bayes factor against an unrelated cue, worked out as if features were independent. In real
+stores they are not: patterns come in families, and one shared fact counts several times. The rivals show by
+how much. If the evidence meant what it says, the gap between the ith and the next would be about 1/i nats, so
+the mean of i times that gap is the temperature by which to divide it.
+"""
 
 import math
-from typing import Any
+import weakref
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, SparseBits, starts_of
-from assocmem.core.calibration import DEPTH, Calibration, Floats
-from assocmem.core.checks import check_probability
-from assocmem.core.likelihood import Likelihood
-from assocmem.core.results import FOUND, NONE, WEAK, Counts
-from assocmem.core.rules import Adaptive, Rule
+from assocmem.core.calibration import DEPTH
+from assocmem.inputs.cues import Cues, count_known, count_stored
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.memory.backend import Find, Places, TopK
-from assocmem.memory.cpu_weighted import terms_of
+from assocmem.memory.backend import Counts, Floats, TopK
+from assocmem.memory.pairs import weights_at
+from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents
 
-# Stands for a rate of 0 in a logarithm that is the same for every pattern.
-_TINY = 1e-300
-# Unless told otherwise, a fitted rule does not pass an answer that is more likely wrong than right.
-_LEAST_CONFIDENCE = 0.5
-# Each cue holds DEPTH places while it is judged.
-_CHUNK_CUES = 2**14
+FOUND_CONFIDENCE = 0.9
+"""The least confidence of an answer that is `found`."""
+N_RIVALS = 17
+"""Rivals that set the temperature. With fewer it is noisy, and more reach past the cue's own family."""
+CLEAR_LEAD = math.log(N_RIVALS * FOUND_CONFIDENCE / (1 - FOUND_CONFIDENCE)) + 0.1
+"""In nats. At a temperature of 1, all the rivals together cannot spoil an answer that leads by this much."""
+
+# The prior odds that a cue comes from no stored pattern. At these, an answer without rivals is found exactly
+# if its Bayes factor exceeds the number of patterns, which chance does for at most one cue in ten or so.
+_UNSTORED_ODDS = (1 - FOUND_CONFIDENCE) / FOUND_CONFIDENCE
+# The mean square of the z-scores of overlaps is 1 for random patterns and codebooks, and 12 or more in the
+# real stores that were measured.
+_MOST_INDEPENDENT_SPREAD = 1.5
+# Patterns whose overlaps are measured: some 30,000 pairs in a millisecond, and fewer if they are very heavy.
+_SAMPLE_SIZE, _MOST_SAMPLE_CELLS = 256, 2**24
+
+_IS_CLUSTERED: weakref.WeakKeyDictionary[Contents, bool] = weakref.WeakKeyDictionary()
 
 
-def places_with_confidence(
-    contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
-) -> Places:
-    """Return each cue's `k` best places, with their confidence."""
-    least = (
-        _LEAST_CONFIDENCE if min_confidence is None else check_probability("min_confidence", min_confidence)
-    )
-    if not isinstance(rule, Adaptive | Likelihood):
-        raise ValueError(
-            f"{type(rule).__name__} ranks patterns but gives no probability, so it has no confidence; "
-            "use the default rule, a likelihood or, best, a fitted rule"
-        )
-    depth, parts = max(k, min(DEPTH, contents.n_patterns)), []
-    for first in range(0, max(1, len(cues)), _CHUNK_CUES):
-        chunk = cues if len(cues) <= _CHUNK_CUES else cues.take(slice(first, first + _CHUNK_CUES))
-        places = _judge(contents, chunk, rule, find(chunk, depth), least)
-        parts.append([values[:, :k].ravel() for values in places])
-    return Places._make(map(np.concatenate, zip(*parts, strict=True)))
+def depth_for(scorer: Scorer, n_patterns: int) -> int:
+    """Return how many of a cue's best patterns `probabilities` needs."""
+    return max(1, min(n_patterns, N_RIVALS + 1 if scorer.calibration is None else DEPTH))
 
 
-def _judge(contents: Contents, cues: Bits, rule: Rule, top: TopK, least: float) -> tuple[NDArray[Any], ...]:
-    flat = top.flatten(rule.chance_cost(contents.n_patterns))
-    rows, matched, statuses = (values.reshape(-1, top.k) for values in flat)
-    confidences, none = probabilities(contents, cues, rule, top)
-    statuses[(confidences < least) & (statuses == FOUND)] = WEAK
-    if rule.is_calibrated:
-        # An empty cue fits the lightest or the commonest pattern best, but that is no call to make.
-        is_empty = known_part(cues, len(contents.vocabulary)).weights() == 0
-        is_void = np.zeros(rows.shape, np.bool)
-        is_void[is_empty] = _weights(contents, TopK(top.entries[is_empty])) > 0
-        none = np.minimum(1, none + confidences[:, :DEPTH].sum(axis=1, where=is_void[:, :DEPTH]))
-        statuses[is_void], confidences[is_void] = NONE, 0
-    return rows, matched, statuses, confidences, np.broadcast_to(none[:, None], rows.shape)
-
-
-def probabilities(contents: Contents, cues: Bits, rule: Rule, top: TopK) -> tuple[Floats, Floats]:
+def probabilities(scorer: Scorer, cues: Cues, top: TopK, n_patterns: int) -> tuple[Floats, Floats]:
     """Return the probability of each place, of shape (n_cues, k), and of "none of these" for each cue."""
-    if isinstance(rule, Likelihood):
-        calibration = terms_of(contents, rule).calibration
-        evidence, weights = likelihood_evidence(contents, cues, rule, top)
+    contents, evidence = scorer.contents, scorer.evidence(cues, top)
+    n_present = count_stored(cues.bits, len(contents.vocabulary))
+    if scorer.calibration is None:
+        places, none = _tempered_posterior(contents, cues, top, evidence, n_patterns)
     else:
-        # The default rule calls an answer weak where an unrelated cue is as probable as all the stored ones.
-        calibration = Calibration(none_odds=math.log(max(1, contents.n_patterns)))
-        evidence, weights = _adaptive_evidence(contents, cues, top), cues.weights()
-    places, none = calibration.log_probabilities(evidence, weights)
-    return np.exp(places), np.exp(none)
+        places, none = map(np.exp, scorer.calibration.log_probabilities(evidence, n_present))
+        if not scorer.allows_for_correlation and is_clustered(contents):
+            without_prior = evidence + math.log(max(1, contents.n_patterns))
+            tempered, tempered_none = _tempered_posterior(contents, cues, top, without_prior, n_patterns)
+            is_lower = tempered[:, 0] < places[:, 0]
+            places[is_lower], none[is_lower] = tempered[is_lower], tempered_none[is_lower]
+    is_guess = find_guesses(contents, cues, top)
+    none = np.minimum(1, none + places.sum(axis=1, where=is_guess))
+    places[is_guess] = 0
+    return places, none
 
 
-def likelihood_evidence(contents: Contents, cues: Bits, rule: Likelihood, top: TopK) -> tuple[Floats, Counts]:
-    """Return each place's evidence, as `Calibration` defines it, and each cue's number of known features."""
-    terms, known = terms_of(contents, rule), known_part(cues, len(contents.vocabulary))
-    weights, entries = known.weights(), top.entries[:, :-1]
-    costs = entries["cost"]
-    if not rule.is_weighted:
-        costs = _plain_costs(contents, rule, top, weights)
-    copy = _log_probability(known, 1 - terms.omission, terms.commission) + math.log(terms.greatest_prior)
-    if terms.backgrounds is None:
-        unrelated = _log_beta(weights, known.n_features - weights) - math.log(math.pi)
-    else:
-        unrelated = np.logaddexp.reduce(
-            log_backgrounds(known, terms.backgrounds, terms.calibration.background_shares)
-        )
-    evidence = np.where(entries["row"] == NO_ROW, -np.inf, (copy - unrelated)[:, None] - costs)
-    return evidence, weights
+def find_guesses(contents: Contents, cues: Cues, top: TopK) -> NDArray[np.bool]:
+    """Mark the places of empty cues, which fit the lightest or the commonest pattern best on no evidence.
+
+    An empty pattern is no guess, and nor is any for a cue whose absent features were tested.
+    """
+    is_guess = np.zeros(top.rows.shape, np.bool)
+    if cues.is_complete:
+        empty = np.flatnonzero(count_stored(cues.bits, len(contents.vocabulary)) == 0)
+        is_guess[empty] = weights_at(contents, top.rows[empty].ravel()).reshape(len(empty), top.k) > 0
+    return is_guess
 
 
-def known_part(cues: Bits, n_features: int) -> SparseBits:
-    """Return cues without the features that the memory has never seen."""
-    listed = cues.to_sparse()
-    if listed.n_features <= n_features:
-        return listed
-    is_known = listed.indices < n_features
-    return SparseBits(starts_of(is_known.view(np.uint8))[listed.starts], listed.indices[is_known], n_features)
+def find_copies(contents: Contents, cues: Cues, rows: Counts, overlaps: Counts) -> NDArray[np.bool]:
+    """Say for each cue whether it is a whole and exact copy of the pattern in its place in `rows`."""
+    is_copy = (overlaps == cues.bits.weights()) & (overlaps == weights_at(contents, rows)) & (rows != NO_ROW)
+    return is_copy if cues.is_complete else is_copy & (count_known(cues) == len(contents.vocabulary))  # type: ignore[no-any-return]
 
 
-def log_backgrounds(cues: SparseBits, backgrounds: Floats, shares: tuple[float, ...]) -> Floats:
-    """Return ln P(this kind, and this cue) among unrelated cues, of shape (n_kinds, n_cues)."""
-    kinds = zip(backgrounds, shares, strict=True)
-    return np.array([math.log(share) + _log_probability(cues, rates, rates) for rates, share in kinds])
+def confidence_range(evidence: Floats, lead: Floats, n_patterns: int) -> tuple[Floats, Floats]:
+    """Bound the confidence of best patterns at a temperature of 1, from a least lead over the rivals."""
+    unstored = np.exp(np.minimum(_chance_level(n_patterns) - evidence, 700)) * _UNSTORED_ODDS
+    return 1 / (1 + unstored + N_RIVALS * _above_chance(np.exp(-lead), 1.0, unstored)), 1 / (1 + unstored)
 
 
-def _log_probability(cues: SparseBits, if_present: Floats, if_absent: Floats) -> Floats:
-    """Return the sum of ln(if_present) over each cue's features, and of ln(1 - if_absent) over the others."""
-    absent = np.log(np.maximum(1 - if_absent, _TINY))
-    changes = np.log(np.maximum(if_present[cues.indices], _TINY)) - absent[cues.indices]
-    return absent.sum() + np.bincount(cues.row_of_each_one(), changes, len(cues))  # type: ignore[no-any-return]
+def is_clustered(contents: Contents) -> bool:
+    """Say whether the stored patterns overlap less evenly than independent ones would."""
+    if contents not in _IS_CLUSTERED:
+        _IS_CLUSTERED[contents] = _overlap_spread(contents) > _MOST_INDEPENDENT_SPREAD
+    return _IS_CLUSTERED[contents]
 
 
-def _plain_costs(contents: Contents, rule: Likelihood, top: TopK, weights: Counts) -> Floats:
-    """Return costs in nats. The overlap scan ranks by whole numbers, and counts unknown features too."""
-    entries = top.entries[:, :-1]
-    extra, missing = weights[:, None] - entries["matched"], _weights(contents, top) - entries["matched"]
-    per_extra = math.log((1 - rule.omission) / max(rule.commission, _TINY))
-    per_missing = math.log((1 - rule.commission) / max(rule.omission, _TINY))
-    return per_extra * extra + per_missing * missing  # type: ignore[no-any-return]
+def _tempered_posterior(
+    contents: Contents, cues: Cues, top: TopK, evidence: Floats, n_patterns: int
+) -> tuple[Floats, Floats]:
+    listed = evidence[:, : min(N_RIVALS + 1, max(1, n_patterns))]
+    temperature = _temperature(listed) if is_clustered(contents) else np.ones(len(listed))
+    chance = _chance_level(n_patterns)
+    peak = np.maximum(evidence[:, 0], chance)
+    odds = np.exp((evidence - peak[:, None]) / temperature[:, None])
+    unstored = np.exp((chance - peak) / temperature) * _UNSTORED_ODDS
+    places = _above_chance(odds, odds[:, :1], unstored[:, None])
+    totals = places.sum(axis=1) + unstored
+    places, none = places / totals[:, None], unstored / totals
+    # Nothing was lost or gained in a copy, so there are no errors to come together.
+    is_copy = find_copies(contents, cues, top.rows[:, 0], top.entries["matched"][:, 0])
+    is_raised = (
+        is_copy & (top.entries["cost"][:, 0] < top.entries["cost"][:, 1]) & (places[:, 0] < FOUND_CONFIDENCE)
+    )
+    rest = (1 - FOUND_CONFIDENCE) / (1 - places[is_raised, 0])
+    places[is_raised] *= rest[:, None]
+    none[is_raised] *= rest
+    places[is_raised, 0] = FOUND_CONFIDENCE
+    return places, none
 
 
-def _adaptive_evidence(contents: Contents, cues: Bits, top: TopK) -> Floats:
-    entries, weights, n_features = top.entries[:, :-1], cues.weights(), len(contents.vocabulary)
-    evidence = np.where(entries["row"] == NO_ROW, -np.inf, -entries["cost"])
-    # An exact copy always ranks first, whatever its Bayes factor, so its cost is not that factor.
-    is_copy = (entries["matched"] == weights[:, None]) & (_weights(contents, top) == weights[:, None])
-    is_copy &= entries["row"] != NO_ROW
-    ones = weights[np.nonzero(is_copy)[0]]
-    zeros = n_features - ones
-    score = _log_beta(0 * ones, ones) + _log_beta(0 * ones, zeros)
-    evidence[is_copy] = score - _log_beta(ones, zeros) - math.log(math.pi)
-    return evidence
+def _above_chance(odds: Floats, best_odds: Floats | float, unstored_odds: Floats) -> Floats:
+    """Return how much each pattern counts against the best one.
+
+    The odds of an unstored source already stand for the rivals that chance gives, so they are taken off each.
+    A rival that is nearly as good as the best still counts nearly in full.
+    """
+    return np.maximum(odds - unstored_odds, odds * odds / np.maximum(best_odds, np.finfo(float).tiny))
 
 
-def _weights(contents: Contents, top: TopK) -> Counts:
-    rows = top.entries["row"][:, :-1]
-    weights = np.zeros(rows.shape, np.int64)
-    weights[rows != NO_ROW] = contents.weights_at(rows[rows != NO_ROW])
-    return weights
+def _temperature(evidence: Floats) -> Floats:
+    # Patterns that fit worse than an unrelated cue would are no rivals.
+    rivals = np.maximum(evidence[:, 1:], 0)
+    if rivals.shape[1] < 2:
+        return np.ones(len(evidence))
+    gaps = (rivals[:, :-1] - rivals[:, 1:]) * np.arange(2, rivals.shape[1] + 1)
+    return np.maximum(gaps.mean(axis=1), 1)  # type: ignore[no-any-return]
 
 
-def _log_beta(left: Counts, right: Counts) -> Floats:
-    """Return ln B(left + 1/2, right + 1/2)."""
-    log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
-    return log_gamma(left + 0.5) + log_gamma(right + 0.5) - log_gamma(left + right + 1)  # type: ignore[no-any-return]
+def _chance_level(n_patterns: int) -> float:
+    # A lone pattern has all of its memory's features, so any part of it has a Bayes factor of 1: no evidence.
+    return math.log(max(2, n_patterns))
+
+
+def _overlap_spread(contents: Contents) -> float:
+    """Return the mean square of the hypergeometric z-scores of the overlaps, in a sample of the patterns."""
+    n_features, n_patterns = len(contents.vocabulary), contents.n_patterns
+    if n_patterns < 2 or n_features < 2:
+        return 0.0
+    rows = np.linspace(0, n_patterns - 1, min(n_patterns, _SAMPLE_SIZE)).astype(np.int64)
+    if n_patterns < contents.first_rows[-1]:
+        rows = contents.kept_rows()[rows]
+    most_shared = min(n_features, int(contents.weights_at(rows).sum()) // 2 + 1)
+    sample = contents.bits_at(rows[:: min(len(rows) // 2, 1 + len(rows) * most_shared // _MOST_SAMPLE_CELLS)])
+    ones, weights = sample.to_sparse(), sample.weights().astype(np.float64)
+    _, columns, counts = np.unique(ones.indices, return_inverse=True, return_counts=True)
+    is_shared, places = counts[columns] > 1, np.cumsum(counts > 1) - 1
+    shared = np.zeros((len(sample), np.count_nonzero(counts > 1)), np.float32)
+    shared[ones.row_of_each_one()[is_shared], places[columns[is_shared]]] = 1
+    variances = np.outer(*[weights * (n_features - weights) / n_features] * 2) / (n_features - 1)
+    np.fill_diagonal(variances, 0)
+    squares = (shared @ shared.T - np.outer(weights, weights) / n_features) ** 2
+    return float(np.mean(squares[variances > 0] / variances[variances > 0])) if variances.any() else 0.0

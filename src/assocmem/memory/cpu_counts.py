@@ -1,233 +1,87 @@
-"""Drive the scan that counts overlaps, over segments, groups of cues and threads."""
+"""The scorer of the rules that depend only on the counts of matched, missing and extra features."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
-from typing import Any
+import math
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, PackedBits, frozen, starts_of
-from assocmem.core.checks import MAX_HITS
-from assocmem.core.results import Query, Recalled
-from assocmem.core.rules import Cost, Rule
-from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.scan import scan_index
-from assocmem.kernels.scan_layout import (
-    ANY_COST,
-    DISTANCE_BITS,
-    ENTRY,
-    MAX_CUES,
-    NO_ROW,
-    ROW_BITS,
-    TILE_SIZE,
-    Records,
-)
-from assocmem.kernels.scan_results import count_hits, deal_hits
-from assocmem.memory.backend import TopK, empty_heaps
-from assocmem.memory.segments import Contents
+from assocmem.core.checks import MAX_WEIGHT
+from assocmem.core.names import IdColumn
+from assocmem.core.rules import Formula, Matcher, Rule
+from assocmem.inputs.cues import Cues, count_known, take_cues
+from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK
+from assocmem.memory.cpu_indexed import find_all, find_best
+from assocmem.memory.cpu_partial import find_best_partial
+from assocmem.memory.scorer import Scorer
+from assocmem.memory.segments import Block, Contents, Segment
 
-# Starting threads takes about as long as comparing this many pairs. A cue's own costs count as 2,000 pairs.
-_PAIRS_FOR_THREADS = 500_000
-_PAIRS_PER_CUE = 2_000
-# With fewer cues a thread than this, threads share the patterns instead, so that each is read only once.
-_CUES_PER_THREAD = 4
-
-_NO_WORDS = frozen(np.empty((0, 0), np.uint64))
-_NO_STARTS, _NO_INDICES = frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.int32))
-NO_HITS = np.empty(0, np.int64)
-
-# The stages of a scan, which `kernels.scan` describes: steps 1 and 2 are the lead, and step 3 is the rest.
-_LEAD, _REST, WHOLE = (True, False), (False, True), (True, True)
-
-Counts = NDArray[np.int64]
-Stages = tuple[tuple[bool, bool], ...]
-
-_FIRST_ROOM = 2**20
-
-_MAX_ROWS = 500_000
-_FIRST = slice(0, 1)
-# Copying bytes is several times quicker than copying records.
-_EMPTY_HEAP = np.array([(ANY_COST, NO_ROW, 0), (np.inf, NO_ROW, 0)], ENTRY).tobytes()
+# Indexing a pattern takes about as long as scanning it for this many cues.
+_SCANS_PER_INDEXING = 1000
 
 
-def find_best(contents: Contents, cues: Bits, cost: Cost, k: int, n_threads: int | None) -> TopK:
-    """Return the `k` patterns of least cost for each cue."""
-    heaps = empty_heaps(len(cues), k)
-    n_threads = useful_threads(contents, cues, n_threads)
-    scan = Scanner(contents, cues, cost, has_probe=k == 1 or cost.max_extra == 0)
-    # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
-    # goes on, so that a good answer in any of them prunes them all.
-    stages = (_LEAD,) if cost.max_extra == 0 else (WHOLE,) if len(contents.segments) == 1 else (_LEAD, _REST)
-    if n_threads == 1 or len(cues) >= _CUES_PER_THREAD * n_threads:
-        run_jobs(
-            [scan.run(group, heaps[group], stages) for group in cue_groups(len(cues), n_threads)], n_threads
+class CountScorer(Scorer):
+    prunes_by_k = True
+
+    def __init__(self, contents: Contents, rule: Rule) -> None:
+        self.contents, self.rule = contents, rule
+        self.has_evidence = rule.cost.formula == Formula.ADAPTIVE
+
+    def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
+        if cues.is_complete:
+            return self._top_of_complete(cues, search, k)
+        is_partial = count_known(cues) < len(self.contents.vocabulary)
+        if is_partial.all():
+            return find_best_partial(self.contents, cues, search, k)
+        complete, partial = np.flatnonzero(~is_partial), np.flatnonzero(is_partial)
+        tops = (
+            self._top_of_complete(take_cues(cues, complete), search, k),
+            find_best_partial(self.contents, take_cues(cues, partial), search, k),
         )
-        return TopK.from_heaps(heaps)
+        return TopK(np.concatenate([top.entries for top in tops])[np.argsort(np.append(complete, partial))])
 
-    run_jobs([scan.run(group, heaps[group], (_LEAD,)) for group in cue_groups(len(cues), 1)], 1)
-    shares = [empty_heaps(len(cues), k) for _ in range(n_threads * (cost.max_extra > 0))]
-    jobs: list[Job] = []
-    for part, share in enumerate(shares):
-        share["cost"][:, :-1] = heaps["cost"][:, :1]
-        jobs += (
-            scan.run(group, share[group], (_REST,), (part, n_threads)) for group in cue_groups(len(cues), 1)
-        )
-    run_jobs(jobs, n_threads)
-    return TopK.from_parts([TopK.from_heaps(part) for part in (heaps, *shares)])
+    def all_hits(self, cues: Cues, search: Search) -> Matches:
+        if not cues.is_complete:
+            return super().all_hits(cues, search)
+        if (rows := self._few_rows(cues, search)) is None:
+            return find_all(self.contents, cues.bits, search)
+        hits = find_all(self._gathered(rows), cues.bits, search._replace(among=None, segments=None))
+        return hits._replace(rows=rows[hits.rows])
 
+    def scores(self, cues: Cues, matches: Matches) -> Floats:
+        if not self._is_ranked_by_extra_first():
+            return super().scores(cues, matches)
+        assert matches.costs is not None
+        extra, n_missing = np.divmod(matches.costs, MAX_WEIGHT + 1)
+        return 0 - extra * (len(self.contents.vocabulary) + 1) - n_missing  # type: ignore[no-any-return]
 
-class Scanner:
-    """The kernel calls that put some cues to every segment."""
+    def cost_limit(self, cues: Cues, min_score: float) -> float:
+        if not self._is_ranked_by_extra_first():
+            return -min_score
+        extra, n_missing = divmod(math.floor(-min_score), len(self.contents.vocabulary) + 1)
+        return extra * (MAX_WEIGHT + 1) + min(n_missing, MAX_WEIGHT)
 
-    def __init__(self, contents: Contents, cues: Bits, cost: Cost, has_probe: bool) -> None:
-        self._contents, self._cues, self._terms, self._has_probe = contents, cues, as_terms(cost), has_probe
+    def _is_ranked_by_extra_first(self) -> bool:
+        return isinstance(self.rule, Matcher) and self.rule.rank == "extra"
 
-    def run(self, group: slice, heaps: Records, stages: Stages, share: tuple[int, int] = (0, 1)) -> Job:
-        """Update the heaps of one group of cues."""
-        for call in self.calls(group, heaps, stages, share):
-            call(NO_HITS)
-            yield
+    def _top_of_complete(self, cues: Cues, search: Search, k: int) -> TopK:
+        if (rows := self._few_rows(cues, search)) is None:
+            return find_best(self.contents, cues.bits, search, k)
+        top = find_best(self._gathered(rows), cues.bits, search._replace(among=None, segments=None), k)
+        top.entries["row"] = np.append(rows, NO_ROW).take(top.entries["row"], mode="clip")
+        return top
 
-    def calls(
-        self, group: slice, heaps: Records, stages: Stages, share: tuple[int, int] = (0, 1)
-    ) -> Iterator[Callable[[Counts], int]]:
-        """Yield each call, which takes room for hits and returns their number. It may be made again.
+    def _few_rows(self, cues: Cues, search: Search) -> Counts | None:
+        """Return the rows that compete, if indexing them alone is quicker than skipping all the others."""
+        if (rows := search.among) is None:
+            return None
+        if search.segments is not None:
+            owners = np.searchsorted(self.contents.first_rows, rows, side="right") - 1
+            rows = rows[np.isin(owners, search.segments)]
+        # Excluded patterns are scanned too, and prune nothing, so skipping costs about twice a plain scan.
+        is_few = len(rows) * (_SCANS_PER_INDEXING + len(cues)) <= 2 * len(cues) * self.contents.first_rows[-1]
+        return rows if is_few and 2 * len(rows) <= self.contents.first_rows[-1] else None
 
-        `share` is (part, n_parts) of each segment's tiles.
-        """
-        cues, contents = kernel_cues(self._cues, group), self._contents
-        for has_lead, has_rest in stages:
-            for segment, first_row in zip(contents.segments, contents.first_rows, strict=False):
-                index = segment.block.index
-                first_tile, end_tile = (
-                    len(index.tile_lacks) * part // share[1] for part in (share[0], share[0] + 1)
-                )
-                extent = len(contents.vocabulary), first_row, first_tile, end_tile, int(self._has_probe)
-                middle = len(heaps) + end_tile - first_tile
-                call = _Call((tuple(index), segment.removed, cues, self._terms, extent), heaps)
-                call.next_step, end = 0 if has_lead else middle, middle + (end_tile - first_tile) * has_rest
-                while call.next_step < end:
-                    call.steps = call.next_step, end
-                    yield call
-
-
-@dataclass(slots=True)
-class _Call:
-    arguments: tuple[Any, Any, Any, Any, Any]
-    heaps: Records
-    steps: tuple[int, int] = (0, 0)
-    next_step: int = 0
-
-    def __call__(self, room: Counts) -> int:
-        self.next_step, n_hits = scan_index(*self.arguments, self.steps, self.heaps, room)
-        return n_hits
-
-
-def kernel_cues(cues: Bits, group: slice) -> tuple[NDArray[Any], ...]:
-    if isinstance(cues, PackedBits):
-        return cues.words[group], _NO_STARTS, _NO_INDICES
-    return _NO_WORDS, cues.starts[group.start : group.stop + 1], cues.indices
-
-
-def cue_groups(n_cues: int, n_threads: int) -> list[slice]:
-    """Split the cues into groups of equal size, the same number for each thread."""
-    n_groups = min(n_cues, -(-n_cues // (MAX_CUES * n_threads)) * n_threads)
-    return [
-        slice(*ends) for ends in pairwise(n_cues * part // max(1, n_groups) for part in range(n_groups + 1))
-    ]
-
-
-def useful_threads(contents: Contents, cues: Bits, n_threads: int | None) -> int:
-    n_useful = len(cues) * (contents.first_rows[-1] + _PAIRS_PER_CUE) // _PAIRS_FOR_THREADS
-    n_threads = max(1, min(count_threads(n_threads), n_useful))
-    if n_threads > 1:
-        # Otherwise each thread would build its own.
-        for segment in contents.segments:
-            _ = segment.block.index
-    return n_threads
-
-
-@lru_cache(maxsize=64)
-def as_terms(cost: Cost) -> tuple[float, ...]:
-    return tuple(map(float, cost))
-
-
-def find_all(
-    contents: Contents, cues: Bits, cost: Cost, limit: float, n_threads: int | None
-) -> tuple[Counts, Counts, Counts | None]:
-    """Find the patterns that cost at most `limit`. Return where each cue's begin, and their rows.
-
-    Also return their overlaps, unless those are simply the weights of the cues.
-    """
-    n_threads = useful_threads(contents, cues, n_threads)
-    scan, groups = Scanner(contents, cues, cost, has_probe=False), cue_groups(len(cues), n_threads)
-    counts, totals = np.zeros(len(cues), np.int64), np.zeros(len(groups), np.int64)
-    parts: list[list[Counts]] = [[] for _ in groups]
-
-    def collect(number: int, group: slice) -> Job:
-        room, heaps = np.empty(_FIRST_ROOM, np.int64), empty_heaps(group.stop - group.start, 1, limit)
-        for call in scan.calls(group, heaps, (WHOLE,)):
-            n_hits = call(room)
-            totals[number] += n_hits
-            check_hits(int(totals.sum()))
-            if n_hits > len(room):
-                room = np.empty(n_hits, np.int64)
-                call(room)
-            count_hits(room[:n_hits], counts[group])
-            parts[number].append(room[:n_hits].copy())
-            yield
-
-    run_jobs([collect(number, group) for number, group in enumerate(groups)], n_threads)
-    starts = starts_of(counts)
-    hits = np.empty(starts[-1], np.int64)
-    run_jobs(
-        [_order(found, starts[group], hits) for group, found in zip(groups, parts, strict=True)], n_threads
-    )
-
-    distances = None if cost.max_extra == 0 else hits >> ROW_BITS & (1 << DISTANCE_BITS) - 1
-    rows = np.bitwise_and(hits, (1 << ROW_BITS) - 1, out=hits)
-    if distances is None:
-        return starts, rows, None
-    return starts, rows, (np.repeat(cues.weights(), counts) + contents.weights_at(rows) - distances) // 2
-
-
-def check_hits(n_hits: int) -> None:
-    if n_hits > MAX_HITS:
-        raise ValueError(
-            f"these cues have more than {MAX_HITS:,} hits; pass fewer cues at a time, or ask for less"
-        )
-
-
-def _order(parts: list[Counts], starts: Counts, hits: Counts) -> Job:
-    """Move the hits of one group of cues to their places in `hits`."""
-    ends, latest, is_shuffled = starts.copy(), np.zeros_like(starts), np.zeros(len(starts), np.bool)
-    while parts:
-        deal_hits(parts.pop(0), ends, latest, is_shuffled, hits)
-        yield
-    for cue in np.flatnonzero(is_shuffled).tolist():
-        hits[starts[cue] : ends[cue]].sort()
-        yield
-
-
-def recall_lone(contents: Contents, query: Query, rule: Rule) -> Recalled | None:
-    """Return the answer, or None unless there is one cue, one small segment and a rule with a plain cost."""
-    segments, cue = contents.segments, query.aligned.bits
-    if (
-        len(cue) != 1
-        or len(segments) != 1
-        or segments[0].n_rows > _MAX_ROWS
-        or rule.is_weighted
-        or rule.is_calibrated
-    ):
-        return None
-    segment, heaps = segments[0], np.ndarray((1, 2), ENTRY, bytearray(_EMPTY_HEAP))
-    n_tiles = -(-segment.n_rows // TILE_SIZE)
-    extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, 1), 0, 1 + 2 * n_tiles
-    index, arrays, terms = tuple(segment.block.index), kernel_cues(cue, _FIRST), as_terms(rule.cost)
-    while step < end:
-        step, _ = scan_index(index, segment.removed, arrays, terms, extent, (step, end), heaps, NO_HITS)
-    rows, matched, statuses = TopK(heaps).flatten(rule.chance_cost(segment.n_patterns))
-    return Recalled(query, None, rows, matched, statuses, None, None, rule.advice)
+    def _gathered(self, rows: Counts) -> Contents:
+        segments = (Segment(Block(self.contents.bits_at(rows), IdColumn(rows))),) if len(rows) else ()
+        return replace(self.contents, segments=segments)

@@ -1,24 +1,22 @@
 """Drive the scan for rules that give each feature its own cost, and lay those costs out for it."""
 
 import weakref
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen, starts_of
-from assocmem.core.likelihood import Floats, Likelihood
+from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
+from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_weighted import TALLY, TERM_GRID, PackedRows, Postings, scan_packed, scan_postings
 from assocmem.kernels.simd import FULL, LANES
-from assocmem.memory.backend import TopK, empty_heaps
-from assocmem.memory.segments import Block, Contents, Segment
+from assocmem.memory.backend import Search, TopK, empty_heaps
+from assocmem.memory.postings import posting_lists
+from assocmem.memory.segments import Contents, Segment
 
 # Each entry lives as long as both its memory and its rule. Rules go by identity: comparing rates takes time.
 _TERMS: weakref.WeakKeyDictionary[Contents, dict[int, "Terms"]] = weakref.WeakKeyDictionary()
-_LISTS: weakref.WeakKeyDictionary[Block, tuple[NDArray[Any], ...]] = weakref.WeakKeyDictionary()
 
 # One call bounds this many words for a vector of cues, so it stays short even if no row can be skipped.
 _WORDS_PER_CALL = 2**18
@@ -51,7 +49,7 @@ class Terms:
         self._blank_frequency = rule.blank_frequency if rule.use_frequencies else None
         # A feature that the memory has never seen costs every pattern alike, unless none can ever be gained.
         unknown = 0 if np.any(rule.commission) else np.inf
-        extra, missing = _log_ratio(1 - omission, commission), _log_ratio(1 - commission, omission)
+        extra, missing = map(_on_grid, log_ratios(omission, commission))
         self.costs = np.stack([np.append(extra, unknown), np.append(missing, 0)])
         self.greatest_prior, self._row_costs = 1 / max(1, contents.n_patterns), np.empty(0)
         if rule.prior is not None and contents.n_patterns:
@@ -61,7 +59,7 @@ class Terms:
                 raise ValueError("the prior gives every stored pattern a weight of 0")
             self.greatest_prior = 1 / (prior / prior.max()).sum()
             self._row_costs = np.zeros(contents.first_rows[-1])
-            self._row_costs[rows] = _log_ratio(prior.max(), prior)
+            self._row_costs[rows] = _on_grid(log_ratio(prior.max(), prior))
         self._laid_out: dict[int, PackedRows | Postings] = {}
 
     def layout_of(self, segment: Segment, first_row: int) -> PackedRows | Postings:
@@ -88,14 +86,14 @@ class Terms:
         )
 
     def _post(self, segment: Segment, row_costs: Floats, first_row: int) -> Postings:
-        list_starts, rows, frequencies = _lists_of(segment.block)
+        list_starts, rows, frequencies = posting_lists(segment.block)
         features = np.repeat(np.arange(len(list_starts) - 1), np.diff(list_starts))
         extra, missing, matched = self.costs[0, features], self.costs[1, features], np.zeros(1)
         if self._blank_frequency is not None:
             shown = np.nan_to_num(frequencies, nan=self._blank_frequency)
             omission, commission = self.omission[features], self.commission[features]
-            matched = _log_ratio(1 - omission, shown * (1 - omission) + (1 - shown) * commission)
-            missing = _log_ratio(1 - commission, shown * omission + (1 - shown) * (1 - commission))
+            matched = _on_grid(log_ratio(1 - omission, shown * (1 - omission) + (1 - shown) * commission))
+            missing = _on_grid(log_ratio(1 - commission, shown * omission + (1 - shown) * (1 - commission)))
         gains = _finite(extra) + _finite(missing) - _finite(matched)
         lifted = np.isinf(extra).astype(np.int8) + np.isinf(missing) - np.isinf(matched)
 
@@ -104,46 +102,32 @@ class Terms:
         if len(row_costs):
             bases += _finite(row_costs)
             vetoes += np.isinf(row_costs)
-        if len(segment.removed):
-            vetoes += segment.removed
         allowed = np.flatnonzero(vetoes == 0)
         cheapest = allowed[np.argsort(bases[allowed], kind="stable")].astype(np.int32)
         run_ends = np.searchsorted(bases[cheapest], bases[cheapest], side="right").astype(np.int32)
         by_row = bases, vetoes, cheapest, run_ends
-        return Postings(list_starts, rows, gains, lifted, *by_row, self.costs[0], first_row)
+        return Postings(list_starts, rows, gains, lifted, *by_row, segment.removed, self.costs[0], first_row)
 
 
-def _lists_of(block: Block) -> tuple[NDArray[Any], ...]:
-    """Return where each feature's list starts, and the row and the frequency of each posting."""
-    if block not in _LISTS:
-        bits = block.bits.to_sparse()
-        order = np.argsort(bits.indices, kind="stable")
-        _LISTS[block] = (
-            starts_of(np.bincount(bits.indices, minlength=bits.n_features)),
-            bits.row_of_each_one()[order].astype(np.int32),
-            np.full(1, np.nan) if block.frequencies is None else block.frequencies[order],
-        )
-    return _LISTS[block]
-
-
-def _log_ratio(greater: Any, less: Floats) -> Floats:
-    """Return ln(greater / less) on the kernels' grid. 0 / 0 is 1: such a feature tells no pattern apart."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.fmax(np.rint((np.log(greater) - np.log(less)) * TERM_GRID) / TERM_GRID, 0)  # type: ignore[no-any-return]
+def _on_grid(costs: Floats) -> Floats:
+    return np.rint(costs * TERM_GRID) / TERM_GRID
 
 
 def _finite(costs: Floats) -> Floats:
     return np.where(costs < np.inf, costs, 0)
 
 
-def find_weighted(
-    contents: Contents, cues: Bits, rule: Likelihood, k: int, n_threads: int | None, segments: Iterable[int]
-) -> TopK:
-    """Return each cue's `k` patterns of least cost among these segments."""
-    terms, heaps = terms_of(contents, rule), empty_heaps(len(cues), k)
-    layouts = [terms.layout_of(contents.segments[number], contents.first_rows[number]) for number in segments]
+def find_weighted(contents: Contents, cues: Bits, rule: Likelihood, search: Search, k: int) -> TopK:
+    """Return each cue's `k` patterns of least cost."""
+    terms, heaps = terms_of(contents, rule), empty_heaps(len(cues), k, search.limit)
+    layouts = [
+        terms.layout_of(contents.segments[number], contents.first_rows[number])._replace(
+            excluded=search.excluded_rows(contents, number)
+        )
+        for number in search.segment_numbers(contents)
+    ]
     n_useful = len(cues) * (contents.n_patterns + _ROWS_PER_TABLE) // _PAIRS_PER_THREAD
-    n_threads = max(1, min(count_threads(n_threads), n_useful))
+    n_threads = max(1, min(count_threads(search.n_threads), n_useful))
     size = min(_MAX_GROUP, LANES * max(1, -(-len(cues) // (LANES * n_threads))))
 
     def scan(group: slice) -> Job:

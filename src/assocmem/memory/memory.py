@@ -1,38 +1,30 @@
 """The binary associative memory."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Self
 
-from assocmem.core.checks import MAX_WEIGHT, check_count
-from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids
+from assocmem.core.names import Feature, Id, Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
-from assocmem.core.results import Hits, Recalled
-from assocmem.core.rules import Adaptive, Cost, Rule, not_a_rule
+from assocmem.inputs.codec import Codec
 from assocmem.inputs.convert import PatternsLike, as_patterns
-from assocmem.kernels.scan_layout import ANY_COST
-from assocmem.memory import queries
-from assocmem.memory.backend import Find
-from assocmem.memory.cpu_counts import recall_lone
+from assocmem.memory.cpu import CPU
 from assocmem.memory.format import commit_contents
+from assocmem.memory.queries import Searchable
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath
 from assocmem.storage.transaction import transaction
 
-_DEFAULT_RULE = Adaptive()
 
-
-class Memory:
+class Memory(Searchable):
     """Binary patterns, recalled exactly from incomplete or corrupted cues.
 
-    Patterns and cues come as `Patterns`, a bool or 0/1 array, a SciPy sparse array, a pandas or Polars frame,
-    `{id: feature names}`, or a list of sets of feature names. Named features match by name, and a name that
-    the memory has never seen is extra for every pattern. Answers are ordered by score, then by insertion, at
-    any number of threads; `n_threads=None` uses every core.
+    It can be queried from several threads while another changes it, after a fork, and after pickling.
 
     Parameters
     ----------
-    patterns : optional
+    patterns : array of shape (n_patterns, n_features), frame, sets of feature names or Patterns, optional
+        An array holds bools or 0/1, and may be SciPy sparse. Sets come in a list, or as `{id: names}`.
     ids : text or whole numbers, optional
         One for each pattern. The default is 0, 1, ...
     features : text or whole numbers, optional
@@ -47,9 +39,11 @@ class Memory:
       missing: cough
     """
 
+    backend = CPU
+
     def __init__(
         self,
-        patterns: PatternsLike = None,
+        patterns: PatternsLike | None = None,
         *,
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | None = None,
@@ -70,30 +64,6 @@ class Memory:
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_contents, (self.contents,)
 
-    def __len__(self) -> int:
-        return self.contents.n_patterns
-
-    def __contains__(self, id: Id) -> bool:
-        return len(self.contents.rows_with(as_ids([id]))) > 0
-
-    def __repr__(self) -> str:
-        return f"<Memory: {len(self):,} patterns of {self.n_features:,} features>"
-
-    @property
-    def ids(self) -> IdArray:
-        """The ids of the stored patterns, in order of insertion."""
-        contents = self.contents
-        return contents.ids_at(contents.kept_rows())
-
-    @property
-    def features(self) -> Sequence[Feature]:
-        """One name per column: 0, 1, ... unless they were given."""
-        return self.contents.vocabulary.names
-
-    @property
-    def n_features(self) -> int:
-        return len(self.contents.vocabulary)
-
     @property
     def patterns(self) -> Patterns:
         """A copy of the stored patterns, in order of insertion."""
@@ -106,13 +76,42 @@ class Memory:
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | None = None,
     ) -> None:
-        """Store more patterns, which may bring new features. Default ids go on from the largest so far."""
-        more = as_patterns(patterns, ids=ids, features=features)
+        """Store more patterns, all or none. They may bring new features.
+
+        Parameters
+        ----------
+        patterns, ids, features
+            As for `Memory`. Default ids go on from the largest so far, and a stored id is refused.
+
+        Examples
+        --------
+        >>> memory = Memory({"flu": {"fever", "cough"}})
+        >>> memory.add({"measles": {"fever", "rash"}})
+        >>> memory
+        <Memory: 2 patterns of 3 features>
+        """
+        if isinstance(schema := self.contents.schema, Codec):
+            more = schema.to_patterns(patterns, ids, features)
+        else:
+            more = as_patterns(patterns, ids=ids, features=features)
         with self._writing:
             self.contents = self.contents.with_added(more)
 
     def remove(self, ids: Id | Iterable[Id]) -> None:
-        """Forget patterns. The others keep their ids. If an id is not stored, nothing is removed."""
+        """Forget patterns. The others keep their ids.
+
+        Parameters
+        ----------
+        ids : one id, or several
+            If one of them is not stored, nothing is removed.
+
+        Examples
+        --------
+        >>> memory = Memory({"flu": {"fever", "cough"}, "measles": {"fever", "rash"}})
+        >>> memory.remove("flu")
+        >>> memory.ids.tolist()
+        ['measles']
+        """
         unwanted = as_ids(ids)
         with self._writing:
             self.contents = self.contents.with_removed(unwanted)
@@ -125,67 +124,3 @@ class Memory:
         """
         with transaction(path, overwrite=overwrite) as writer:
             commit_contents(writer, self.contents, self)
-
-    def recall(
-        self,
-        cues: PatternsLike,
-        *,
-        rule: Rule = _DEFAULT_RULE,
-        min_confidence: float | None = None,
-        n_threads: int | None = None,
-    ) -> Recalled:
-        """Return the best pattern for each cue, with a status that says how far to trust it.
-
-        With `min_confidence`, answers carry a `confidence`, and those below it are `weak`. That number is
-        calibrated only for a rule from `assocmem.fit`, for which `min_confidence` defaults to 0.5.
-        """
-        contents = self.contents
-        _check_options(rule, n_threads)
-        query = queries.make_query(contents, cues)
-        if min_confidence is None and (lone := recall_lone(contents, query, rule)) is not None:
-            return lone
-        return queries.recall(contents, query, rule, _finder(contents, rule, n_threads), min_confidence)
-
-    def search(
-        self,
-        cues: PatternsLike,
-        k: int = 10,
-        *,
-        rule: Rule = _DEFAULT_RULE,
-        min_confidence: float | None = None,
-        n_threads: int | None = None,
-    ) -> Hits:
-        """Return the `k` best patterns for each cue, or all that qualify if they are fewer."""
-        contents, k = self.contents, check_count("k", k, least=1)
-        _check_options(rule, n_threads)
-        find = _finder(contents, rule, n_threads)
-        return queries.search(contents, queries.make_query(contents, cues), rule, k, find, min_confidence)
-
-    def supersets(self, cues: PatternsLike, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern that has all of a cue's features, those with the fewest others first."""
-        return self._screen(cues, Cost(max_extra=0), ANY_COST, n_threads)
-
-    def subsets(self, cues: PatternsLike, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern whose features are all in a cue, the largest first."""
-        return self._screen(cues, Cost(max_missing=0), ANY_COST, n_threads)
-
-    def within(self, cues: PatternsLike, radius: int, *, n_threads: int | None = None) -> Hits:
-        """Return every pattern at a Hamming distance of `radius` or less from a cue, nearest first."""
-        return self._screen(
-            cues, Cost(), float(min(check_count("radius", radius), 2 * MAX_WEIGHT)), n_threads
-        )
-
-    def _screen(self, cues: PatternsLike, cost: Cost, limit: float, n_threads: int | None) -> Hits:
-        contents = self.contents
-        return queries.screen(contents, queries.make_query(contents, cues), cost, limit, n_threads)
-
-
-def _check_options(rule: Rule, n_threads: int | None) -> None:
-    if n_threads is not None:
-        check_count("n_threads", n_threads, least=1)
-    if not isinstance(rule, Rule):
-        raise not_a_rule(rule)
-
-
-def _finder(contents: Contents, rule: Rule, n_threads: int | None) -> Find:
-    return lambda cues, k: queries.find_top(contents, cues, rule, k, n_threads)

@@ -1,111 +1,260 @@
-"""From cues to answers: align the cues, scan, and give each answer its status."""
+"""The queries of a binary memory, written once for every back end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from assocmem.core.align import Aligned, align
-from assocmem.core.bits import Bits, PackedBits, entries_of, starts_of
-from assocmem.core.checks import MAX_HITS
-from assocmem.core.likelihood import Likelihood
-from assocmem.core.results import NONE, Hits, Query, Recalled
+from assocmem.core.checks import MAX_WEIGHT, check_count
+from assocmem.core.names import Feature, Id, IdArray, as_ids
 from assocmem.core.rules import Cost, Rule
-from assocmem.inputs.convert import PatternsLike, as_patterns
-from assocmem.kernels.repeated_cues import number_cues
-from assocmem.memory.backend import Find, Places, TopK
-from assocmem.memory.cpu_counts import find_all, find_best
+from assocmem.inputs.cues import CuesLike
+from assocmem.memory.answers import Hits, Recalled
+from assocmem.memory.asking import Question, aligned_cues, ask
+from assocmem.memory.backend import Backend, Counts
 from assocmem.memory.segments import Contents
 
-# From this many cues on, each distinct one is answered only once.
-_MANY_CUES = 20_000
-_MAX_TABLE_BITS = 20
 
-Numbers = NDArray[np.int32]
+@dataclass(frozen=True)
+class _Screen(Rule):
+    """A filter on extra or missing features. What passes is ordered by Hamming distance."""
 
+    filter: Cost
+    way_out: str
 
-def make_query(contents: Contents, cues: PatternsLike) -> Query:
-    """Put cues in any form into the columns of `contents`."""
-    patterns, vocabulary = as_patterns(cues), contents.vocabulary
-    if not contents.segments and not len(vocabulary):
-        return Query(contents, patterns, Aligned(patterns.bits, tuple(patterns.features)))
-    return Query(contents, patterns, align(patterns, vocabulary))
+    @property
+    def cost(self) -> Cost:
+        return self.filter
 
-
-def find_top(
-    contents: Contents,
-    cues: Bits,
-    rule: Rule,
-    k: int,
-    n_threads: int | None,
-    segments: Sequence[int] | None = None,
-) -> TopK:
-    """Return each cue's `k` best patterns under any rule, among all the segments or these, in rising order.
-
-    Rows and costs are those of the whole memory, so lists over different segments merge.
-    """
-    if rule.is_weighted and isinstance(rule, Likelihood):
-        from assocmem.memory.cpu_weighted import find_weighted
-
-        chosen = range(len(contents.segments)) if segments is None else segments
-        return find_weighted(contents, cues, rule, k, n_threads, chosen)
-    if segments is None:
-        return find_best(contents, cues, rule.cost, k, n_threads)
-    part, to_whole = contents.part(segments)
-    top = find_best(part, cues, rule.cost, k, n_threads)
-    top.entries["row"] = to_whole(top.entries["row"])
-    return top
+    @property
+    def advice(self) -> str:
+        return self.way_out
 
 
-def recall(
-    contents: Contents, query: Query, rule: Rule, find: Find, min_confidence: float | None
-) -> Recalled:
-    cues, numbers = _distinct(query.aligned.bits)
-    places = _places(contents, cues, rule, 1, find, min_confidence)
-    if numbers is not None:
-        places = places.take(numbers)
-    return Recalled(query, None, *places, advice=rule.advice)
+_SUPERSETS = _Screen(
+    Cost(max_extra=0),
+    "No pattern has all of the cue's features; a search with Tversky(1, 0) gives those with the most",
+)
+_SUBSETS = _Screen(
+    Cost(max_missing=0),
+    "No pattern lies wholly in the cue; a search with Tversky(0, 1) gives those that nearly do",
+)
+_WITHIN = _Screen(
+    Cost(), "No pattern is that near; try a larger radius, or a search with Hamming for the nearest"
+)
 
 
-def search(
-    contents: Contents, query: Query, rule: Rule, k: int, find: Find, min_confidence: float | None
-) -> Hits:
-    k = max(1, min(k, contents.n_patterns))
-    if k * len(query.cues) > MAX_HITS:
-        raise ValueError(
-            f"{len(query.cues):,} cues with k={k:,} pass the limit of {MAX_HITS:,} hits in one call"
+class Searchable:
+    """Stored patterns and a back end that scans them: the base of `Memory` and of a memory on a cluster."""
+
+    contents: Contents
+    backend: Backend
+
+    def __len__(self) -> int:
+        return self.contents.n_patterns
+
+    def __contains__(self, id: Id) -> bool:
+        return len(self.contents.rows_with(as_ids([id]))) > 0
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} patterns of {self.n_features:,} features>"
+
+    @property
+    def ids(self) -> IdArray:
+        """The ids of the stored patterns, in order of insertion."""
+        contents = self.contents
+        return contents.ids_at(contents.kept_rows())
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        """One name per column: 0, 1, ... unless they were given."""
+        return self.contents.vocabulary.names
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns."""
+        return len(self.contents.vocabulary)
+
+    def recall(
+        self,
+        cues: CuesLike,
+        *,
+        rule: Rule | None = None,
+        min_score: float | None = None,
+        min_confidence: float | None = None,
+        among: Iterable[Id] | None = None,
+        n_threads: int | None = None,
+    ) -> Recalled:
+        """Return the best pattern for each cue, with a status that says how far to trust it.
+
+        Parameters
+        ----------
+        cues : array of shape (n_cues, n_features), frame, sets of feature names, Patterns or Cues
+            Named features match by name. One that the memory has never seen is extra for every pattern. NaN
+            is unknown, and counts for nothing.
+        rule : Rule, optional
+            By default the memory picks one for what it holds: `Adaptive` for plain 0/1 patterns. The answers
+            name it as `rule`.
+        min_score : float, optional
+            Only patterns with at least this `score` qualify.
+        min_confidence : float, optional
+            An answer is `found` from a confidence of 0.9. This raises that bar or, for a rule from
+            `assocmem.fit`, also lowers it.
+        among : ids, optional
+            Only these patterns compete.
+        n_threads : int, optional
+            The default is every core. It never changes an answer.
+
+        Returns
+        -------
+        Recalled
+            One answer for each cue. Of equally good patterns, the first stored is given, as `tied`.
+
+        Examples
+        --------
+        >>> memory = am.Memory(am.read("examples/dishes.csv"))
+        >>> best = memory.recall([{"rice", "saffron", "prawns"}, {"butter"}])
+        >>> best.ids.tolist(), best.status.tolist()
+        (['paella', 'omelette'], ['found', 'weak'])
+        """
+        return self._ask(cues, rule, among, n_threads, min_score, min_confidence).recall()
+
+    def search(
+        self,
+        cues: CuesLike,
+        k: int | None = 10,
+        *,
+        rule: Rule | None = None,
+        min_score: float | None = None,
+        min_confidence: float | None = None,
+        among: Iterable[Id] | None = None,
+        n_threads: int | None = None,
+    ) -> Hits:
+        """Return the `k` best patterns for each cue, or all that qualify if they are fewer.
+
+        Parameters
+        ----------
+        cues : array of shape (n_cues, n_features), frame, sets of feature names, Patterns or Cues
+        k : int or None
+            None gives every pattern that qualifies.
+        rule, min_score, min_confidence, among, n_threads
+            As for `recall`. `min_score` is inclusive and exact: 7 of 10 passes 0.7.
+
+        Returns
+        -------
+        Hits
+            By score, and then in order of insertion. A status says whether that pattern is the cue's source,
+            so at most one hit of a cue is `found`.
+
+        Examples
+        --------
+        >>> memory = am.Memory({"a": "1111100000", "b": "1111111111", "c": "0000011111"})
+        >>> hits = memory.search("1111111000", None, rule=am.Jaccard(), min_score=0.7)
+        >>> hits.ids.tolist(), hits.score.round(2).tolist()
+        (['a', 'b'], [0.71, 0.7])
+        """
+        if k is not None:
+            check_count("k", k, least=1)
+        return self._ask(cues, rule, among, n_threads, min_score, min_confidence).search_for(k)
+
+    def supersets(
+        self, cues: CuesLike, *, among: Iterable[Id] | None = None, n_threads: int | None = None
+    ) -> Hits:
+        """Return every pattern that has all of a cue's features.
+
+        Parameters
+        ----------
+        cues, among, n_threads
+            As for `recall`.
+
+        Returns
+        -------
+        Hits
+            Those with the fewest other features come first. The score is minus their number.
+
+        Examples
+        --------
+        >>> am.Memory({"a": "1110", "b": "1100", "c": "1001"}).supersets("1100").ids.tolist()
+        ['b', 'a']
+        """
+        return self._ask(cues, _SUPERSETS, among, n_threads).screen()
+
+    def subsets(
+        self, cues: CuesLike, *, among: Iterable[Id] | None = None, n_threads: int | None = None
+    ) -> Hits:
+        """Return every pattern whose features are all in a cue.
+
+        Parameters
+        ----------
+        cues, among, n_threads
+            As for `recall`.
+
+        Returns
+        -------
+        Hits
+            The largest come first. The score is minus the number of the cue's other features.
+
+        Examples
+        --------
+        >>> am.Memory({"a": "1000", "b": "1100", "c": "1001"}).subsets("1110").ids.tolist()
+        ['b', 'a']
+        """
+        return self._ask(cues, _SUBSETS, among, n_threads).screen()
+
+    def within(
+        self, cues: CuesLike, radius: int, *, among: Iterable[Id] | None = None, n_threads: int | None = None
+    ) -> Hits:
+        """Return every pattern near a cue.
+
+        Parameters
+        ----------
+        cues, among, n_threads
+            As for `recall`.
+        radius : int
+            The greatest Hamming distance, inclusive. 0 finds exact copies.
+
+        Returns
+        -------
+        Hits
+            The nearest come first. The score is minus the distance.
+
+        Examples
+        --------
+        >>> am.Memory({"a": "1110", "b": "1100", "c": "0011"}).within("1100", 1).ids.tolist()
+        ['b', 'a']
+        """
+        distance = min(check_count("radius", radius), 2 * MAX_WEIGHT)
+        return self._ask(cues, _WITHIN, among, n_threads, -distance).screen()
+
+    def _ask(
+        self,
+        cues: CuesLike,
+        rule: Rule | None,
+        among: Iterable[Id] | None,
+        n_threads: int | None,
+        min_score: float | None = None,
+        min_confidence: float | None = None,
+    ) -> Question:
+        contents = self.contents  # read once, since another thread may replace it
+        if n_threads is not None:
+            check_count("n_threads", n_threads, least=1)
+        return ask(
+            self.backend,
+            contents,
+            aligned_cues(contents, cues),
+            rule,
+            min_score=min_score,
+            min_confidence=min_confidence,
+            among=None if among is None else rows_among(contents, among),
+            n_threads=n_threads,
         )
-    cues, numbers = _distinct(query.aligned.bits)
-    places = _places(contents, cues, rule, k, find, min_confidence)
-    is_filled = places.status_codes != NONE
-    starts, chosen = starts_of(is_filled.reshape(-1, k).sum(axis=1)), np.flatnonzero(is_filled)
-    if numbers is not None:
-        starts, entries = entries_of(starts, numbers)
-        chosen = chosen[entries]
-    return Hits(query, starts, *places.take(chosen), advice=rule.advice)
 
 
-def screen(contents: Contents, query: Query, cost: Cost, limit: float, n_threads: int | None) -> Hits:
-    """Return every pattern that costs at most `limit`, nearest first."""
-    starts, rows, matched = find_all(contents, query.aligned.bits, cost, limit, n_threads)
-    return Hits(query, starts, rows, matched, np.zeros(len(rows), np.uint8))
-
-
-def _places(
-    contents: Contents, cues: Bits, rule: Rule, k: int, find: Find, min_confidence: float | None
-) -> Places:
-    if min_confidence is None and not rule.is_calibrated:
-        return Places(*find(cues, k).flatten(rule.chance_cost(contents.n_patterns)))
-    from assocmem.memory.confidence import places_with_confidence
-
-    return places_with_confidence(contents, cues, rule, k, find, min_confidence)
-
-
-def _distinct(cues: Bits) -> tuple[Bits, Numbers | None]:
-    """Return the cues without most repeats, and the place of each cue among those, if any were dropped."""
-    if not isinstance(cues, PackedBits) or len(cues.words) < _MANY_CUES:
-        return cues, None
-    table = np.zeros(1 << min(len(cues).bit_length() + 1, _MAX_TABLE_BITS), np.int32)
-    numbers, firsts = np.empty(len(cues), np.int32), np.empty(len(cues), np.int32)
-    n_distinct = number_cues(cues.words, table, numbers, firsts)
-    return (cues.take(firsts[:n_distinct]), numbers) if n_distinct < len(cues) else (cues, None)
+def rows_among(contents: Contents, among: Iterable[Id]) -> Counts:
+    """Return the rows of the ids in `among`, rising. An id that is not stored is an error."""
+    ids = as_ids(among)
+    rows = contents.rows_with(ids)
+    if len(rows) < len(ids):
+        stored = set(contents.ids_at(rows).tolist())
+        if absent := [name for name in ids.tolist() if name not in stored]:
+            others = f", nor are {len(absent) - 1:,} more" if len(absent) > 1 else ""
+            raise ValueError(f"the id {absent[0]!r} in `among` is not in this memory{others}")
+    return rows

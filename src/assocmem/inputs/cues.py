@@ -1,0 +1,242 @@
+"""The one type of cue inside the library. A feature of a cue is present, absent or unknown."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.align import match_columns, move_columns
+from assocmem.core.bits import Bits, Rows, SparseBits, starts_of
+from assocmem.core.names import Feature, Id, IdArray, Vocabulary
+from assocmem.core.patterns import Patterns
+from assocmem.inputs.convert import PatternsLike, as_patterns
+
+Counts = NDArray[np.int64]
+NameSets: TypeAlias = Sequence[Collection[Feature]] | Mapping[Id, Collection[Feature]] | Set[Feature]
+
+
+class Cues:
+    """Cues that tell an absent feature from one that nobody looked at.
+
+    An unknown feature counts for nothing under any rule: it is neither matched, missing nor extra. Plain 0/1
+    cues need no `Cues`, and nor do arrays and frames, in which NaN is unknown.
+
+    Parameters
+    ----------
+    present : list of sets of feature names, {id: names}, or one set
+        The features that each cue is known to have.
+    absent : the same form, optional
+        The features that each cue is known to lack. Every feature in neither is unknown.
+    ids : one for each cue, optional
+
+    Examples
+    --------
+    >>> memory = am.Memory({"E. coli": {"indole", "motile"}, "Proteus": {"indole", "urease"}})
+    >>> best = memory.recall(am.Cues(present=[{"indole"}], absent=[{"urease"}]))
+    >>> best.ids[0], best.missing.tolist()
+    ('E. coli', [0])
+    """
+
+    __slots__ = ("absent", "bits", "given_ids", "log_ratios", "new_names", "unknown", "vocabulary")
+
+    bits: Bits
+    """The present features."""
+    absent: Bits | None
+    """If given, every feature that is neither present nor here is unknown."""
+    unknown: Bits | None
+    """If given, every feature that is neither present nor here is absent. Never given with `absent`."""
+    log_ratios: NDArray[np.float64] | None
+    """For soft cues, of shape (n_cues, n_columns): ln P(reading | 1) / P(reading | 0)."""
+    given_ids: IdArray | None
+    vocabulary: Vocabulary
+    new_names: tuple[Feature, ...]
+    """In a memory's columns: the features that it lacks, whose columns follow its own."""
+
+    def __init__(
+        self, present: NameSets, absent: NameSets | None = None, *, ids: Iterable[Id] | None = None
+    ) -> None:
+        if isinstance(present, Mapping):
+            ids = list(present) if ids is None else ids
+            if isinstance(absent, Mapping):
+                if strays := absent.keys() - present.keys():
+                    raise ValueError(f"absent has the cue {strays.pop()!r}, which present lacks")
+                absent = [absent.get(name, ()) for name in present]
+        ones = _as_sets("present", present)
+        zeros = [()] * len(ones) if absent is None else _as_sets("absent", absent)
+        if len(zeros) != len(ones):
+            raise ValueError(f"got {len(ones):,} sets of present features and {len(zeros):,} of absent ones")
+        for number, (has, lacks) in enumerate(zip(ones, zeros, strict=True)):
+            if both := set(map(str, has)).intersection(map(str, lacks)):
+                raise ValueError(f'cue {number}: "{min(both)}" is both present and absent')
+        named = Patterns.from_sets([*ones, *zeros])
+        first, second = (named.bits.take(rows) for rows in (slice(len(ones)), slice(len(ones), None)))
+        self._set(Patterns(first, ids=ids, features=named.vocabulary), second, None, None)
+
+    @classmethod
+    def _of(
+        cls,
+        present: Patterns,
+        absent: Bits | None = None,
+        unknown: Bits | None = None,
+        log_ratios: NDArray[np.float64] | None = None,
+    ) -> Self:
+        cues = cls.__new__(cls)
+        cues._set(present, absent, unknown, log_ratios)
+        return cues
+
+    def _set(
+        self,
+        present: Patterns,
+        absent: Bits | None,
+        unknown: Bits | None,
+        log_ratios: NDArray[np.float64] | None,
+    ) -> None:
+        self.bits, self.vocabulary, self.new_names = present.bits, present.vocabulary, ()
+        self.given_ids = present.ids if present.has_ids else None
+        self.absent, self.unknown, self.log_ratios = absent, unknown, log_ratios
+
+    def _copy(self) -> Self:
+        cues = type(self).__new__(type(self))
+        cues.bits, cues.vocabulary, cues.new_names = self.bits, self.vocabulary, self.new_names
+        cues.absent, cues.unknown, cues.log_ratios = self.absent, self.unknown, self.log_ratios
+        cues.given_ids = self.given_ids
+        return cues
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    def __repr__(self) -> str:
+        return f"<Cues: {len(self):,} of {self.bits.n_features:,} features>"
+
+    def __getitem__(self, rows: Rows) -> Self:
+        """Select cues by position, with their ids."""
+        cues = take_cues(self, rows)
+        if self.given_ids is None:
+            cues.given_ids = (
+                np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.array(rows)
+            )
+        return cues  # type: ignore[return-value]
+
+    @property
+    def ids(self) -> IdArray:
+        """One id for each cue: 0, 1, ... unless they were given."""
+        return np.arange(len(self)) if self.given_ids is None else self.given_ids
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every feature of every cue is plainly present or absent."""
+        return self.absent is None and self.unknown is None
+
+
+CuesLike: TypeAlias = Cues | PatternsLike
+
+
+def cues_of(
+    present: Patterns,
+    *,
+    absent: Bits | None = None,
+    unknown: Bits | None = None,
+    log_ratios: NDArray[np.float64] | None = None,
+) -> Cues:
+    """Return cues from their parts, which are all in the columns of `present`."""
+    return Cues._of(present, absent, unknown, log_ratios)
+
+
+def as_cues(data: CuesLike) -> Cues:
+    """Return cues in any form as `Cues`."""
+    return data if isinstance(data, Cues) else Cues._of(as_patterns(data))
+
+
+def take_cues(cues: Cues, rows: Rows) -> Cues:
+    taken = cues._copy()
+    taken.bits = cues.bits.take(rows)
+    taken.absent, taken.unknown = (
+        None if bits is None else bits.take(rows) for bits in (cues.absent, cues.unknown)
+    )
+    taken.given_ids = None if cues.given_ids is None else cues.given_ids[rows]
+    taken.log_ratios = None if cues.log_ratios is None else cues.log_ratios[rows]
+    return taken
+
+
+def as_complete(cues: Cues) -> Cues:
+    """Return the cues with their present features alone, so that all others are absent."""
+    complete = cues._copy()
+    complete.absent = complete.unknown = complete.log_ratios = None
+    return complete
+
+
+def align_cues(cues: Cues, vocabulary: Vocabulary) -> Cues:
+    """Return the cues in the columns of a memory."""
+    if cues.vocabulary is vocabulary:
+        return cues
+    aligned, theirs = cues._copy(), cues.vocabulary.extended(cues.new_names)
+    aligned.vocabulary = vocabulary
+    if not len(vocabulary):
+        aligned.new_names = tuple(theirs.names)
+        return aligned
+    columns, aligned.new_names = match_columns(theirs, vocabulary, "cues")
+    if columns is None:
+        return aligned
+    n_columns = len(vocabulary) + len(aligned.new_names)
+    aligned.bits = move_columns(cues.bits, columns, n_columns)
+    aligned.absent, aligned.unknown = (
+        None if bits is None else move_columns(bits, columns, n_columns)
+        for bits in (cues.absent, cues.unknown)
+    )
+    if cues.log_ratios is not None:
+        aligned.log_ratios = np.zeros((len(cues), n_columns))
+        aligned.log_ratios[:, columns] = cues.log_ratios
+    return aligned
+
+
+def without_new_features(bits: Bits, n_features: int) -> SparseBits:
+    """Return aligned rows without the columns that follow the memory's own `n_features`."""
+    listed = bits.to_sparse()
+    if listed.n_features <= n_features:
+        return listed
+    is_stored = listed.indices < n_features
+    return SparseBits(
+        starts_of(is_stored.view(np.uint8))[listed.starts], listed.indices[is_stored], n_features
+    )
+
+
+def count_known(cues: Cues) -> Counts:
+    """Return how many of the memory's own features each aligned cue knows to be present or absent."""
+    n_features = len(cues.vocabulary)
+    if cues.absent is not None:
+        return count_stored(cues.bits, n_features) + count_stored(cues.absent, n_features)
+    if cues.unknown is not None:
+        return n_features - count_stored(cues.unknown, n_features)
+    return np.full(len(cues), n_features)
+
+
+def is_known_absent(cues: Cues, numbers: Counts, columns: NDArray[np.int32]) -> NDArray[np.bool]:
+    """Say, for each i, whether cue `numbers[i]` is known to lack the feature `columns[i]`."""
+    if cues.absent is not None:
+        return has_ones(cues.absent, numbers, columns)
+    is_lacked = ~has_ones(cues.bits, numbers, columns)
+    return is_lacked if cues.unknown is None else is_lacked & ~has_ones(cues.unknown, numbers, columns)
+
+
+def has_ones(bits: Bits, rows: Counts, columns: NDArray[np.int32]) -> NDArray[np.bool]:
+    """Return the bit at each (row, column)."""
+    if not isinstance(bits, SparseBits):
+        return (bits.words.view(np.uint8)[rows, columns >> 3] >> (columns & 7) & 1).astype(np.bool)  # type: ignore[no-any-return]
+    keys, wanted = np.append(bits.row_of_each_one() << 32 | bits.indices, 2**62), rows << 32 | columns
+    return np.equal(keys[keys.searchsorted(wanted)], wanted)  # type: ignore[no-any-return]
+
+
+def count_stored(bits: Bits, n_features: int) -> Counts:
+    """Return each aligned row's number of ones among the memory's own `n_features`."""
+    return (bits if bits.n_features <= n_features else without_new_features(bits, n_features)).weights()
+
+
+def _as_sets(name: str, sets: NameSets) -> list[Collection[Feature]]:
+    if isinstance(sets, Set):
+        return [sets]
+    listed = list(sets.values() if isinstance(sets, Mapping) else sets)
+    for names in listed:
+        if isinstance(names, str) or not isinstance(names, Collection):
+            raise TypeError(f"{name} must hold a set of feature names for each cue, got {names!r:.60}")
+    return listed

@@ -1,0 +1,37 @@
+"""The back end that scans on this machine's threads, and the choice of a rule and of its scorer."""
+
+from assocmem.core.likelihood import Likelihood
+from assocmem.core.rules import Adaptive, Rule
+from assocmem.inputs.codec import Codec
+from assocmem.inputs.cues import Cues
+from assocmem.memory.backend import Backend, Matches, Search, TopK
+from assocmem.memory.cpu_counts import CountScorer
+from assocmem.memory.likelihood import LikelihoodScorer
+from assocmem.memory.scorer import Scorer
+from assocmem.memory.segments import Contents
+
+_ADAPTIVE = Adaptive()
+
+
+class CpuBackend(Backend):
+    def top_k(self, contents: Contents, cues: Cues, search: Search, k: int) -> TopK:
+        return scorer_for(contents, search.rule, cues).top_k(cues, search, k)
+
+    def all_hits(self, contents: Contents, cues: Cues, search: Search) -> Matches:
+        return scorer_for(contents, search.rule, cues).all_hits(cues, search)
+
+
+CPU = CpuBackend()
+
+
+def default_rule(contents: Contents, cues: Cues) -> Rule:
+    """Return the rule that suits what the memory holds, and these cues."""
+    if isinstance(contents.schema, Codec) and contents.schema.default_rule is not None:
+        return contents.schema.default_rule
+    return _ADAPTIVE
+
+
+def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
+    if isinstance(rule, Likelihood):
+        return LikelihoodScorer(contents, rule)
+    return CountScorer(contents, rule)
