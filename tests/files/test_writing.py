@@ -2,13 +2,22 @@ import csv
 import io
 import json
 import os
+import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assocmem.files.writing import CsvWriter, JsonLinesWriter, atomic_output, spreadsheet_safe, without_guard
+from assocmem.files.writing import (
+    Coded,
+    CsvWriter,
+    JsonLinesWriter,
+    atomic_output,
+    spreadsheet_safe,
+    without_guard,
+)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(file):
@@ -73,3 +82,56 @@ def test_json_lines_is_exact():
     )
     expected = [{"id": "=é\x1b", "p": 0.1, "names": ["a"]}, {"id": 2**70, "p": None, "names": []}]
     assert list(map(json.loads, stream.getvalue().splitlines())) == expected
+
+
+TEXTS = st.text("a'=-,;\"\n\t \0\xa0\u3000é名", max_size=4) | st.just("x" * 70)
+INTEGERS = (
+    st.integers(0, 20_000) | st.sampled_from([10**power for power in range(19)]) | st.integers(0, 2**63 - 1)
+)
+COLUMNS = [
+    (TEXTS, list),
+    (TEXTS | st.none(), lambda values: np.array(values, object)),
+    (TEXTS | st.integers(), list),
+    (TEXTS, lambda values: Coded(values[::-1], np.arange(len(values))[::-1])),
+    (st.lists(TEXTS, max_size=2).map(tuple), list),
+    (INTEGERS, lambda values: np.array(values, np.int64)),
+    (st.integers(0, 2**64 - 1), lambda values: np.array(values, np.uint64)),
+    (st.integers(-128, 127), lambda values: np.array(values, np.int8)),
+    (st.floats(), lambda values: np.array(values, np.float64)),
+    (st.booleans(), lambda values: np.array(values, bool)),
+]
+
+
+@given(st.data(), st.integers(0, 6), st.sampled_from(",\t|"), st.sampled_from([1, 400, 2**20]))
+def test_the_csv_module_reads_back_every_kind_of_column(data, n_rows, separator, table_bytes):
+    def expected(value):
+        if isinstance(value, str | tuple):
+            return spreadsheet_safe(value if isinstance(value, str) else "; ".join(value))
+        return "" if value is None or value != value else str(value)
+
+    values = [data.draw(st.lists(each, min_size=n_rows, max_size=n_rows)) for each, _ in COLUMNS]
+    columns = {f"c{n}": make(values[n]) for n, (_, make) in enumerate(COLUMNS)}
+    stream = io.StringIO(newline="")
+    with mock.patch("assocmem.files.csv_lines._TABLE_BYTES", table_bytes):
+        writer = CsvWriter(stream, separator)
+        writer.write(columns)
+        writer.write(columns)
+    rows = [list(map(expected, row)) for row in zip(*values, strict=True)]
+    stream.seek(0)
+    assert list(csv.reader(stream, delimiter=separator)) == [list(columns), *rows, *rows]
+
+
+def test_a_formula_after_any_kind_of_space_is_guarded():
+    texts = [f"{chr(code)}=1" for code in range(0x4000) if chr(code).isspace()]
+    stream = io.StringIO(newline="")
+    CsvWriter(stream).write({"text": texts})
+    stream.seek(0)
+    assert list(csv.reader(stream))[1:] == [["'" + text] for text in texts]
+
+
+def test_one_long_cell_does_not_widen_every_row():
+    tracemalloc.start()
+    CsvWriter(io.StringIO()).write({"text": ["x" * 100_000, *["y"] * 5000]})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000

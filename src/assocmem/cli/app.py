@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,16 +28,39 @@ _MODULES = {
     "capacity": ("capacity",),
     "simulate": ("simulate",),
 }
+# More than start-up makes, so that a short command never collects garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_SECONDS_TO_STOP = 2
+_BAD_INPUT = 2
+# A shell reports the end by a signal as this plus its number.
+_SIGNALLED = 128
+_INTERRUPTED, _BROKEN_PIPE = _SIGNALLED + 2, _SIGNALLED + 13
 
 
 def run() -> NoReturn:
     """Run as a program."""
     # Start-up makes a great many objects and no garbage. Looking for some, then and at exit, takes 0.3 s.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    for name in "SIGTERM", "SIGHUP":
+        # One that is ignored, as under nohup, stays so.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
     status = main()
+    try:
+        sys.stdout.flush()
+    except OSError:  # `main` has dealt with it, and Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()
     sys.exit(status)
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """Unwind as Ctrl-C does, so that no unfinished file stays behind."""
+    if sys.platform != "win32":
+        # Python drops an exception that is raised within a finaliser, so ask again until it is heard.
+        signal.signal(signal.SIGALRM, lambda *_: _stop(number, frame))
+        signal.alarm(_SECONDS_TO_STOP)
+    sys.exit(_SIGNALLED + number)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,15 +73,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status = build_app(arguments[0])(arguments, prog_name="assocmem", standalone_mode=False)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain when it flushes stdout at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        return _BROKEN_PIPE
+    except SystemExit as stop:
+        # Typer and Rich turn a broken pipe into exit status 1.
+        if isinstance(stop.__context__, BrokenPipeError):
+            return _BROKEN_PIPE
+        raise
     except (KeyboardInterrupt, typer.Abort):
-        return 130
+        return _INTERRUPTED
     except (typer.TyperException, ValueError, OSError, ImportError, MemoryError) as error:
         note(f"error: {_describe(error)}")
-        return 2
+        return _BAD_INPUT
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

@@ -7,33 +7,27 @@ with open_report(output, inputs=[store, cues]) as report:       # open it before
 from __future__ import annotations
 
 import logging
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from assocmem.core.messages import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from assocmem.files.writing import Columns, RowWriter
-
-_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 # More would scroll out of sight, and take Rich seconds to lay out.
 MAX_SHOWN_ROWS = 500
 
 _STATUS_STYLES = {
     **dict.fromkeys(("found", "clean", "repaired"), "green"),
-    **dict.fromkeys(("tied", "weak", "ambiguous"), "yellow"),
+    **dict.fromkeys(("tied", "weak", "ambiguous", "proposed"), "yellow"),
     **dict.fromkeys(("none", "failed"), "red"),
 }
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a terminal shows users' text and does not obey it."""
-    return _CONTROL_CHARACTERS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def note(message: str) -> None:
@@ -78,7 +72,6 @@ def open_report(output: Path | None, *, inputs: Iterable[Path | str | None] = ()
         table.show()
     else:
         yield CsvWriter(standard_output())
-        sys.stdout.flush()
 
 
 def output_file(output: Path | None) -> Path | None:

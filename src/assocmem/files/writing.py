@@ -5,30 +5,62 @@ with atomic_output("out.csv", inputs=["in.csv"]) as stream:     # or atomic_bina
     rows.write({"id": ["a", "b"], "count": np.array([1, 2])})   # any number of batches
 """
 
+import errno
 import gzip
 import io
 import json
 import math
 import os
 import re
-import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from types import NoneType
 from typing import IO, Any, Protocol, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
+from assocmem.core.messages import printable
+from assocmem.files.csv_lines import Cells, NumberCells, TextCells, lines_of
 from assocmem.files.source import FilePath, ending
+from assocmem.storage.disk import Access, create, patiently, sync_file
 
-# Equally long columns, by name: arrays or lists of text, numbers, None, or lists of text.
+
+@dataclass(frozen=True)
+class Coded:
+    """The column `values[codes]`. A writer spells each value once, for all batches that share `values`."""
+
+    values: NDArray[Any] | Sequence[Any]
+    codes: NDArray[np.integer[Any]]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def tolist(self) -> list[Any]:
+        if isinstance(self.values, np.ndarray):
+            return list(self.values[self.codes].tolist())
+        return [self.values[code] for code in self.codes.tolist()]
+
+
+# Its values are text, numbers, None, or lists of text.
+Column = NDArray[Any] | Sequence[Any] | Coded
+# Each `Column` by its name. All are equally long.
 Columns = Mapping[str, Any]
 
 # Text that already starts with our guard gets another, so that reading can always take one off.
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# The bytes with which such text can start. The last four start the spaces that are not in ASCII.
+_FORMULA_STARTS = b"'=+-@ \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 # Any separator counts: a spreadsheet in another locale splits there, and would see a formula after it.
-_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+_QUOTED_MARKS = ',;\t"\r\n'
+_NEEDS_QUOTES = re.compile(f"[{_QUOTED_MARKS}]")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def spreadsheet_safe(text: str) -> str:
@@ -48,7 +80,7 @@ def atomic_binary_output(path: FilePath, *, inputs: Iterable[FilePath | None] = 
     A path that is one of `inputs`, or lies in a folder among them, is refused.
     """
     _check_not_input(Path(path), inputs)
-    with _replacing(Path(path)) as stream:
+    with _naming(os.fspath(path)), _replacing(Path(path)) as stream:
         if os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as compressed:
                 yield cast(IO[bytes], compressed)
@@ -64,7 +96,7 @@ def atomic_output(
     with atomic_binary_output(path, inputs=inputs) as stream:
         text = io.TextIOWrapper(stream, encoding=encoding, newline="")
         try:
-            yield text
+            yield cast(IO[str], _Printable(text)) if stream.isatty() else text
         finally:
             text.detach()
 
@@ -73,7 +105,42 @@ def standard_output() -> IO[str]:
     """Return standard output, set so that a pipe gets the same bytes as a file in any locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    return sys.stdout
+    return cast(IO[str], _StandardOutput(_Printable(sys.stdout) if sys.stdout.isatty() else sys.stdout))
+
+
+class _Printable(io.TextIOBase):
+    """Keeps a terminal from obeying the control characters in users' text."""
+
+    def __init__(self, terminal: IO[str]) -> None:
+        self._terminal = terminal
+
+    def write(self, text: str) -> int:
+        self._terminal.write(printable(text, keep_lines=True))
+        return len(text)
+
+
+class _StandardOutput(io.TextIOBase):
+    """Passes each write on at once, so that a full disk behind it is reported under its name."""
+
+    def __init__(self, stream: IO[str] | io.TextIOBase) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with _naming("standard output"):
+            n_written = self._stream.write(text)
+            sys.stdout.flush()
+        return n_written
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Say which output found the disk full. The system's error names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and error.filename is None:
+            error.filename = name
+        raise
 
 
 def _check_not_input(path: Path, inputs: Iterable[FilePath | None]) -> None:
@@ -94,13 +161,10 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.part")
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with create(draft, Access.from_files(target)) as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+            sync_file(stream)
+        patiently(lambda: draft.replace(target))
     except OSError as error:
         if error.filename in (draft, str(draft)):
             error.filename = os.fspath(path)
@@ -123,25 +187,68 @@ class CsvWriter:
         self._stream = stream
         self.separator = separator
         self._has_header = False
+        self._last_coded: dict[str, tuple[Column, TextCells]] = {}
 
     def write(self, columns: Columns) -> None:
+        if len(set(map(len, columns.values()))) > 1:
+            raise ValueError("the columns of a table must be equally long")
         if not self._has_header:
             self._stream.write(self.separator.join(self.cells(list(columns))) + "\n")
             self._has_header = True
-        rows = zip(*map(self.cells, columns.values()), strict=True)
-        self._stream.write("".join([self.separator.join(row) + "\n" for row in rows]))
+        for lines in lines_of([self._encode(*item) for item in columns.items()], self.separator):
+            self._stream.write(lines)
 
     def cells(self, column: Any) -> list[str]:
         """Return the values as they stand in the file."""
-        if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
-            return list(map(str, column.tolist()))
         return [self._cell(value) for value in plain_values(column)]
 
     def _cell(self, value: object) -> str:
         if not isinstance(value, str | list | tuple):
             return as_text(value)
         text = spreadsheet_safe(as_text(value))
-        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        needs_quotes = self.separator in text or _NEEDS_QUOTES.search(text)
+        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+    def _encode(self, name: str, column: Column) -> Cells:
+        if isinstance(column, Coded):
+            if name not in self._last_coded or self._last_coded[name][0] is not column.values:
+                self._last_coded[name] = column.values, self._encode_values(column.values)
+            return self._last_coded[name][1][column.codes]
+        if type(column) is np.ndarray and column.dtype.kind in "iu" and column.min(initial=0) >= 0:
+            return NumberCells(column)
+        if type(column) is np.ndarray and column.dtype == np.float64:
+            # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
+            distinct = np.unique(column.view(np.int64))
+            return self._encode_values(distinct.view(np.float64))[
+                distinct.searchsorted(column.view(np.int64))
+            ]
+        return self._encode_values(column)
+
+    def _encode_values(self, column: Column) -> TextCells:
+        values: list[Any] = column.tolist() if isinstance(column, np.ndarray | Coded) else list(column)
+        with suppress(TypeError):  # unless all are text
+            return self._encode_texts(values)
+        kinds = set(map(type, values)) - {NoneType}
+        if kinds <= {str}:
+            return self._encode_texts([value or "" for value in values])
+        if kinds <= {list, tuple}:
+            return self._encode_texts(list(map(as_text, values)))
+        if kinds <= {int, float}:
+            return TextCells.from_texts(["" if v is None or v != v else repr(v) for v in values])
+        return TextCells.from_texts(self.cells(values))
+
+    def _encode_texts(self, texts: list[str]) -> TextCells:
+        """Escape the few texts that may need it, each distinct one once."""
+        cells = TextCells.from_texts(texts)
+        marks = (_QUOTED_MARKS + self.separator).encode()
+        rows = cells.rows_with(first=_FORMULA_STARTS, anywhere=marks).tolist()
+        if not rows:
+            return cells
+        distinct = list({texts[row] for row in rows})
+        escaped = dict(zip(distinct, self.cells(distinct), strict=True))
+        for row in rows:
+            texts[row] = escaped[texts[row]]
+        return TextCells.from_texts(texts)
 
 
 class JsonLinesWriter:
@@ -152,8 +259,8 @@ class JsonLinesWriter:
 
     def write(self, columns: Columns) -> None:
         encode = json.JSONEncoder(ensure_ascii=False, default=_as_json).encode
-        for row in zip(*map(plain_values, columns.values()), strict=True):
-            self._stream.write(encode(dict(zip(columns, row, strict=True))) + "\n")
+        rows = zip(*map(plain_values, columns.values()), strict=True)
+        self._stream.write("".join([encode(dict(zip(columns, row, strict=True))) + "\n" for row in rows]))
 
 
 def row_writer(stream: IO[str], path: FilePath) -> RowWriter:
@@ -170,7 +277,7 @@ def row_writer(stream: IO[str], path: FilePath) -> RowWriter:
 
 def plain_values(column: Any) -> list[Any]:
     """Return a column as Python's own values, with None for NaN."""
-    values = column.tolist() if isinstance(column, np.ndarray) else column
+    values = column.tolist() if isinstance(column, np.ndarray | Coded) else column
     return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
 
 
