@@ -49,12 +49,16 @@ def probabilities(scorer: Scorer, cues: Cues, top: TopK, n_patterns: int) -> tup
     contents, evidence = scorer.contents, scorer.evidence(cues, top)
     n_present = count_stored(cues.bits, len(contents.vocabulary))
     if scorer.calibration is None:
-        places, none = _tempered_posterior(contents, cues, top, evidence, n_patterns)
+        places, none = _tempered_posterior(contents, cues, top, evidence, n_patterns, 0)
     else:
         places, none = map(np.exp, scorer.calibration.log_probabilities(evidence, n_present))
         if not scorer.allows_for_correlation and is_clustered(contents):
             without_prior = evidence + math.log(max(1, contents.n_patterns))
-            tempered, tempered_none = _tempered_posterior(contents, cues, top, without_prior, n_patterns)
+            # Fixed rates can put every rival far below chance, and those still show the scale.
+            worst = without_prior.min(axis=1, where=without_prior > -np.inf, initial=0, keepdims=True)
+            tempered, tempered_none = _tempered_posterior(
+                contents, cues, top, without_prior, n_patterns, worst
+            )
             is_lower = tempered[:, 0] < places[:, 0]
             places[is_lower], none[is_lower] = tempered[is_lower], tempered_none[is_lower]
     is_guess = find_guesses(contents, cues, top)
@@ -95,10 +99,11 @@ def is_clustered(contents: Contents) -> bool:
 
 
 def _tempered_posterior(
-    contents: Contents, cues: Cues, top: TopK, evidence: Floats, n_patterns: int
+    contents: Contents, cues: Cues, top: TopK, evidence: Floats, n_patterns: int, floor: Floats | float
 ) -> tuple[Floats, Floats]:
+    """Patterns whose evidence is below `floor` are no rivals, and do not raise the temperature."""
     listed = evidence[:, : min(N_RIVALS + 1, max(1, n_patterns))]
-    temperature = _temperature(listed) if is_clustered(contents) else np.ones(len(listed))
+    temperature = _temperature(np.maximum(listed, floor)) if is_clustered(contents) else np.ones(len(listed))
     chance = _chance_level(n_patterns)
     peak = np.maximum(evidence[:, 0], chance)
     odds = np.exp((evidence - peak[:, None]) / temperature[:, None])
@@ -128,8 +133,7 @@ def _above_chance(odds: Floats, best_odds: Floats | float, unstored_odds: Floats
 
 
 def _temperature(evidence: Floats) -> Floats:
-    # Patterns that fit worse than an unrelated cue would are no rivals.
-    rivals = np.maximum(evidence[:, 1:], 0)
+    rivals = evidence[:, 1:]
     if rivals.shape[1] < 2:
         return np.ones(len(evidence))
     gaps = (rivals[:, :-1] - rivals[:, 1:]) * np.arange(2, rivals.shape[1] + 1)

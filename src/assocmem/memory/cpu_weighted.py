@@ -9,8 +9,10 @@ from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
 from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.scan_layout import Records
-from assocmem.kernels.scan_weighted import TALLY, TERM_GRID, PackedRows, Postings, scan_packed, scan_postings
 from assocmem.kernels.simd import FULL, LANES
+from assocmem.kernels.weighted_costs import TERM_GRID
+from assocmem.kernels.weighted_packed import PackedRows, scan_packed
+from assocmem.kernels.weighted_postings import TALLY, Postings, scan_postings
 from assocmem.memory.backend import Search, TopK, empty_heaps
 from assocmem.memory.postings import posting_lists
 from assocmem.memory.segments import Contents, Segment

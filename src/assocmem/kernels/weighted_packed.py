@@ -1,15 +1,8 @@
-"""The scan for rules that give each feature its own cost, over packed rows or over posting lists.
-
-Every term of a cost is a multiple of 1 / TERM_GRID, so sums below 2^17 are exact in any order, and both scans
-give a pattern the same cost. A total is then rounded to a coarser grid, so that different terms whose sums
-are equal in theory, as in ln 4 = 2 ln 2, tie as well.
+"""The weighted scan of packed rows.
 
 A vector holds one cue in each lane. For each byte of a row, a table gives what that byte costs each cue,
 rounded down to 16 bits, so 32 look-ups bound a 256-bit row's cost for 16 or 32 cues at once. Only a row whose
 bound reaches a cue's kth best so far is scored exactly.
-
-A pattern that shares nothing with a cue costs its own base plus the cue's. Each shared feature takes a gain
-off that, so only the cue's lists are read. Infinite terms are counted apart, as vetoes.
 """
 
 import math
@@ -34,9 +27,7 @@ from assocmem.kernels.simd import (
     lowest_bit,
     store,
 )
-
-TERM_GRID = 2.0**36
-TOTAL_GRID = 2.0**24
+from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
 
 Floats = NDArray[np.float64]
 Coarse = NDArray[np.uint16]
@@ -45,16 +36,6 @@ Words = NDArray[np.int64]
 # The tables of this many words fill half of a typical second-level cache. Wider rows take several passes.
 _PASS_WORDS = 4
 _BYTE_TABLE = TABLE_STRIDE * LANES
-
-# What one cue has added up for one pattern. All zero between cues.
-TALLY = np.dtype([("gain", np.float64), ("matched", np.int32), ("lifted", np.int32)])
-# A call returns after about this many postings.
-_BUDGET = 2_000_000
-
-
-@inlined
-def rounded(cost: float) -> float:
-    return np.rint(cost * TOTAL_GRID) / TOTAL_GRID  # type: ignore[no-any-return]
 
 
 class PackedRows(NamedTuple):
@@ -172,91 +153,3 @@ def scan_packed(
                     _score(rows, row, cues[lane], offsets[lane], heaps[first + lane])
                     limits[lane] = _limit(rows, heaps[first + lane], offsets[lane], weights[lane])
                     hopeful &= hopeful - 1
-
-
-class Postings(NamedTuple):
-    """A segment under one rule."""
-
-    list_starts: NDArray[np.int64]
-    rows: NDArray[np.int32]
-    gains: Floats
-    lifted: NDArray[np.int8]
-    """For each posting, the vetoes that a match takes away."""
-    bases: Floats
-    vetoes: NDArray[np.int32]
-    """For each row, its infinite terms against an empty cue."""
-    cheapest: NDArray[np.int32]
-    """The rows that have no veto, by base and then by row."""
-    run_ends: NDArray[np.int32]
-    """For each of `cheapest`, where those with the same base end."""
-    excluded: NDArray[np.bool]
-    """A flag for each row that does not compete, or no flags."""
-    extra_costs: Floats
-    """For each feature, and last for any unknown one."""
-    first_row: int
-
-
-@inlined
-def _is_excluded(postings: Any, row: int) -> bool:
-    return len(postings.excluded) > 0 and postings.excluded[row]
-
-
-@subroutine
-def _offer_untouched(postings: Any, cue_cost: float, tallies: Records, heap: Records) -> None:
-    place = 0
-    while place < len(postings.cheapest):
-        row = postings.cheapest[place]
-        cost = rounded(cue_cost + postings.bases[row])
-        if cost > heap[0].cost:
-            return
-        is_skipped = tallies[row].matched > 0 or _is_excluded(postings, row)
-        goes_on = is_skipped or offer(heap, cost, postings.first_row + row, 0)
-        place = place + 1 if goes_on else postings.run_ends[place]
-
-
-@kernel
-def scan_postings(
-    postings: Any,
-    starts: NDArray[np.int64],
-    indices: NDArray[np.int32],
-    heaps: Records,
-    tallies: Records,
-    touched: NDArray[np.int32],
-) -> int:
-    """Offer a segment to the heaps of the first cues, and return how many cues that was."""
-    list_starts, extra_costs, work = postings.list_starts, postings.extra_costs, 0
-    for cue in range(len(heaps)):
-        heap, cue_cost, cue_vetoes, n_touched = heaps[cue], 0.0, 0, 0
-        for entry in range(starts[cue], starts[cue + 1]):
-            feature = indices[entry]
-            extra_cost = extra_costs[min(feature, len(extra_costs) - 1)]
-            if extra_cost == math.inf:
-                cue_vetoes += 1
-            else:
-                cue_cost += extra_cost
-            if feature >= len(list_starts) - 1:
-                continue
-            work += list_starts[feature + 1] - list_starts[feature]
-            for posting in range(list_starts[feature], list_starts[feature + 1]):
-                row = postings.rows[posting]
-                tally = tallies[row]
-                touched[n_touched] = row
-                n_touched += tally.matched == 0
-                tally.gain += postings.gains[posting]
-                tally.matched += 1
-                tally.lifted += postings.lifted[posting]
-        for row in touched[:n_touched]:
-            tally = tallies[row]
-            cost = rounded(cue_cost + postings.bases[row] - tally.gain)
-            is_allowed = tally.lifted == cue_vetoes + postings.vetoes[row]
-            if cost <= heap[0].cost and is_allowed and not _is_excluded(postings, row):
-                offer(heap, cost, postings.first_row + row, tally.matched)
-        if not cue_vetoes:
-            _offer_untouched(postings, cue_cost, tallies, heap)
-        for row in touched[:n_touched]:
-            tally = tallies[row]
-            tally.gain, tally.matched, tally.lifted = 0.0, 0, 0
-        work += 16 * len(heap)
-        if work > _BUDGET:
-            return cue + 1
-    return len(heaps)

@@ -1,0 +1,18 @@
+"""The arithmetic that the weighted scans share.
+
+Every term of a cost is a multiple of 1 / TERM_GRID, so sums below 2^17 are exact in any order, and both scans
+give a pattern the same cost. A total is then rounded to a coarser grid, so that different terms whose sums
+are equal in theory, as in ln 4 = 2 ln 2, tie as well.
+"""
+
+import numpy as np
+
+from assocmem.kernels.jit import inlined
+
+TERM_GRID = 2.0**36
+TOTAL_GRID = 2.0**24
+
+
+@inlined
+def rounded(cost: float) -> float:
+    return np.rint(cost * TOTAL_GRID) / TOTAL_GRID  # type: ignore[no-any-return]
