@@ -66,8 +66,8 @@ def test_a_mostly_zero_node_is_neither_a_constraint_nor_left_out_of_one():
         (np.random.default_rng(0).integers(9, size=(300, 30)), "found no constraint"),
         (np.random.default_rng(0).random((300, 30)) < 0.05, "found no constraint"),
         (corrupt(planted(400)[0], 0.95), "found no constraint"),
-        ([[1, 2], [3, 4.5]], "pattern 1, node 1: expected an exact integer, got 4.5"),
-        ([[1, np.nan]], "node 1: expected an exact integer"),
+        ([[1, 2], [3, 4.5]], "whole numbers, got 4.5 at row 1, column 1"),
+        ([[1, np.nan]], "got nan at row 0, column 1"),
         ([1, 2, 3], "must be rows"),
     ],
 )

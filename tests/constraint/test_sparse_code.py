@@ -48,3 +48,15 @@ def test_what_is_not_a_message_or_a_pattern_is_refused():
 def test_impossible_codes_are_refused(n_nodes, levels, message):
     with pytest.raises(ValueError, match=message):
         SparseCode(n_nodes, levels=levels)
+
+
+def test_recall_gives_a_message_only_for_the_pattern_of_one():
+    code, message = SparseCode(200, levels=64), np.arange(100) % 13
+    pattern = code.encode(message)
+    # G times this satisfies the constraints and the bounds, but 13 is no symbol.
+    foreign = code.encode(np.full(100, 6)) + 7 * code.G[:, [0]].toarray().ravel()
+    assert code.memory.recall(foreign).status[0] == "clean"
+    hopeless = np.random.default_rng(0).integers(64, size=200)
+    out = code.recall([pattern, pattern + 3 * (np.arange(200) == 7), foreign, hopeless])
+    assert list(out.status) == ["clean", "repaired", "failed", "failed"]
+    assert out.messages.tolist() == [message.tolist()] * 2 + [[-1] * 100] * 2

@@ -130,3 +130,10 @@ def test_impossible_parameters_give_one_line(cli, arguments, message):
     outcome = cli("simulate", *arguments.split())
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert message in outcome.err
+
+
+def test_messages_go_through_a_code_and_back(cli):
+    task = "--features", 200, "--levels", 16, "--perturb", "2,90", "--trials", 100
+    rows = rows_of(cli("simulate", "greedy", *task))
+    assert [row["errors"] for row in rows] == ["0", "100"]
+    assert "of a code" in rows[0]["patterns"]

@@ -50,6 +50,12 @@ class TaskFlags:
         option(_GRAPH, "--constraints", "N", "Constraints of the graph.", show_default="half the features"),
     ] = None
     degree: Annotated[int, option(_GRAPH, "--degree", "N", "Constraints of each node.")] = 5
+    levels: Annotated[
+        int | None,
+        option(
+            _GRAPH, "--levels", "N", "Send random messages through a sparse code whose nodes have N levels."
+        ),
+    ] = None
     graph: Annotated[
         Path | None,
         option(_GRAPH, "--graph", "FILE", "A saved constraint memory, in place of a random graph."),

@@ -110,7 +110,7 @@ def sweeps_of(memories: list[str], flags: TaskFlags) -> list[Sweep]:
 
 
 def _binary_sweep(flags: TaskFlags, memories: list[str]) -> Sweep:
-    _refuse(flags, "a constraint memory", "perturb", "constraints", "graph")
+    _refuse(flags, "a constraint memory", "perturb", "constraints", "graph", "levels")
     groups = parse_groups(flags.groups)
     widths = [sum(groups)] if groups and flags.features is None else _counts(flags, "features")
     sizes = _counts(flags, "patterns")
@@ -164,7 +164,12 @@ def _constraint_sweeps(flags: TaskFlags, decoders: list[str]) -> Iterator[Sweep]
         yield Sweep(pairs, noises, max_wrong=flags.max_wrong)
 
 
-def _constraint_memories(flags: TaskFlags) -> Iterator[ConstraintMemory]:
+def _constraint_memories(flags: TaskFlags) -> Iterator[ConstraintMemory | constraint.SparseCode]:
+    if flags.levels is not None:
+        _refuse(flags, "a graph, not for the code that --levels builds", "constraints", "graph")
+        for width in _counts(flags, "features"):
+            yield constraint.SparseCode(width, levels=flags.levels, degree=flags.degree)
+        return
     if flags.graph is None:
         for width in _counts(flags, "features"):
             n_constraints = width // 2 if flags.constraints is None else flags.constraints

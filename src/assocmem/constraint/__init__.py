@@ -1,11 +1,12 @@
 """The memory of integer patterns that satisfy H x = b: its graphs, decoders and codes."""
 
+from assocmem.constraint.beliefs import BeliefPropagation
 from assocmem.constraint.capacity import Capacity
 from assocmem.constraint.code import SparseCode
-from assocmem.constraint.decoders import BeliefPropagation, BitFlip, Decoder, Greedy, WinnerTakeAll
+from assocmem.constraint.decoders import BitFlip, Decoder, Greedy, WinnerTakeAll
 from assocmem.constraint.graphs import expander
 from assocmem.constraint.memory import ConstraintMemory
-from assocmem.constraint.results import Decoded, Step, Trace
+from assocmem.constraint.results import Decoded, DecodedMessages, Reason, Step, Trace
 from assocmem.core.status import RepairStatus
 
 __all__ = [
@@ -14,8 +15,10 @@ __all__ = [
     "Capacity",
     "ConstraintMemory",
     "Decoded",
+    "DecodedMessages",
     "Decoder",
     "Greedy",
+    "Reason",
     "RepairStatus",
     "SparseCode",
     "Step",

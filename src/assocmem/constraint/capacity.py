@@ -9,8 +9,9 @@ from scipy import linalg, sparse
 
 from assocmem.constraint.system import Structure
 
-# Up to this many constraints, H V H' is factored as a dense matrix.
+# Up to this many constraints, the covariance of H x (72 MB) is factored as a dense matrix.
 _DENSE_CHECKS = 3000
+# Above that its determinant is sampled. These put the estimate within 1% of the factored one.
 _PROBES, _LANCZOS_STEPS = 16, 60
 
 
@@ -27,6 +28,13 @@ class Capacity:
     estimate_bits : float
         The count for this b, if the sums H x of uniform x are Gaussian: S^n times their density at b.
         It is good where b is near the middle of its range, and too high towards the ends.
+
+    Examples
+    --------
+    >>> import assocmem as am
+    >>> capacity = am.ConstraintMemory(am.constraint.expander(600, 300), 75, bounds=(0, 15)).capacity
+    >>> round(capacity.bound_bits), round(capacity.estimate_bits)
+    (203, 893)
     """
 
     bound_bits: float
@@ -43,9 +51,7 @@ def count_patterns(structure: Structure) -> Capacity:
     bound = all_bits - np.log2(np.maximum(abs(H) @ levels, 1)).sum()
 
     # Dividing out a constraint's common factor lets its sum take every whole value.
-    factors = np.ones(structure.n_checks, np.int64)
-    is_used = np.diff(H.indptr) > 0
-    factors[is_used] = np.gcd.reduceat(np.abs(structure.H.data), H.indptr[:-1][is_used])
+    factors = structure.common_factors
     if (structure.b % factors).any():
         return Capacity(float(bound), -math.inf)
     offset = (structure.b - H @ ((lower + upper) / 2)) / factors

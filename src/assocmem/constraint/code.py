@@ -1,19 +1,26 @@
 """Turn any message into a pattern and back, with sparse matrices on both sides."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft, sparse
 
+from assocmem.constraint.decoders import Decoder
+from assocmem.constraint.integers import Integers, as_rows, refuse_where
 from assocmem.constraint.memory import ConstraintMemory
-from assocmem.constraint.system import Integers, as_rows
+from assocmem.constraint.results import DecodedMessages
 from assocmem.core.checks import check_count
+from assocmem.core.status import RepairStatus
 
 # Decoding rounds the result of a floating-point transform. These keep its error far below one half.
 _MAX_LEVELS = 2**31
 _LEAST_SINGULAR_VALUE = 0.02
+# At the default degree, the most edges that `expander` builds too.
 _MAX_NODES = 4_000_000
+# Random draws of the offsets. Only sizes near the least possible need more than a few.
 _ATTEMPTS = 3000
 
 
@@ -32,6 +39,10 @@ class SparseCode:
         The length of a pattern, an even number. A message has half as many symbols.
     levels : int
         Patterns take the values 0 to `levels` - 1.
+    degree : int
+        The constraints that each node is in.
+    rng : int or Generator
+        Draws the circulants.
 
     Attributes
     ----------
@@ -43,6 +54,7 @@ class SparseCode:
 
     Examples
     --------
+    >>> import numpy as np
     >>> code = SparseCode(600, levels=16)
     >>> code
     <SparseCode: 300 symbols from 0 to 3 (600 bits) in 600 nodes of 16 levels>
@@ -77,34 +89,89 @@ class SparseCode:
         return self.n_symbols * math.log2(self.alphabet)
 
     def encode(self, messages: ArrayLike) -> Integers:
-        """Return the patterns (n, n_nodes) of messages (n, n_symbols), or the pattern of one message."""
+        """Return the pattern of each message.
+
+        Parameters
+        ----------
+        messages : integer array, shape (n_messages, n_symbols) or (n_symbols,)
+            Symbols from 0 to `alphabet` - 1.
+
+        Returns
+        -------
+        int64 array, shape (n_messages, n_nodes) or (n_nodes,)
+        """
         rows = as_rows("messages", messages, self.n_symbols, "symbols")
-        for row, column in np.argwhere((rows < 0) | (rows >= self.alphabet))[:1]:
-            raise ValueError(
-                f"messages must hold symbols from 0 to {self.alphabet - 1:,}, "
-                f"got {rows[row, column]:,} at row {row}, column {column}"
-            )
+        is_outside = (rows < 0) | (rows >= self.alphabet)
+        refuse_where("messages", rows, is_outside, f"symbols from 0 to {self.alphabet - 1:,}")
         patterns = self._patterns(rows)
         return patterns[0] if np.ndim(messages) == 1 and len(rows) else patterns
 
     def decode(self, patterns: ArrayLike) -> Integers:
-        """Return the messages of patterns, or of one. A row that `encode` cannot make is refused."""
+        """Return the message of each pattern.
+
+        Parameters
+        ----------
+        patterns : integer array, shape (n_patterns, n_nodes) or (n_nodes,)
+            A row that `encode` cannot make is refused; `recall` takes noisy ones.
+
+        Returns
+        -------
+        int64 array, shape (n_patterns, n_symbols) or (n_symbols,)
+        """
         rows = as_rows("patterns", patterns, self.n_nodes, "nodes")
-        halves = fft.rfft((rows - self._offset).reshape(len(rows), 2, self.n_symbols))
-        nearest = np.rint(fft.irfft((halves * self._inverse).sum(axis=1), self.n_symbols))
-        messages: Integers = np.clip(nearest, 0, self.alphabet - 1).astype(np.int64)
-        for row in np.flatnonzero((self._patterns(messages) != rows).any(axis=1))[:1]:
+        messages, is_exact = self._nearest_messages(rows)
+        if not is_exact.all():
             raise ValueError(
-                f"row {row} of patterns is not the pattern of any message; pass it through "
-                "code.memory.recall first, and decode the rows that are clean or repaired"
+                f"row {is_exact.argmin()} of patterns is not the pattern of any message; code.recall takes "
+                "noisy patterns"
             )
         return messages[0] if np.ndim(patterns) == 1 and len(rows) else messages
+
+    def recall(
+        self, cues: ArrayLike, *, decoder: Decoder | None = None, n_threads: int | None = None
+    ) -> DecodedMessages:
+        """Repair noisy patterns, and return their messages.
+
+        Parameters
+        ----------
+        cues : integer array, shape (n_cues, n_nodes) or (n_nodes,)
+        decoder : Decoder, optional
+            As for `ConstraintMemory.recall`.
+        n_threads : int, optional
+            All cores by default.
+
+        Returns
+        -------
+        DecodedMessages
+            `messages`, of shape (n_cues, n_symbols), and a `status` for each.
+
+        Examples
+        --------
+        >>> import numpy as np, assocmem as am
+        >>> code, message = SparseCode(600), np.arange(300) % 4
+        >>> out = code.recall(am.noise.Perturb(20).apply(code.encode(message), rng=0))
+        >>> out, bool((out.messages == message).all())
+        (<DecodedMessages: 1 repaired>, True)
+        """
+        decoded = self.memory.recall(cues, decoder=decoder, n_threads=n_threads)
+        messages, is_exact = self._nearest_messages(decoded.patterns)
+        messages[~is_exact] = -1
+        status = decoded.status.copy()
+        status[~is_exact & (status != RepairStatus.AMBIGUOUS)] = RepairStatus.FAILED
+        return DecodedMessages(messages, status)
 
     def __repr__(self) -> str:
         return (
             f"<SparseCode: {self.n_symbols:,} symbols from 0 to {self.alphabet - 1:,} "
             f"({self.bits:,.0f} bits) in {self.n_nodes:,} nodes of {self.levels:,} levels>"
         )
+
+    def _nearest_messages(self, rows: Integers) -> tuple[Integers, NDArray[np.bool]]:
+        """Return the least-squares messages, rounded, and whether each encodes to its row."""
+        halves = fft.rfft((rows - self._offset).reshape(len(rows), 2, self.n_symbols))
+        nearest = np.rint(fft.irfft((halves * self._inverse).sum(axis=1), self.n_symbols))
+        messages: Integers = np.clip(nearest, 0, self.alphabet - 1).astype(np.int64)
+        return messages, np.asarray((self._patterns(messages) == rows).all(axis=1))
 
     def _patterns(self, messages: Integers) -> Integers:
         return np.ascontiguousarray(messages @ self.G.T + self._offset)

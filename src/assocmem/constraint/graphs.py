@@ -1,5 +1,7 @@
 """Build regular graphs in which two nodes share at most one check."""
 
+from __future__ import annotations
+
 import math
 from itertools import product
 
@@ -9,12 +11,16 @@ from scipy import sparse
 from assocmem.core.checks import check_count
 from assocmem.kernels.expander import Wiring, rewire
 
+# The search holds about ten arrays of this length.
 MAX_EDGES = 20_000_000
-# Work is counted in edges looked at.
+# Work is counted in edges looked at. This much keeps a call of the kernel short enough for Ctrl-C.
 _WORK_PER_CALL = 4_000_000
-# Work and temperature. A large graph settles when cool; a small, tight one must be hot to leave its traps.
+# The work and the temperature of each attempt at annealing. A large graph loses its cycles at a low
+# temperature. A small one near the limit needs a high one, to leave its local minima.
 _ATTEMPTS = [(8_000_000, 0.17), (15_000_000, 0.6), (30_000_000, 0.17), (30_000_000, 0.4)]
+# Each attempt also gets this many passes over the edges, so that its work grows with the graph.
 _PASSES_PER_ATTEMPT = 40
+# Bounds the time that it takes to give up.
 _MAX_LIFTS = 6
 
 
@@ -26,6 +32,14 @@ def expander(
     Every node is in `degree` constraints, every constraint has the same number of nodes, and two nodes
     share at most one constraint. Any s nodes thus reach at least s degree - s (s - 1) / 2 constraints.
     Where a size is too tight for an unstructured graph, the graph is given a cyclic symmetry.
+
+    Parameters
+    ----------
+    n_nodes, n_constraints : int
+        `n_nodes * degree` must be a multiple of `n_constraints`.
+    degree : int
+        The constraints that each node is in.
+    rng : int or Generator
 
     Returns
     -------
@@ -80,7 +94,7 @@ def _check_feasible(n_nodes: int, n_constraints: int, degree: int) -> None:
 
 
 def _lifts(n_nodes: int, n_constraints: int) -> list[int]:
-    """Return the symmetries to try: none, and then the largest, the least of them first.
+    """Return the orders of cyclic symmetry to try: 1, and then the few largest, in rising order.
 
     Symmetry shrinks the search, but it also brings patterns closer together.
     """

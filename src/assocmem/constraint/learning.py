@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
+from assocmem.constraint.integers import as_integers
 from assocmem.kernels.modular import PRIME
 from assocmem.relations.consensus import (
     MAX_COLUMNS,
@@ -18,6 +19,11 @@ from assocmem.relations.consensus import (
 )
 from assocmem.relations.modular import lift
 from assocmem.relations.sparse_basis import lightest_basis
+
+# The sample has two patterns for each node, which fit the constraints, and this many more to confirm them.
+_SPARE_PATTERNS = 1000
+# It also has this many in which a nearly constant node varies, or that node would pass for constant.
+_RARE_PATTERNS = 20
 
 
 def learn_constraints(
@@ -49,7 +55,7 @@ def learn_constraints(
     (array([[ 1,  0,  2, -1]]), array([7]))
     """
     generator = np.random.default_rng(rng)
-    sample, rare_rows = _sample(_as_integers(patterns), generator)
+    sample, rare_rows = _sample(as_examples(patterns), generator)
     relations, n_spare = shared_relations(sample % PRIME, rare_rows, generator)
     if n_spare < MIN_SPARE_ROWS:
         raise ValueError(
@@ -77,25 +83,20 @@ def learn_constraints(
     return csr_array(H), np.array([b for _, b in found], np.int64)
 
 
-def _as_integers(patterns: ArrayLike) -> NDArray[np.int64]:
-    given = np.asarray(patterns)
-    if given.dtype.kind not in "biuf":
-        raise TypeError(f"patterns must hold integers of 64 bits at most, got {given.dtype}")
-    if given.ndim != 2 or not 0 < given.shape[1] <= MAX_COLUMNS:
-        raise ValueError(f"patterns must be rows of 1 to {MAX_COLUMNS:,} nodes, got shape {given.shape}")
-    if given.dtype.kind in "uf":
-        is_wrong = (given != np.round(given)) | (abs(given) >= 2 ** (53 if given.dtype.kind == "f" else 63))
-        for row, node in np.argwhere(is_wrong)[:1]:
-            raise ValueError(f"pattern {row}, node {node}: expected an exact integer, got {given[row, node]}")
-    return given.astype(np.int64, copy=False)
+def as_examples(patterns: ArrayLike) -> NDArray[np.int64]:
+    """Return the patterns to learn from as a matrix of integers."""
+    rows = as_integers("patterns", patterns)
+    if rows.ndim != 2 or not 0 < rows.shape[1] <= MAX_COLUMNS:
+        raise ValueError(f"patterns must be rows of 1 to {MAX_COLUMNS:,} nodes, got shape {rows.shape}")
+    return rows
 
 
 def _sample(
     patterns: NDArray[np.int64], rng: np.random.Generator
 ) -> tuple[NDArray[np.int64], list[NDArray[np.intp]]]:
     """Return enough distinct patterns, and for each nearly constant node the ones in which it varies."""
-    chosen = [rng.permutation(len(patterns))[: 1000 + 2 * patterns.shape[1]]]
-    chosen += [rng.permutation(unusual_rows(node))[:20] for node in patterns.T]
+    chosen = [rng.permutation(len(patterns))[: _SPARE_PATTERNS + 2 * patterns.shape[1]]]
+    chosen += [rng.permutation(unusual_rows(node))[:_RARE_PATTERNS] for node in patterns.T]
     sample = np.unique(patterns[np.concatenate(chosen)], axis=0)
     return sample, [unusual_rows(node) for node in sample.T]
 

@@ -1,5 +1,7 @@
 """The memory whose patterns are the integer solutions of H x = b."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,94 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from assocmem.constraint.capacity import Capacity, count_patterns
-from assocmem.constraint.decoders import Batch, BeliefPropagation, Decoder, Greedy
-from assocmem.constraint.results import Decoded, Step, Trace
-from assocmem.constraint.system import Bounds, Integers, Matrix, Structure, as_integers, as_rows, as_sparse
-from assocmem.constraint.verify import STATUSES, Judge
-from assocmem.core.bits import frozen
-from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.kernels.decode_graph import begin
-from assocmem.kernels.decode_verify import AMBIGUOUS, FAILED, REPAIRED
+from assocmem.constraint.decoders import Decoder
+from assocmem.constraint.integers import Integers, Matrix, as_integers, as_rows, as_sparse
+from assocmem.constraint.recall import Recall
+from assocmem.constraint.results import Decoded, Trace
+from assocmem.constraint.system import Bounds, Structure
+from assocmem.constraint.verify import Verifier
 from assocmem.storage.savable import Savable
 
-# A batch fits the cache where it can, but always has enough cues to repay setting up its arrays.
-_EDGES_PER_BATCH, _LEAST_BATCH = 600_000, 16
-
 _SPARSE_PARTS = ("data", "indices", "indptr")
-
-
-class Cascade:
-    """One recall of a matrix of cues."""
-
-    def __init__(self, judge: Judge, decoder: Decoder | None, cues: Integers) -> None:
-        if decoder is not None and not isinstance(decoder, Decoder):
-            raise TypeError(f"decoder must be one such as am.constraint.Greedy(), or None, got {decoder!r}")
-        self.judge, self.structure = judge, judge.structure
-        # Each stage is a decoder, and whether an exhaustive search may stand in for it.
-        self.stages = (
-            [(Greedy(), True), (BeliefPropagation(), False)] if decoder is None else [(decoder, False)]
-        )
-        self.cues = frozen(cues.view())
-        self.values = np.empty_like(cues)
-        self.verdicts = np.full(len(cues), FAILED)
-        self.sizes = np.zeros(len(cues), np.int64)
-
-    def recall(self, n_threads: int | None) -> Decoded:
-        n_threads, n_cues = count_threads(n_threads), len(self.cues)
-        best_size = max(_LEAST_BATCH, _EDGES_PER_BATCH // self.structure.H.nnz)
-        size = max(1, min(best_size, -(-n_cues // n_threads)))
-        run_jobs([self._decode(slice(start, start + size)) for start in range(0, n_cues, size)], n_threads)
-        return Decoded(self.values, STATUSES[self.verdicts], self.sizes * (self.verdicts == REPAIRED))
-
-    def trace(self) -> Trace:
-        recorder = _Recorder(self.structure, self.cues[0])
-        n_violated = np.count_nonzero(recorder.residual)
-        run_jobs([self._decode(slice(0, 1), recorder)], 1)
-        status = STATUSES[self.verdicts[0]]
-        return Trace(self.cues[0].copy(), self.values[0], status, int(n_violated), tuple(recorder.steps))
-
-    def _decode(self, part: slice, recorder: "_Recorder | None" = None) -> Job:
-        cues, values, verdicts = self.cues[part], self.values[part], self.verdicts[part]
-        self.structure.check_magnitudes(cues, first_row=part.start)
-        residuals = np.empty((len(cues), self.structure.n_checks), np.int64)
-        for decoder, may_search in self.stages:
-            rows = np.flatnonzero(verdicts < AMBIGUOUS)
-            if len(rows) == 0:
-                break
-            batch = Batch(cues, values, residuals, rows, [] if recorder else None)
-            begin(self.structure.graph, cues, rows, values, residuals)
-            if recorder:
-                recorder.jump("bounds", values[0])
-            yield from decoder._decode(self.structure, batch)
-            yield from self.judge.rule(batch, verdicts, self.sizes[part], may_search=may_search)
-            if recorder and batch.moves:
-                recorder.replay(type(decoder).__name__, batch.moves[0])
-                recorder.jump("search" if verdicts[0] == REPAIRED else "undo", values[0])
-
-
-class _Recorder:
-    """Follows one cue's moves, and counts the violated constraints after each step."""
-
-    def __init__(self, structure: Structure, cue: Integers) -> None:
-        self.graph, self.state = structure.graph, cue.copy()
-        self.residual = structure.b - structure.H @ cue
-        self.steps: list[Step] = []
-
-    def jump(self, name: str, state: Integers) -> None:
-        nodes = np.flatnonzero(state != self.state)
-        self._add(name, nodes, (state - self.state)[nodes])
-
-    def replay(self, name: str, moves: Integers) -> None:
-        for step in np.split(moves, np.flatnonzero(np.diff(moves[:, 0])) + 1):
-            self._add(name, step[:, 1], step[:, 2])
-
-    def _add(self, name: str, nodes: Integers, changes: Integers) -> None:
-        self.state[nodes] += changes
-        for node, change in zip(nodes, changes, strict=True):
-            edges = slice(*self.graph.node_start[node : node + 2])
-            self.residual[self.graph.node_checks[edges]] -= change * self.graph.node_weights[edges]
-        if len(nodes):
-            self.steps.append(Step(name, nodes, changes, int(np.count_nonzero(self.residual))))
 
 
 class ConstraintMemory(Savable):
@@ -109,13 +32,13 @@ class ConstraintMemory(Savable):
     b : int, or integer array of shape (n_constraints,)
     bounds : (lowest, highest), optional
         Inclusive. Each side is None, one number, or one number for each node.
-    differences : integer matrix of shape (n_nodes, any), optional
+    differences : integer matrix, shape (n_nodes, n_differences), optional
         Sparse columns d with H d = 0, where some are known. A large repair is called ambiguous if adding
         a multiple of one gives another as small.
 
     Examples
     --------
-    >>> import assocmem as am
+    >>> import numpy as np, assocmem as am
     >>> memory = am.ConstraintMemory(am.constraint.expander(600, 300), 70, bounds=(0, 15))
     >>> cue = np.full(600, 7)
     >>> cue[[3, 141, 592]] = 0, 9, 15
@@ -137,10 +60,32 @@ class ConstraintMemory(Savable):
     def learn(
         cls, patterns: ArrayLike, *, bounds: Bounds | None = None, rng: int | np.random.Generator = 0
     ) -> Self:
-        """Return the memory of the sparse constraints that `patterns` obey, a few corrupt rows aside.
+        """Return the memory of the sparse constraints that `patterns` obey.
 
-        `patterns` has shape (n_patterns, n_nodes). Raises ValueError if there are too few to tell, or
-        if they obey no constraint.
+        Parameters
+        ----------
+        patterns : integer array, shape (n_patterns, n_nodes)
+            There must be more sound patterns than degrees of freedom. Up to about a fifth may be corrupt.
+        bounds : (lowest, highest), optional
+            As for the constructor. They are not learnt.
+        rng : int or Generator
+
+        Returns
+        -------
+        ConstraintMemory
+
+        Raises
+        ------
+        ValueError
+            If the patterns are too few to tell, or obey no constraint.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> parts = np.random.default_rng(0).integers(100, size=(40, 2))
+        >>> memory = ConstraintMemory.learn(np.column_stack([parts, parts.sum(axis=1)]))
+        >>> memory.H.toarray()
+        array([[ 1,  1, -1]])
         """
         from assocmem.constraint.learning import learn_constraints
 
@@ -167,20 +112,22 @@ class ConstraintMemory(Savable):
 
     @property
     def differences(self) -> sparse.csr_array:
-        """The known differences between patterns, as columns: shape (n_nodes, any). Read-only."""
+        """The known differences between patterns, as columns: shape (n_nodes, n_differences). Read-only."""
         return self._differences
 
     @property
     def n_nodes(self) -> int:
+        """The length of a pattern."""
         return self._structure.n_nodes
 
     @property
     def n_constraints(self) -> int:
+        """The rows of H."""
         return self._structure.n_checks
 
     @property
     def overlap(self) -> int:
-        """The most constraints that two nodes share, L. One of over 1,000 nodes counts as shared by all."""
+        """The most constraints that two nodes share, L. Any with over 1,000 nodes counts as shared."""
         return self._structure.overlap
 
     @property
@@ -211,22 +158,45 @@ class ConstraintMemory(Savable):
             `BeliefPropagation`. It needs no knowledge of the noise.
         n_threads : int, optional
             All cores by default. The result does not depend on it.
+
+        Returns
+        -------
+        Decoded
+            `patterns`, `status`, `n_changed` and `reason`, each with one entry for each cue.
         """
-        return Cascade(self._judge, decoder, as_rows("cues", cues, self.n_nodes, "nodes")).recall(n_threads)
+        return Recall(self._verifier, decoder, as_rows("cues", cues, self.n_nodes, "nodes")).run(n_threads)
 
     def trace(self, cue: ArrayLike, *, decoder: Decoder | None = None) -> Trace:
-        """Recall one cue, of shape (n_nodes,), and return every step that was taken."""
+        """Recall one cue, and return every step that was taken.
+
+        Parameters
+        ----------
+        cue : integer array, shape (n_nodes,)
+        decoder : Decoder, optional
+            As for `recall`.
+
+        Returns
+        -------
+        Trace
+
+        Examples
+        --------
+        >>> print(ConstraintMemory([[1, -1, 0], [0, 1, -1], [1, 0, -1]]).trace([4, 9, 4]))
+        cue: 2 violated
+        Greedy: x[1] -5; 0 violated
+        repaired
+        """
         cues = as_rows("cues", cue, self.n_nodes, "nodes")
         if len(cues) != 1:
             raise ValueError(f"a trace follows one cue, got {len(cues):,}")
-        return Cascade(self._judge, decoder, cues).trace()
+        return Recall(self._verifier, decoder, cues).trace()
 
     def __repr__(self) -> str:
         return f"<ConstraintMemory: {self.n_nodes:,} nodes, {self.n_constraints:,} constraints>"
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._structure, self._differences.T.tocsr())
+    def _verifier(self) -> Verifier:
+        return Verifier(self._structure, self._differences.T.tocsr())
 
     def _state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         sides = {"lower": self._structure.lower, "upper": self._structure.upper}

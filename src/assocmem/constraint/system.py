@@ -1,97 +1,34 @@
 """A checked system H x = b in exact integers, with its bounds, and what the overlaps of its columns prove."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from assocmem.constraint.integers import Integers, Matrix, as_integers, as_sparse, magnitude
 from assocmem.core.bits import frozen
 from assocmem.kernels.decode_graph import TOP_LEVEL, Graph, Indices
-
-Integers = NDArray[np.int64]
-Matrix = ArrayLike | sparse.sparray | sparse.spmatrix
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
 # No value and no sum passes this, which leaves room for their differences.
 _LARGEST = 2**61
-# Pairs of nodes in a longer constraint are not counted: it is taken to be shared by all.
+# Listing the pairs of nodes in a longer constraint would take too long, so every pair is taken to share it.
 _LONGEST_COUNTED = 1000
+# Bounds the memory that counting shared constraints takes.
 _PAIRS_AT_ONCE = 4_000_000
 
 
-def as_integers(name: str, data: ArrayLike) -> Integers:
-    """Return `data` as a contiguous int64 array, without rounding. It is not copied if it is one."""
-    array = np.asarray(data)
-    if array.dtype.kind == "O":
-        _refuse(name, array, ~np.vectorize(_is_exact, otypes=[bool])(array), "whole numbers that fit 64 bits")
-    elif array.dtype.kind == "f":
-        _refuse(name, array, ~np.isfinite(array) | (array != np.rint(array)), "whole numbers")
-        bits = min(np.finfo(array.dtype).nmant + 1, 63)
-        _refuse(name, array, np.abs(array) >= 2.0**bits, f"of an integer type from 2**{bits} up, to be exact")
-    elif array.dtype.kind not in "biu":
-        raise TypeError(f"{name} must be whole numbers, got {array.dtype} values")
-    elif array.dtype == np.uint64:
-        _refuse(name, array, array >= 2**63, "below 2**63")
-    return np.asarray(array, dtype=np.int64, order="C")
-
-
-def as_rows(name: str, data: ArrayLike, width: int, unit: str) -> Integers:
-    """Return `data` as a matrix with `width` columns. A vector is a batch of one."""
-    array = as_integers(name, data)
-    if array.shape == (0,):
-        return array.reshape(0, width)
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must be one row or a matrix of rows, got shape {array.shape}")
-    if array.shape[-1] != width:
-        raise ValueError(f"{name} have {array.shape[-1]:,} values in a row, but there are {width:,} {unit}")
-    return np.atleast_2d(array)
-
-
-def as_sparse(name: str, data: Matrix) -> sparse.csr_array:
-    """Return a read-only copy of a dense or sparse matrix, with sorted int64 entries and no zeros."""
-    source: Any = data if sparse.issparse(data) else as_integers(name, data)  # type: ignore[arg-type]
-    if source.ndim != 2:
-        raise ValueError(f"{name} must be a matrix, got shape {source.shape}")
-    entries: Any = sparse.coo_array(source)
-    values = as_integers(f"the stored entries of {name}", entries.data)
-    matrix: sparse.csr_array = sparse.csr_array((values, entries.coords), shape=entries.shape)
-    matrix.eliminate_zeros()
-    matrix.data.flags.writeable = False
-    return matrix
-
-
-def magnitude(array: Integers) -> int:
-    """Return the largest absolute value, which NumPy's own would overflow at -2**63."""
-    return max(int(array.max(initial=0)), -int(array.min(initial=0)))
-
-
-def _is_exact(value: object) -> bool:
-    if isinstance(value, float):
-        return value.is_integer() and abs(value) < 2**53
-    return isinstance(value, int | np.integer) and abs(int(value)) < 2**63
-
-
-def _refuse(name: str, array: NDArray[Any], is_bad: NDArray[np.bool], expected: str) -> None:
-    if is_bad.any():
-        index = np.argwhere(is_bad)[0].tolist()
-        value = array.item(*index)
-        words = ("row", "column") if len(index) == 2 else ("position",) * len(index)
-        place = ", ".join(f"{word} {number}" for word, number in zip(words, index, strict=True))
-        raise ValueError(f"{name} must be {expected}, got {value!r}" + (f" at {place}" if place else ""))
-
-
 class Structure:
-    """Everything about a memory that a decoder needs."""
+    """H, b and the bounds, in the forms that the decoders need. A check is a constraint, a row of H."""
 
     def __init__(self, H: Matrix, b: ArrayLike, bounds: Bounds | None) -> None:
         self.H = as_sparse("H", H)
         self.n_checks, self.n_nodes = self.H.shape
         if self.H.nnz == 0:
             raise ValueError(f"H must have a non-zero entry, got none in shape {self.H.shape}")
-        self.b = _spread("b", b, self.n_checks, "constraints")
+        self.b = _one_for_each("b", b, self.n_checks, "constraints")
         if (largest := max(magnitude(self.H.data), magnitude(self.b))) > _LARGEST:
             raise ValueError(f"H and b must be within 2**61 for sums to be exact, got {largest:,}")
         columns = self.H.tocsc()
@@ -110,7 +47,7 @@ class Structure:
         self.graph = Graph(*unpack(self.H), *unpack(columns), self.b.copy(), lower, upper, weight_mask)
 
     def _find_limits(self) -> Integers:
-        """Return how large each node may be, so that no constraint's sum passes the largest."""
+        """Return how large each node may be, so that no constraint's sum passes 2^61."""
         lengths = np.diff(self.H.indptr)
         limits = np.full(self.n_nodes, _LARGEST)
         np.minimum.at(limits, self.H.indices, _LARGEST // np.abs(self.H.data) // np.repeat(lengths, lengths))
@@ -124,19 +61,36 @@ class Structure:
         lower, upper = (
             None
             if side is None or np.array_equal(side, open_end)
-            else _spread("bounds", side, self.n_nodes, "nodes")
+            else _one_for_each("bounds", side, self.n_nodes, "nodes")
             for side, open_end in zip(bounds, (-np.inf, np.inf), strict=True)
         )
         return lower, upper
 
     def check_magnitudes(self, cues: Integers, *, first_row: int) -> None:
         """Refuse cues whose sums could overflow."""
-        if magnitude(cues) > self.limits.min():
-            for row, node in np.argwhere((cues > self.limits) | (cues < -self.limits))[:1]:
-                raise ValueError(
-                    f"cues hold {cues[row, node]:,} at row {first_row + row}, column {node}, but the sums of "
-                    f"this memory are exact only for values up to {self.limits[node]:,} there"
-                )
+        if magnitude(cues) <= self.limits.min():
+            return
+        if len(too_large := np.argwhere((cues > self.limits) | (cues < -self.limits))):
+            row, node = too_large[0]
+            raise ValueError(
+                f"cues hold {cues[row, node]:,} at row {first_row + row}, column {node}, but the sums of "
+                f"this memory are exact only for values up to {self.limits[node]:,} there"
+            )
+
+    @cached_property
+    def common_factors(self) -> Integers:
+        """The greatest common divisor of each constraint's coefficients, or 1 if it has none."""
+        factors, is_used = np.ones(self.n_checks, np.int64), np.diff(self.H.indptr) > 0
+        factors[is_used] = np.gcd.reduceat(np.abs(self.H.data), self.H.indptr[:-1][is_used])
+        return factors
+
+    @cached_property
+    def has_impossible_constraint(self) -> bool:
+        """Whether some constraint, on its own, is out of reach of whole numbers within the bounds."""
+        positive, negative = self.H.maximum(0), self.H.minimum(0)
+        least = positive @ self.graph.lower + negative @ self.graph.upper
+        most = positive @ self.graph.upper + negative @ self.graph.lower
+        return bool(((self.b < least) | (self.b > most) | (self.b % self.common_factors != 0)).any())
 
     @cached_property
     def overlap(self) -> int:
@@ -172,7 +126,7 @@ class Structure:
         Among t wrong nodes, one has d - (t - 1) L votes or more, and no right node has over t L. With two
         wrong nodes and a 0/1 matrix, either one has all d votes, or their votes on a right node are opposed.
         """
-        # The decoders tell TOP_LEVEL shares of votes apart.
+        # The decoders round a node's share of votes to one of TOP_LEVEL levels.
         least_degree, overlap = int(self.degrees.min()), max(self.overlap, 1)
         if least_degree > TOP_LEVEL:
             least_degree, overlap = TOP_LEVEL, -(-overlap * TOP_LEVEL // least_degree)
@@ -185,7 +139,7 @@ def unpack(matrix: sparse.csr_array | sparse.csc_array) -> tuple[Indices, Indice
     return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.int64)
 
 
-def _spread(name: str, data: ArrayLike, length: int, unit: str) -> Integers:
+def _one_for_each(name: str, data: ArrayLike, length: int, unit: str) -> Integers:
     array = as_integers(name, data)
     if array.shape not in [(), (length,)]:
         raise ValueError(

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from assocmem.kernels.decode_graph import Graph, Integers, degree, edges
 from assocmem.kernels.jit import inlined, kernel
-from assocmem.kernels.simd_float import LANES, larger, load, multiply_add, splat, store, total
+from assocmem.kernels.simd_float import LANES, larger, multiply_add, read_lanes, splat, total, write_lanes
 
 MODULUS = 2 * LANES - 1
 Floats = NDArray[np.float32]
 Pair = tuple[Any, Any]
 
-# Below the first, a message is rounding noise of the transform. The second keeps clear of subnormals.
+# A smaller message is rounding noise of the float32 transform.
 _LEAST_MESSAGE = 1e-6
+# Keeps the products clear of subnormal floats, which are slow.
 _LEAST_BELIEF = 1e-24
 
 
@@ -29,20 +30,20 @@ def _transform(waves: Floats, weight: int, pair: Floats, place: int, n_lanes: in
     cosines, sines = splat(0.0), splat(0.0)
     for lane in range(n_lanes):
         wave = 2 * (weight * LANES + lane)
-        cosines = multiply_add(splat(pair[place, 0, lane]), load(waves, wave), cosines)
-        sines = multiply_add(splat(pair[place, 1, lane]), load(waves, wave + 1), sines)
+        cosines = multiply_add(splat(pair[place, 0, lane]), read_lanes(waves, wave), cosines)
+        sines = multiply_add(splat(pair[place, 1, lane]), read_lanes(waves, wave + 1), sines)
     return cosines, sines
 
 
 @inlined
 def _get(pairs: Floats, place: int) -> Pair:
-    return load(pairs, 2 * place), load(pairs, 2 * place + 1)
+    return read_lanes(pairs, 2 * place), read_lanes(pairs, 2 * place + 1)
 
 
 @inlined
 def _put(pairs: Floats, place: int, first: Any, second: Any) -> None:
-    store(pairs, 2 * place, first)
-    store(pairs, 2 * place + 1, second)
+    write_lanes(pairs, 2 * place, first)
+    write_lanes(pairs, 2 * place + 1, second)
 
 
 @inlined

@@ -11,16 +11,18 @@ from typing import NamedTuple
 from assocmem.kernels.decode_graph import Graph, Indices, Integers, degree, edges, is_allowed
 from assocmem.kernels.jit import inlined, subroutine
 
+# Larger repairs are never searched: no budget would do, and eliminating that many unknowns overflows.
 MAX_CHANGES = 12
-NO_REPAIR, UNIQUE, TIED, UNDECIDED = range(4)
+# How a search ended. UNDECIDED: some nodes had a whole line of solutions, or their equations overflowed.
+NO_REPAIR, UNIQUE, TIED, UNDECIDED, BUDGET_SPENT, NOT_SEARCHED = range(6)
 _LARGEST_TERM = 2.0**62
 
 
 class Workspace(NamedTuple):
-    """The arrays of one search. `cover` and `barred` are zero between searches."""
+    """The arrays of one search. `cover` and `tried_at` are zero between searches."""
 
     cover: Integers  # for each check, the number of chosen nodes in it
-    barred: Integers  # for each node, the depth (from 1) at which it was tried
+    tried_at: Integers  # for each node, the depth (from 1) at which it was tried
     options: Indices  # a stack of the nodes to try at each depth, which the budget keeps from filling
     first: Integers  # where each depth's options start
     cursor: Integers  # each depth's next option
@@ -45,7 +47,7 @@ def _cover(graph: Graph, node: int, shift: int, residual: Integers, cover: Integ
 def _push_check(graph: Graph, check: int, space: Workspace, top: int) -> int:
     for edge in edges(graph.check_start, check):
         node = graph.check_nodes[edge]
-        if not space.barred[node] and top < len(space.options):
+        if not space.tried_at[node] and top < len(space.options):
             space.options[top] = node
             top += 1
     return top
@@ -68,7 +70,7 @@ def _open_check(graph: Graph, residual: Integers, violated: Integers, space: Wor
 def _write_equations(graph: Graph, residual: Integers, space: Workspace, size: int) -> int:
     """Write one equation for each check of the chosen nodes, and return their number."""
     n_equations = 0
-    # For a moment `cover` holds minus the equation's number, from 1.
+    # `cover` briefly holds each check's equation, as -1, -2, ... The second loop restores it.
     for place in range(size):
         for edge in edges(graph.node_start, space.chosen[place]):
             check = graph.node_checks[edge]
@@ -185,9 +187,9 @@ def search(
         if space.cursor[depth] < space.first[depth + 1] and budget > 0 and n_found < 2:
             node = space.options[space.cursor[depth]]
             space.cursor[depth] += 1
-            if space.barred[node]:
+            if space.tried_at[node]:
                 continue
-            space.barred[node] = depth + 1
+            space.tried_at[node] = depth + 1
             space.chosen[depth] = node
             budget -= degree(graph.node_start, node) // 4
             n_open += _cover(graph, node, 1, residual, space.cover)
@@ -197,12 +199,14 @@ def search(
                 continue
         else:
             for option in range(space.first[depth], space.cursor[depth]):
-                space.barred[space.options[option]] = 0
+                space.tried_at[space.options[option]] = 0
         depth -= 1
         if depth >= 0:
             n_open += _cover(graph, space.chosen[depth], -1, residual, space.cover)
     if n_found > 1:
         return TIED, budget
-    if budget <= 0 or not is_sure:
+    if budget <= 0:
+        return BUDGET_SPENT, budget
+    if not is_sure:
         return UNDECIDED, budget
     return (UNIQUE if n_found else NO_REPAIR), budget

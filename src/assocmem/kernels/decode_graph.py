@@ -15,7 +15,7 @@ Integers = NDArray[np.int64]
 # Unsigned, so that Numba drops its test for a negative index from the inner loops.
 Indices = NDArray[np.uint32]
 
-# A queue keeps one bit of a word for each level of priority. 60 is exact for shares of 1 to 6 checks.
+# A queue keeps one bit of a word for each level of priority. 60 fits, and every degree up to 6 divides it.
 TOP_LEVEL = 60
 
 

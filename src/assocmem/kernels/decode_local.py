@@ -23,7 +23,7 @@ from assocmem.kernels.jit import inlined, kernel
 
 # `scales` holds levels per vote in fixed point, which spares a division at every edge.
 SCALE_BITS = 32
-# For wrong moves, and for undoing them.
+# Steps allowed beyond those that the residuals call for: room for wrong moves, and for undoing them.
 _SPARE_STEPS = 64
 
 
@@ -43,7 +43,7 @@ def _broadcast(
 
 
 @inlined
-def _first_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
+def _count_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
     """Count the votes afresh, and return the number of violated checks."""
     clear(votes)
     n_violated = 0
@@ -59,7 +59,7 @@ def _first_votes(graph: Graph, residual: Integers, votes: Integers) -> int:
 
 
 @inlined
-def _extent(residual: Integers, ceiling: int) -> tuple[int, int]:
+def _residual_sizes(residual: Integers, ceiling: int) -> tuple[int, int]:
     """Return the sum and the largest of the residuals' sizes, which bound the steps that a repair takes."""
     total = largest = 0
     for check in range(len(residual)):
@@ -84,12 +84,12 @@ def winner_take_all(
     n_moves = 0
     for row in rows:
         state, residual = values[row], residuals[row]
-        n_violated = _first_votes(graph, residual, votes)
+        n_violated = _count_votes(graph, residual, votes)
         clear(queue.sizes)
         clear(queue.levels_of)
         for index in range(len(votes)):
             offer(queue, index, _level(votes, scales, index))
-        step, limit = 0, min(_extent(residual, max_steps)[0] + _SPARE_STEPS, max_steps)
+        step, limit = 0, min(_residual_sizes(residual, max_steps)[0] + _SPARE_STEPS, max_steps)
         while n_violated and step < limit:
             node, listed = take(queue)
             if listed == 0:
@@ -132,14 +132,14 @@ def bit_flip(
     n_moves = 0
     for row in rows:
         state, residual = values[row], residuals[row]
-        _first_votes(graph, residual, votes)
+        _count_votes(graph, residual, votes)
         n_active = 0
         for index in range(n_nodes):
             is_active[index] = abs(votes[index]) >= needed[index]
             if is_active[index]:
                 active[n_active] = index
                 n_active += 1
-        for step in range(min(2 * _extent(residual, max_steps)[1] + _SPARE_STEPS, max_steps)):
+        for step in range(min(2 * _residual_sizes(residual, max_steps)[1] + _SPARE_STEPS, max_steps)):
             n_moving = 0
             for place in range(n_active):
                 mover = active[place]
@@ -175,7 +175,7 @@ def bit_flip(
 
 @inlined
 def _best_change(graph: Graph, node: int, value: int, residual: Integers) -> tuple[int, int]:
-    """Return the change of `node` that mends the most checks, and how many it mends."""
+    """Return the change of `node` that satisfies the most violated checks, and their number."""
     best, most = 0, 0
     stop = graph.node_start[node + 1]
     for edge in edges(graph.node_start, node):
@@ -194,12 +194,12 @@ def _best_change(graph: Graph, node: int, value: int, residual: Integers) -> tup
 
 
 @inlined
-def _tell_nodes(graph: Graph, check: int, shift: int, n_broken: Integers, queue: Queue) -> None:
+def _requeue_nodes(graph: Graph, check: int, shift: int, n_violated_at: Integers, queue: Queue) -> None:
     """List the nodes of a changed check by the most that they could gain."""
     for edge in edges(graph.check_start, check):
         node = graph.check_nodes[edge]
-        n_broken[node] += shift
-        ceiling = 2 * n_broken[node] - degree(graph.node_start, node)
+        n_violated_at[node] += shift
+        ceiling = 2 * n_violated_at[node] - degree(graph.node_start, node)
         offer(queue, node, min(max(ceiling, 0), len(queue.sizes) - 1))
 
 
@@ -211,29 +211,29 @@ def greedy(
     residuals: Integers,
     moves: Integers,
     queue: Queue,
-    n_broken: Integers,
+    n_violated_at: Integers,
 ) -> int:
     """Decode, and return the number of moves. Each lowers the count of violated checks, so it ends."""
     n_moves = 0
     for row in rows:
         state, residual = values[row], residuals[row]
-        clear(n_broken)
+        clear(n_violated_at)
         clear(queue.sizes)
         clear(queue.levels_of)
         n_violated = 0
         for index in range(len(residual)):
             if residual[index]:
                 n_violated += 1
-                _tell_nodes(graph, index, 1, n_broken, queue)
+                _requeue_nodes(graph, index, 1, n_violated_at, queue)
         while n_violated:
             node, listed = take(queue)
             if listed == 0:
                 break
-            n_satisfied = degree(graph.node_start, node) - n_broken[node]
-            if n_broken[node] <= n_satisfied:
+            n_satisfied = degree(graph.node_start, node) - n_violated_at[node]
+            if n_violated_at[node] <= n_satisfied:
                 continue
-            change, n_mended = _best_change(graph, node, state[node], residual)
-            gain = n_mended - n_satisfied
+            change, n_fixed = _best_change(graph, node, state[node], residual)
+            gain = n_fixed - n_satisfied
             if gain < listed:
                 offer(queue, node, max(gain, 0))
                 continue
@@ -244,5 +244,7 @@ def greedy(
                 check = graph.node_checks[edge]
                 was_violated = residual[check] != 0
                 residual[check] -= change * graph.node_weights[edge & graph.weight_mask]
-                _tell_nodes(graph, check, int(residual[check] != 0) - int(was_violated), n_broken, queue)
+                _requeue_nodes(
+                    graph, check, int(residual[check] != 0) - int(was_violated), n_violated_at, queue
+                )
     return n_moves

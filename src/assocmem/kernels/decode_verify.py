@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from assocmem.kernels.decode_exact import (
+    BUDGET_SPENT,
     MAX_CHANGES,
     NO_REPAIR,
+    NOT_SEARCHED,
     TIED,
-    UNDECIDED,
     UNIQUE,
     Workspace,
     search,
@@ -14,23 +15,28 @@ from assocmem.kernels.decode_exact import (
 from assocmem.kernels.decode_graph import Graph, Indices, Integers, degree, edges, is_allowed
 from assocmem.kernels.jit import inlined, kernel, subroutine
 
-# A stronger decoder may still settle a row that is FAILED or DOUBTFUL.
+# The result for a row, from worst to best. A stronger decoder may still settle the first two.
 FAILED, DOUBTFUL, AMBIGUOUS, REPAIRED, CLEAN = range(5)
-# Answers that a search has yet to judge. If it runs out of budget, the first is rejected.
-UNCONFIRMED, PLAUSIBLE, CONFIRMED = range(5, 8)
+# An answer that still needs a search: a full one that must finish, a full one that may run out of budget,
+# or a small one around each change.
+NEEDS_PROOF, NEEDS_SEARCH, NEEDS_LOCAL_SEARCH = range(5, 8)
+# The rows of `findings`: the result, the size of the answer, and how the search ended.
+RESULT, SIZE, SEARCH_END = range(3)
 
-# The steps of a search, of about 10 ns each: for a whole row, and around one change.
+# A step of a search takes about 10 ns, so a whole row gets 10 ms, and the search around one change 0.1 ms.
 BUDGET = 1_000_000
 _GROUP_BUDGET = 10_000
+# The changed nodes that a local search undoes together.
 _GROUP_SIZE = 3
-# One more than five errors of degree 5 have to spare, so that those are still searched in full.
+# An answer's spare checks are those that it touches, less its changes. Five errors of degree 5 touch at most
+# 25 checks, leaving 20 spare. Requiring 21 sends them to the full search.
 _SPARE_CHECKS = 21
 
 
-class Evidence(NamedTuple):
+class Distances(NamedTuple):
     """What is known about the distances between patterns."""
 
-    unique_up_to: int  # a repair of this many nodes has no rival
+    unique_up_to: int  # a repair of this many nodes is the only one as small
     difference_start: Indices  # known differences between patterns, one in each sparse row
     difference_nodes: Indices
     difference_values: Integers
@@ -88,24 +94,24 @@ def _set_value(graph: Graph, node: int, value: int, state: Integers, residual: I
 
 
 @inlined
-def _has_known_rival(graph: Graph, evidence: Evidence, cue: Integers, state: Integers) -> bool:
+def _has_known_alternative(graph: Graph, distances: Distances, cue: Integers, state: Integers) -> bool:
     """Say whether adding a multiple of a known difference gives a pattern as near to the cue."""
-    nodes, steps = evidence.difference_nodes, evidence.difference_values
-    for difference in range(len(evidence.difference_start) - 1):
-        span = edges(evidence.difference_start, difference)
+    nodes, steps = distances.difference_nodes, distances.difference_values
+    for difference in range(len(distances.difference_start) - 1):
+        span = edges(distances.difference_start, difference)
         n_changed = 0
         for edge in span:
             n_changed += cue[nodes[edge]] != state[nodes[edge]]
-        if 2 * n_changed < degree(evidence.difference_start, difference):
+        if 2 * n_changed < degree(distances.difference_start, difference):
             continue
         for undone in span:
             multiple = (cue[nodes[undone]] - state[nodes[undone]]) // steps[undone]
-            n_rival, is_pattern = 0, multiple != 0
+            n_alternative, is_pattern = 0, multiple != 0
             for edge in span:
                 value = state[nodes[edge]] + multiple * steps[edge]
-                n_rival += value != cue[nodes[edge]]
+                n_alternative += value != cue[nodes[edge]]
                 is_pattern &= is_allowed(graph, nodes[edge], value)
-            if is_pattern and n_rival <= n_changed:
+            if is_pattern and n_alternative <= n_changed:
                 return True
     return False
 
@@ -127,7 +133,7 @@ def _neighbourhood(graph: Graph, seed: int, cue: Integers, state: Integers, grou
 
 
 @subroutine
-def _repair_afresh(
+def _undo_and_search(
     graph: Graph, row: _Row, nodes: Integers, max_degree: int, budget: int, lists: Lists, space: Workspace
 ) -> tuple[int, int, int]:
     """Undo the changes at `nodes`, and search. Return the outcome, the smallest size and the budget left."""
@@ -151,27 +157,29 @@ def _repair_afresh(
         )
         if outcome != NO_REPAIR:
             return outcome, size, budget
-    return UNDECIDED, 0, budget
+    return NO_REPAIR, 0, budget
 
 
 @inlined
-def _weigh(graph: Graph, evidence: Evidence, cue: Integers, state: Integers, size: int, lists: Lists) -> int:
-    """Return the verdict on an answer that satisfies every check, or the search that it needs."""
-    if size <= evidence.unique_up_to:
+def _classify(
+    graph: Graph, distances: Distances, cue: Integers, state: Integers, size: int, lists: Lists
+) -> int:
+    """Return the result for an answer that satisfies every check, or the search that it needs."""
+    if size <= distances.unique_up_to:
         return REPAIRED if size else CLEAN
     n_spare = _list_checks(graph, lists.changed[:size], lists) - size
-    has_close_patterns = evidence.unique_up_to < 2
-    if _has_known_rival(graph, evidence, cue, state):
+    has_close_patterns = distances.unique_up_to < 2
+    if _has_known_alternative(graph, distances, cue, state):
         return DOUBTFUL
     if n_spare >= max(_SPARE_CHECKS, size // 2):
-        return CONFIRMED if has_close_patterns else REPAIRED
-    return PLAUSIBLE if n_spare >= size and not has_close_patterns else UNCONFIRMED
+        return NEEDS_LOCAL_SEARCH if has_close_patterns else REPAIRED
+    return NEEDS_SEARCH if n_spare >= size and not has_close_patterns else NEEDS_PROOF
 
 
 @kernel
-def screen(
+def classify_rows(
     graph: Graph,
-    evidence: Evidence,
+    distances: Distances,
     cues: Integers,
     rows: Integers,
     values: Integers,
@@ -179,14 +187,15 @@ def screen(
     findings: Integers,
     lists: Lists,
 ) -> None:
-    """Write to `findings` (2 x rows) each row's verdict or the search that it needs, and its size."""
+    """Write to `findings` (3 x rows) each row's result or the search that it needs, and its size."""
     for row in rows:
         size = _list_changes(cues[row], values[row], lists.changed)
         residual, any_bits = residuals[row], 0
         for check in range(len(residual)):
             any_bits |= residual[check]
-        verdict = FAILED if any_bits else _weigh(graph, evidence, cues[row], values[row], size, lists)
-        findings[0, row], findings[1, row] = verdict, size
+        result = FAILED if any_bits else _classify(graph, distances, cues[row], values[row], size, lists)
+        findings[RESULT, row], findings[SIZE, row] = result, size
+        findings[SEARCH_END, row] = NOT_SEARCHED
 
 
 @kernel
@@ -202,7 +211,7 @@ def search_rows(
     lists: Lists,
     space: Workspace,
 ) -> int:
-    """Settle the findings of rows that failed or need a search. Return how many, up to a budget.
+    """Search the rows that failed or need it. Return how many were done, since a call is kept short.
 
     With `may_replace`, the smallest repair takes the place of an answer that is larger or missing.
     """
@@ -210,30 +219,31 @@ def search_rows(
     for count, index in enumerate(rows):
         if spent > 2 * BUDGET:
             return count
-        is_local = findings[0, index] == CONFIRMED
-        row = _Row(cues[index], values[index], residuals[index], findings[0, index] != FAILED)
+        is_local = findings[RESULT, index] == NEEDS_LOCAL_SEARCH
+        row = _Row(cues[index], values[index], residuals[index], findings[RESULT, index] != FAILED)
         size = _list_changes(row.cue, row.state, lists.changed)
-        verdict, budget = REPAIRED, _GROUP_BUDGET if is_local else BUDGET
+        result, budget = REPAIRED, _GROUP_BUDGET if is_local else BUDGET
         for seed in range(size if is_local else 1):
             nodes = lists.changed[:size]
             if is_local:
                 nodes = lists.group[: _neighbourhood(graph, nodes[seed], row.cue, row.state, lists.group)]
             for place, node in enumerate(nodes):
                 lists.kept[place] = row.state[node]
-            outcome, least, left = _repair_afresh(graph, row, nodes, max_degree, budget, lists, space)
+            outcome, least, left = _undo_and_search(graph, row, nodes, max_degree, budget, lists, space)
             spent += budget - left
-            is_spent = outcome == UNDECIDED and left <= 0
-            if is_local or (is_spent and findings[0, index] == PLAUSIBLE):
+            findings[SEARCH_END, index] = outcome
+            is_spent = outcome == BUDGET_SPENT
+            if is_local or (is_spent and findings[RESULT, index] == NEEDS_SEARCH):
                 for place, node in enumerate(nodes):
                     _set_value(graph, node, lists.kept[place], row.state, row.residual)
                 if not is_spent and (outcome != UNIQUE or least < len(nodes)):
-                    verdict = DOUBTFUL
+                    result = DOUBTFUL
                     break
             elif outcome == UNIQUE and (may_replace or least == size):
-                findings[1, index] = least
+                findings[SIZE, index] = least
                 for place in range(least):
                     row.state[space.answer[0, place]] += space.answer[1, place]
             else:
-                verdict = AMBIGUOUS if outcome == TIED else DOUBTFUL if row.is_solved else FAILED
-        findings[0, index] = verdict
+                result = AMBIGUOUS if outcome == TIED else DOUBTFUL if row.is_solved else FAILED
+        findings[RESULT, index] = result
     return len(rows)

@@ -21,7 +21,7 @@ class Wiring(NamedTuple):
     check_degree: int
     lift: int
     sockets: Integers  # by edge
-    plugs: Integers  # the edge in each socket
+    edges_by_socket: Integers
     checks: Integers  # by edge: the first copy of its check
     shifts: Integers  # by edge
     marks: NDArray[np.int8]  # by copy of a check; zero between uses
@@ -42,7 +42,7 @@ def _count_cycles(wiring: Wiring, edge: int) -> int:
     count = 0
     first_socket = wiring.sockets[edge] - wiring.sockets[edge] % wiring.check_degree
     for socket in range(first_socket, first_socket + wiring.check_degree):
-        arrival = wiring.plugs[socket]
+        arrival = wiring.edges_by_socket[socket]
         if arrival == edge:
             continue
         copy = wiring.shifts[edge] - wiring.shifts[arrival]
@@ -60,7 +60,7 @@ def _count_cycles(wiring: Wiring, edge: int) -> int:
 def _swap(wiring: Wiring, edge: int, other: int, shift: int, other_shift: int) -> None:
     wiring.sockets[edge], wiring.sockets[other] = wiring.sockets[other], wiring.sockets[edge]
     wiring.checks[edge], wiring.checks[other] = wiring.checks[other], wiring.checks[edge]
-    wiring.plugs[wiring.sockets[edge]], wiring.plugs[wiring.sockets[other]] = edge, other
+    wiring.edges_by_socket[wiring.sockets[edge]], wiring.edges_by_socket[wiring.sockets[other]] = edge, other
     wiring.shifts[other], wiring.shifts[edge] = other_shift, shift
 
 
@@ -92,7 +92,8 @@ def rewire(
         after = _count_cycles(wiring, edge)
         if after > allowed or after + _count_cycles(wiring, other) > allowed:
             _swap(wiring, edge, other, shift, other_shift)
-            # Staying for some tries spares a pass over all the good edges for each one.
+            # Try the same edge again 15 times in 16, since coming back to it takes a pass over all edges.
+            # The low bits of a draw serve as one more random number.
             if draw[3] * 1024 % 1 > 1 / 16:
                 continue
         edge = (edge + 1) % n_edges

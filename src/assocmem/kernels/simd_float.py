@@ -35,13 +35,13 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 @operation(_lanes)
-def load(builder: Any, data: Any, index: Any) -> Any:
+def read_lanes(builder: Any, data: Any, index: Any) -> Any:
     """Return vector number `index` of a contiguous float32 array of any shape."""
     return builder.load(_address(builder, data, index), align=4)
 
 
 @operation(types.void)
-def store(builder: Any, data: Any, index: Any, vector: Any) -> None:
+def write_lanes(builder: Any, data: Any, index: Any, vector: Any) -> None:
     builder.store(vector, _address(builder, data, index), align=4)
 
 

@@ -105,7 +105,7 @@ class ClassicSubject(BinarySubject):
 
 @dataclass(frozen=True)
 class ConstraintSubject:
-    """With a code, the patterns are those of random messages. Without one, the pattern is zero."""
+    """With a code, a trial goes from a random message back to a message. Without one, the pattern is 0."""
 
     memory: ConstraintMemory
     decoder: Decoder | None
@@ -121,13 +121,13 @@ class ConstraintSubject:
 
     def run(self, noise: Perturb, max_wrong: int, rng: np.random.Generator) -> BatchResult:
         if self.code is None:
-            patterns = np.zeros((BATCH_SIZE, self.memory.n_nodes), np.int64)
+            sent = np.zeros((BATCH_SIZE, self.memory.n_nodes), np.int64)
+            received = self.memory.recall(noise.apply(sent, rng), decoder=self.decoder, n_threads=1).patterns
         else:
-            patterns = self.code.encode(
-                rng.integers(self.code.alphabet, size=(BATCH_SIZE, self.code.n_symbols))
-            )
-        out = self.memory.recall(noise.apply(patterns, rng), decoder=self.decoder, n_threads=1)
-        return BatchResult(int(_is_wrong(out.patterns, patterns, max_wrong).sum()), None)
+            sent = rng.integers(self.code.alphabet, size=(BATCH_SIZE, self.code.n_symbols))
+            cues = noise.apply(self.code.encode(sent), rng)
+            received = self.code.recall(cues, decoder=self.decoder, n_threads=1).messages
+        return BatchResult(int(_is_wrong(received, sent, max_wrong).sum()), None)
 
 
 def is_memory_with_decoder(given: object) -> bool:

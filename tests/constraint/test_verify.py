@@ -107,3 +107,40 @@ def test_a_cue_halfway_between_two_patterns_is_not_repaired(decoder, count):
 def test_a_well_confirmed_answer_outlasts_the_search_budget():
     out = am.ConstraintMemory(expander(60, 30, degree=4)).recall(errors(4, 60, 8))
     assert not out.patterns.any()
+
+
+@pytest.mark.parametrize(
+    ("H", "b", "bounds"),
+    [
+        ([[1, 1], [1, 1]], [1, 2], None),
+        ([[1, 1, 0], [0, 1, 1], [1, 0, 1]], 1, None),
+        ([[2, 4] * 20], 1, None),
+        ([[1, -1] * 20], 181, (0, 9)),
+    ],
+)
+def test_no_solution_is_reported_where_it_is_proven(H, b, bounds):
+    memory = am.ConstraintMemory(H, b, bounds=bounds)
+    assert list(memory.recall(np.zeros(memory.n_nodes, int)).reason) == ["no solution"]
+
+
+def test_a_search_that_gives_up_is_not_taken_for_no_solution():
+    # Zero is a pattern of each memory here.
+    dense = am.ConstraintMemory(np.random.default_rng(0).integers(1, 10, (20, 40)) * 31)
+    assert list(dense.recall(errors(2, 40, 8, max_error=10**6)).reason) == ["budget"] * 2
+    memory = am.ConstraintMemory(standard_graph())
+    assert list(memory.recall(errors(1, 600, 400)).reason) == ["too far"]
+    assert list(memory.recall(errors(1, 600, 400), decoder=Greedy()).reason) == ["stuck"]
+    assert list(memory.recall(errors(1, 600, 3)).reason) == [None]
+    assert list(am.ConstraintMemory([[62, 93]], 31).recall([0, 0]).reason) == ["undetermined"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_solution_is_never_claimed_for_a_memory_with_patterns(seed):
+    rng = np.random.default_rng(seed)
+    H, vectors = rng.integers(-2, 3, (4, 5)), np.array(list(product(range(3), repeat=5)))
+    for b in [*vectors[rng.integers(len(vectors), size=5)] @ H.T, *rng.integers(-2, 3, (5, 4))]:
+        reasons = set(am.ConstraintMemory(H, b, bounds=(0, 2)).recall(vectors[::9]).reason)
+        if (vectors @ H.T == b).all(axis=1).any():
+            assert "no solution" not in reasons
+        else:
+            assert reasons <= {"no solution", "undetermined"}
