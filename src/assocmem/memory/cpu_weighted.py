@@ -12,8 +12,9 @@ from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.simd import FULL, LANES
 from assocmem.kernels.weighted_costs import TERM_GRID
 from assocmem.kernels.weighted_packed import PackedRows, scan_packed
-from assocmem.kernels.weighted_postings import TALLY, Postings, scan_postings
+from assocmem.kernels.weighted_postings import WeightedLists
 from assocmem.memory.backend import Search, TopK, empty_heaps
+from assocmem.memory.cpu_lists import cue_terms, list_scan, weighted_lists
 from assocmem.memory.postings import posting_lists
 from assocmem.memory.segments import Contents, Segment
 
@@ -62,9 +63,9 @@ class Terms:
             self.greatest_prior = 1 / (prior / prior.max()).sum()
             self._row_costs = np.zeros(contents.first_rows[-1])
             self._row_costs[rows] = _on_grid(log_ratio(prior.max(), prior))
-        self._laid_out: dict[int, PackedRows | Postings] = {}
+        self._laid_out: dict[int, PackedRows | WeightedLists] = {}
 
-    def layout_of(self, segment: Segment, first_row: int) -> PackedRows | Postings:
+    def layout_of(self, segment: Segment, first_row: int) -> PackedRows | WeightedLists:
         if first_row not in self._laid_out:
             bits, row_costs = segment.block.bits, self._row_costs[first_row : first_row + segment.n_rows]
             if isinstance(bits, PackedBits) and self._blank_frequency is None:
@@ -87,7 +88,7 @@ class Terms:
             words, removed, row_costs, coarse_rows, self.costs, coarse, scale, heaviest, first_row
         )
 
-    def _post(self, segment: Segment, row_costs: Floats, first_row: int) -> Postings:
+    def _post(self, segment: Segment, row_costs: Floats, first_row: int) -> WeightedLists:
         list_starts, rows, frequencies = posting_lists(segment.block)
         features = np.repeat(np.arange(len(list_starts) - 1), np.diff(list_starts))
         extra, missing, matched = self.costs[0, features], self.costs[1, features], np.zeros(1)
@@ -104,11 +105,7 @@ class Terms:
         if len(row_costs):
             bases += _finite(row_costs)
             vetoes += np.isinf(row_costs)
-        allowed = np.flatnonzero(vetoes == 0)
-        cheapest = allowed[np.argsort(bases[allowed], kind="stable")].astype(np.int32)
-        run_ends = np.searchsorted(bases[cheapest], bases[cheapest], side="right").astype(np.int32)
-        by_row = bases, vetoes, cheapest, run_ends
-        return Postings(list_starts, rows, gains, lifted, *by_row, segment.removed, self.costs[0], first_row)
+        return weighted_lists((list_starts, rows), gains, bases, first_row, lifted=lifted, vetoes=vetoes)
 
 
 def _on_grid(costs: Floats) -> Floats:
@@ -138,7 +135,7 @@ def find_weighted(contents: Contents, cues: Bits, rule: Likelihood, search: Sear
             if isinstance(layout, PackedRows):
                 yield from _scan_packed(layout, listed, heaps[group])
             else:
-                yield from _scan_postings(layout, listed, heaps[group])
+                yield from _scan_postings(layout, terms.costs[0], listed, heaps[group])
 
     run_jobs([scan(slice(first, first + size)) for first in range(0, len(cues), size)], n_threads)
     return TopK.from_heaps(heaps)
@@ -155,9 +152,9 @@ def _scan_packed(rows: PackedRows, cues: SparseBits, heaps: Records) -> Job:
             yield
 
 
-def _scan_postings(postings: Postings, cues: SparseBits, heaps: Records) -> Job:
-    tallies, touched = np.zeros(len(postings.bases), TALLY), np.empty(len(postings.bases) + 1, np.int32)
-    done = 0
-    while done < len(cues):
-        done += scan_postings(postings, cues.starts[done:], cues.indices, heaps[done:], tallies, touched)
-        yield
+def _scan_postings(lists: WeightedLists, extra_costs: Floats, cues: SparseBits, heaps: Records) -> Job:
+    """The last of `extra_costs` is for any feature that the memory has never seen."""
+    extra, owners = extra_costs.take(cues.indices, mode="clip"), cues.row_of_each_one()
+    costs = np.bincount(owners, _finite(extra), len(cues)).astype(np.float64)
+    terms = cue_terms(cues, costs=costs, vetoes=np.bincount(owners[np.isinf(extra)], minlength=len(cues)))
+    return list_scan(lists, lists.excluded, terms, heaps)(slice(None))
