@@ -47,14 +47,14 @@ def test_names_the_best_rule_and_the_duplicates(world):
 
 def test_no_rule_is_scored_on_a_group_that_it_saw(world, monkeypatch):
     memory, cues, labels, _ = world
-    groups, seen, fit_bits = np.arange(400) // 40, [], evaluation.fit_bits
+    groups, seen, fit_cues = np.arange(400) // 40, [], evaluation.fit_cues
 
     def spy(bench, cues, positions, own_groups):
         seen.append(set((own_groups // 40).tolist()))
         assert len(cues) == 40 * len(seen[-1])
-        return fit_bits(bench, cues, positions, own_groups)
+        return fit_cues(bench, cues, positions, own_groups)
 
-    monkeypatch.setattr(evaluation, "fit_bits", spy)
+    monkeypatch.setattr(evaluation, "fit_cues", spy)
     am.evaluate(memory, cues, labels, groups)
     assert sorted(group for fold in seen for group in set(range(10)) - fold) == list(range(10))
 

@@ -189,3 +189,49 @@ def test_bad_examples_are_refused(world):
             am.fit(memory, *arguments)
     with pytest.raises(ValueError, match="memory is empty"):
         am.fit(am.Memory(), cues)
+
+
+@pytest.mark.parametrize("n_cues", [25, 400])
+def test_shuffled_labels_are_refused(n_cues):
+    rng = np.random.default_rng(5)
+    patterns, labels = rng.random((60, 40)) < np.linspace(0.1, 0.7, 40), rng.integers(60, size=n_cues)
+    memory, cues = (
+        am.Memory(patterns),
+        am.noise.Flip(omission=0.5, commission=0.2).apply(patterns[labels], rng),
+    )
+    assert np.mean(am.fit(memory, cues, labels).omission) == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(ValueError, match="the labels do not fit the cues"):
+        am.fit(memory, cues, rng.permutation(labels))
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_table_with_a_frequency_for_every_cell(has_labels):
+    rng = np.random.default_rng(6)
+    table = rng.choice([0.02, 0.3, 0.7, 0.98], (80, 24), p=[0.45, 0.1, 0.1, 0.35])
+    ids, features = np.indices(table.shape).reshape(2, -1).tolist()
+    memory = am.Memory(am.Patterns.from_pairs(ids, features, frequencies=table.ravel()))
+    labels = rng.integers(80, size=600)
+    ones = rng.random((600, 24)) < table[labels]
+    cues = [set(np.flatnonzero(row)) for row in ones]
+    rule = am.fit(memory, cues, labels if has_labels else None)
+    likeliest = (ones @ np.log(table).T + ~ones @ np.log1p(-table).T).argmax(axis=1)
+    assert np.mean(rule.commission) < 0.05
+    assert np.mean(memory.recall(cues, rule=rule).ids == labels) > np.mean(likeliest == labels) - 0.015
+
+
+@pytest.mark.parametrize("lists_absent", [True, False])
+def test_unknown_features_are_not_counted_as_lost(lists_absent):
+    rng = np.random.default_rng(7)
+    patterns, labels = rng.random((60, 40)) < 0.5, rng.integers(60, size=400)
+    ones, is_known = (
+        am.noise.Flip(omission=0.2, commission=0.05).apply(patterns[labels], rng),
+        rng.random((400, 40)) < 0.6,
+    )
+    if lists_absent:
+        cues = am.Cues(*([set(np.flatnonzero(row)) for row in part & is_known] for part in (ones, ~ones)))
+    else:
+        cues = np.where(is_known, ones, np.nan)
+    rule = am.fit(am.Memory(patterns), cues, labels)
+    assert (np.mean(rule.omission), np.mean(rule.commission)) == pytest.approx((0.2, 0.05), abs=0.02)
+    with pytest.raises(ValueError, match="unknown features, so fitting needs their labels"):
+        am.fit(am.Memory(patterns), cues)

@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from assocmem.core.bits import Bits, PackedBits, row_chunks, starts_of
 from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
+from assocmem.inputs.cues import Cues, cues_of, without_new_features
 from assocmem.memory.memory import Memory
 from assocmem.memory.segments import Contents
 
 Counts = NDArray[np.int64]
 
 UNLABELLED = -1
+# Above this, the few cells that are not listed are too few, and too special, to measure commission by.
+_FULL_TABLE_DENSITY = 0.75
 
 
 @dataclass(frozen=True, eq=False)
-class Store:
+class StoredPatterns:
     """A memory's contents, with the statistics of the whole. A position counts the stored patterns from 0."""
 
     contents: Contents
@@ -53,6 +56,11 @@ class Store:
         return frequencies is not None and not np.isnan(frequencies).all()
 
     @cached_property
+    def lists_every_cell(self) -> bool:
+        """Whether the store is a table of frequencies, in which hardly any pattern lacks a feature."""
+        return self.has_frequencies and bool(self.prevalence.mean() > _FULL_TABLE_DENSITY)
+
+    @cached_property
     def rows(self) -> Counts:
         """The row at each position."""
         return self.contents.kept_rows()
@@ -74,12 +82,22 @@ class Store:
             elif not _is_blank(label):
                 unknown.append(cue)
         if unknown:
-            others = f", nor are those of {len(unknown) - 1:,} more cues" * (len(unknown) > 1)
+            others = f", nor are those of {len(unknown) - 1:,} more cues" if len(unknown) > 1 else ""
             raise ValueError(
                 f'the label "{listed[unknown[0]]}" (cue {unknown[0] + 1:,} of {n_cues:,}) is not an id in '
                 f"the store{others}; leave a label blank where it is not known"
             )
         return positions
+
+
+def for_fitting(cues: Cues) -> Cues:
+    """Return aligned cues as lists of the memory's own features. Of a soft cue, only the signs are kept."""
+    present, absent, unknown = (
+        None if bits is None else without_new_features(bits, len(cues.vocabulary))
+        for bits in (cues.bits, cues.absent, cues.unknown)
+    )
+    assert present is not None
+    return cues_of(Patterns(present, features=cues.vocabulary), absent=absent, unknown=unknown)
 
 
 def as_column(name: str, values: Iterable[Any], n_cues: int) -> list[Any]:

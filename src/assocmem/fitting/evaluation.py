@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +14,35 @@ from assocmem.core.checks import check_count
 from assocmem.core.dataframes import to_frame
 from assocmem.core.intervals import binomial_interval
 from assocmem.core.likelihood import Floats
+from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
 from assocmem.core.rules import RULES, Adaptive, Matcher, Rule
-from assocmem.fitting.data import UNLABELLED, Counts, Store, deal_folds, number_groups, row_hashes
-from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_bits
-from assocmem.fitting.labelled import N_FOLDS, units_of
-from assocmem.fitting.rates import Bench
-from assocmem.inputs.convert import PatternsLike
-from assocmem.inputs.cues import Cues, take_cues, without_new_features
+from assocmem.fitting.data import (
+    UNLABELLED,
+    Counts,
+    StoredPatterns,
+    deal_folds,
+    for_fitting,
+    number_groups,
+    row_hashes,
+)
+from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_cues
+from assocmem.fitting.labelled import N_FOLDS, fold_groups
+from assocmem.fitting.rates import Searcher
+from assocmem.inputs.cues import Cues, CuesLike, take_cues, without_new_features
 from assocmem.memory.asking import aligned_cues, ask
 from assocmem.memory.cpu import CPU
 from assocmem.memory.memory import Memory
 from assocmem.noise import BinaryNoise, Flip, Seed
 
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
 logger = logging.getLogger("assocmem")
 
 _PLAIN_RULES = RULES | {"tolerant matcher": Matcher(tolerance=None)}
+# Enough for an interval of about two points either way.
 _N_SIMULATED = 2000
 # Simulated damage loses this share of a pattern's ones, and adds this share of their number.
 _LOST, _ADDED = 0.3, 0.05
@@ -82,6 +95,12 @@ class Evaluation:
         Stored patterns that equal an earlier one.
     ceiling : float
         The best top-1 that any rule could reach on these cues, given the duplicates.
+
+    Examples
+    --------
+    >>> scores = am.evaluate(am.Memory(np.eye(3)), np.eye(3), labels=[0, 1, 2])
+    >>> scores.best, scores["hamming"].top_1
+    ('adaptive', 1.0)
     """
 
     scores: tuple[Score, ...]
@@ -98,8 +117,19 @@ class Evaluation:
         """The name of the rule with the highest top-1. Of equals, the simplest."""
         return max(self.scores, key=lambda score: score.top_1).rule
 
-    def to_columns(self) -> dict[str, list[Any]]:
-        """Return a row for each rule. `low` and `high` bound top-1, and `seconds` is for all the cues."""
+    def to_columns(self) -> dict[str, list[str] | list[float]]:
+        """Return a row for each rule.
+
+        Returns
+        -------
+        dict of lists
+            `low` and `high` bound `top_1`, and `seconds` is the time of the search for all the cues.
+
+        Examples
+        --------
+        >>> list(am.evaluate(am.Memory(np.eye(3)), np.eye(3), labels=[0, 1, 2]).to_columns())
+        ['rule', 'top_1', 'low', 'high', 'top_10', 'tied', 'none', 'seconds']
+        """
         scores = self.scores
         return {
             "rule": [score.rule for score in scores],
@@ -112,16 +142,38 @@ class Evaluation:
             "seconds": [score.seconds for score in scores],
         }
 
-    def to_frame(self) -> Any:
-        """Return `to_columns` as a pandas frame or, where only Polars is installed, a Polars one."""
+    def to_frame(self) -> "pandas.DataFrame | polars.DataFrame":
+        """Return `to_columns` as a frame.
+
+        Returns
+        -------
+        DataFrame
+            Of pandas or, where only Polars is installed, of Polars.
+
+        Examples
+        --------
+        >>> am.evaluate(am.Memory(np.eye(3)), np.eye(3), labels=[0, 1, 2]).to_frame()["rule"][0]
+        'adaptive'
+        """
         return to_frame(self.to_columns())
 
     def summary(self) -> list[str]:
-        """Return the findings in words."""
+        """Return the findings in words.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> am.evaluate(am.Memory(np.eye(3)), np.eye(3), labels=[0, 1, 2]).summary()[0]
+        'scored on 3 labelled cues'
+        """
         best = self[self.best]
         close = [each.rule for each in self.scores if each is not best and each.top_1 >= best.interval[0]]
         lines = [self.source, f"best rule: {best.rule}, {best.top_1:.1%} right"]
-        lines[-1] += f"; within its interval: {', '.join(close)}" * bool(close)
+        if close:
+            lines[-1] += f"; within its interval: {', '.join(close)}"
         if self.n_duplicates:
             lines.append(f"duplicate patterns: {self.n_duplicates:,}, which cap top-1 at {self.ceiling:.1%}")
         return lines
@@ -136,9 +188,9 @@ class Evaluation:
 
 def evaluate(
     memory: Memory,
-    cues: PatternsLike = None,
-    labels: Iterable[Any] | None = None,
-    groups: Iterable[Any] | None = None,
+    cues: CuesLike | None = None,
+    labels: Iterable[Id | None] | None = None,
+    groups: Iterable[Hashable] | None = None,
     *,
     k: int = 10,
     rules: Mapping[str, Rule] | None = None,
@@ -153,6 +205,8 @@ def evaluate(
 
     Parameters
     ----------
+    memory : Memory
+    cues : array of shape (n_cues, n_features), frame, sets of feature names, Patterns or Cues, optional
     labels, groups : one value for each cue, optional
         As for `assocmem.fit`.
     k : int
@@ -162,8 +216,14 @@ def evaluate(
     noise : Omit or Flip, optional
         The damage to simulate. The default is the noise of the unlabelled cues or, without cues, the loss of
         30% of the ones and the gain of 5% as many.
+    rng : int or Generator
+    n_threads : int, optional
     progress : callable, optional
         Takes the number of cues that were just tried. Each is tried many times.
+
+    Returns
+    -------
+    Evaluation
 
     Examples
     --------
@@ -173,32 +233,35 @@ def evaluate(
     >>> scores["matcher"].top_1 > scores["hamming"].top_1 + 0.2
     True
     """
-    bench, k = Bench(Store.from_memory(memory), n_threads, progress), check_count("k", k, least=2, most=1000)
+    searcher, k = (
+        Searcher(StoredPatterns.from_memory(memory), n_threads, progress),
+        check_count("k", k, least=2, most=1000),
+    )
     if rules is not None and (not isinstance(rules, Mapping) or "fitted" in rules):
         raise ValueError('rules must map new names to rules, as in {"mine": assocmem.Matcher(tolerance=1)}')
-    given = None if cues is None else aligned_cues(bench.store.contents, cues)
+    given = None if cues is None else aligned_cues(searcher.store.contents, cues)
     if labels is None:
         if groups is not None:
             raise ValueError("groups need labels: without them, the cues are simulated")
-        exam, source = _simulated(
-            bench, None if given is None else given.bits, noise, np.random.default_rng(rng), k
+        test_set, source = _simulated(
+            searcher, None if given is None else given.bits, noise, np.random.default_rng(rng), k
         )
     elif given is None or noise is not None:
         raise ValueError("give either cues with their labels, or noise to simulate")
     else:
-        exam, source = _labelled(bench, given, labels, groups, k)
-    everyone = np.arange(len(exam.cues))
+        test_set, source = _labelled(searcher, given, labels, groups, k)
+    everyone = np.arange(len(test_set.cues))
     scores = [
-        exam.score(name, [(rule, everyone)]) for name, rule in (_PLAIN_RULES | dict(rules or {})).items()
+        test_set.score(name, [(rule, everyone)]) for name, rule in (_PLAIN_RULES | dict(rules or {})).items()
     ]
-    if fitted := list(exam.fitted_rules()):
-        scores.append(exam.score("fitted", fitted))
-    return Evaluation(tuple(scores), k, source, *_duplicates(bench.store, exam.positions))
+    if fitted := list(test_set.fitted_rules()):
+        scores.append(test_set.score("fitted", fitted))
+    return Evaluation(tuple(scores), k, source, *_duplicates(searcher.store, test_set.positions))
 
 
 @dataclass(frozen=True, eq=False)
-class _Exam:
-    bench: Bench
+class _TestSet:
+    searcher: Searcher
     cues: Cues
     positions: Counts
     groups: Counts | None
@@ -206,17 +269,17 @@ class _Exam:
 
     def fitted_rules(self) -> Iterator[tuple[Rule, Counts]]:
         """Yield, for each fold, the rule of the other folds and the fold's own cues."""
-        store = self.bench.store
-        cues = without_new_features(self.cues.bits, store.patterns.n_features)
-        folds = deal_folds(units_of(self.positions, self.groups, len(store.rows)), N_FOLDS)
-        sizes = np.bincount(folds, cues.weights() > 0)
+        store = self.searcher.store
+        cues = for_fitting(self.cues)
+        folds = deal_folds(fold_groups(self.positions, self.groups, len(store.rows)), N_FOLDS)
+        sizes = np.bincount(folds, cues.bits.weights() > 0)
         if sizes.sum() - sizes.max() < LEAST_LABELLED:
             logger.info("no rule was fitted: that needs %d labelled cues outside each fold", LEAST_LABELLED)
             return
         for fold in np.unique(folds):
             others = np.flatnonzero(folds != fold)
             groups = None if self.groups is None else self.groups[others]
-            rule = fit_bits(self.bench, cues.take(others), self.positions[others], groups)
+            rule = fit_cues(self.searcher, take_cues(cues, others), self.positions[others], groups)
             yield rule, np.flatnonzero(folds == fold)
 
     def score(self, name: str, parts: list[tuple[Rule, Counts]]) -> Score:
@@ -228,52 +291,54 @@ class _Exam:
 
     def _answer(self, rule: Rule, chosen: Counts) -> tuple[Any, ...]:
         """Return the ranks of the right patterns, what became of the first answers, and the time."""
-        bench, cues = self.bench, take_cues(self.cues, chosen)
+        searcher, cues = self.searcher, take_cues(self.cues, chosen)
         # A first call keeps compiling and indexing out of the time.
-        bench.top_k(rule, take_cues(cues, slice(1)), self.k)
+        searcher.top_k(rule, take_cues(cues, slice(1)), self.k)
         began = time.perf_counter()
-        top = bench.top_k(rule, cues, self.k)
+        top = searcher.top_k(rule, cues, self.k)
         seconds = time.perf_counter() - began
-        if bench.progress is not None:
-            bench.progress(len(cues))
+        if searcher.progress is not None:
+            searcher.progress(len(cues))
         best = ask(
-            CPU, bench.store.contents, cues, rule, min_confidence=0, n_threads=bench.n_threads
+            CPU, searcher.store.contents, cues, rule, min_confidence=0, n_threads=searcher.n_threads
         ).recall()
-        is_right = (top.rows == bench.store.rows[self.positions[chosen], None]) & best.is_answered[:, None]
+        is_right = (top.rows == searcher.store.rows[self.positions[chosen], None]) & best.is_answered[:, None]
         return is_right @ np.arange(1, self.k + 1), best.is_tied, best.is_answered, best.confidence, seconds
 
 
 def _labelled(
-    bench: Bench, cues: Cues, labels: Iterable[Any], groups: Iterable[Any] | None, k: int
-) -> tuple[_Exam, str]:
-    positions, numbers = bench.store.positions_of(labels, len(cues)), number_groups(groups, len(cues))
+    searcher: Searcher, cues: Cues, labels: Iterable[Any], groups: Iterable[Any] | None, k: int
+) -> tuple[_TestSet, str]:
+    positions, numbers = searcher.store.positions_of(labels, len(cues)), number_groups(groups, len(cues))
     chosen = np.flatnonzero(positions != UNLABELLED)
     if not len(chosen):
         raise ValueError("too few cues: none has a label")
-    exam = _Exam(
-        bench, take_cues(cues, chosen), positions[chosen], None if numbers is None else numbers[chosen], k
+    test_set = _TestSet(
+        searcher, take_cues(cues, chosen), positions[chosen], None if numbers is None else numbers[chosen], k
     )
-    in_groups = "" if exam.groups is None else f" in {len(np.unique(exam.groups)):,} groups"
-    return exam, f"scored on {len(chosen):,} labelled cues{in_groups}"
+    in_groups = "" if test_set.groups is None else f" in {len(np.unique(test_set.groups)):,} groups"
+    return test_set, f"scored on {len(chosen):,} labelled cues{in_groups}"
 
 
 def _simulated(
-    bench: Bench, cues: Bits | None, noise: BinaryNoise | None, rng: np.random.Generator, k: int
-) -> tuple[_Exam, str]:
-    patterns = bench.store.patterns
+    searcher: Searcher, cues: Bits | None, noise: BinaryNoise | None, rng: np.random.Generator, k: int
+) -> tuple[_TestSet, str]:
+    patterns = searcher.store.patterns
     if noise is None:
-        noise, how = _likely_noise(bench, cues)
+        noise, how = _likely_noise(searcher, cues)
     elif isinstance(noise, BinaryNoise):
         how = f"{noise!r:.80}"
     else:
         raise TypeError(f"noise must be such as assocmem.noise.Flip(omission=0.3), got {noise!r}")
     positions = rng.integers(len(patterns), size=_N_SIMULATED)
-    exam = _Exam(bench, bench.as_cues(noise.apply(patterns[positions], rng).bits), positions, None, k)
-    return exam, f"scored on {_N_SIMULATED:,} simulated cues, with {how}"
+    test_set = _TestSet(
+        searcher, searcher.as_cues(noise.apply(patterns[positions], rng).bits), positions, None, k
+    )
+    return test_set, f"scored on {_N_SIMULATED:,} simulated cues, with {how}"
 
 
-def _likely_noise(bench: Bench, cues: Bits | None) -> tuple[Flip, str]:
-    store = bench.store
+def _likely_noise(searcher: Searcher, cues: Bits | None) -> tuple[Flip, str]:
+    store = searcher.store
     known = None if cues is None else without_new_features(cues, store.patterns.n_features)
     if known is None or np.count_nonzero(known.weights()) < LEAST_UNLABELLED:
         density = store.prevalence.mean()
@@ -281,13 +346,14 @@ def _likely_noise(bench: Bench, cues: Bits | None) -> tuple[Flip, str]:
         return noise, f"omission {_LOST} and commission {noise.commission:.2g}"
     # Flip knows no frequencies, so they must become part of the rates.
     if store.has_frequencies:
-        store = Store(Memory(Patterns(store.patterns.bits)).contents)
-    rule = fit_bits(replace(bench, store=store), known, None, None)
+        store = StoredPatterns(Memory(Patterns(store.patterns.bits)).contents)
+    searcher = replace(searcher, store=store)
+    rule = fit_cues(searcher, searcher.as_cues(known), None, None)
     rates = f"mean omission {np.mean(rule.omission):.2g}, commission {np.mean(rule.commission):.2g}"
     return Flip(omission=rule.omission, commission=rule.commission), f"the noise of the given cues ({rates})"
 
 
-def _duplicates(store: Store, positions: Counts) -> tuple[int, float]:
+def _duplicates(store: StoredPatterns, positions: Counts) -> tuple[int, float]:
     """Return the number of patterns that repeat an earlier one, and the top-1 that this leaves possible."""
     distinct, kinds = np.unique(row_hashes(store.patterns.bits), return_inverse=True)
     most = np.zeros(len(distinct), np.int64)

@@ -1,31 +1,30 @@
 """Learn from a user's cues how their features are lost and gained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from assocmem.core.bits import SparseBits
-from assocmem.fitting.data import UNLABELLED, Counts, Store, number_groups
+from assocmem.core.names import Id
+from assocmem.fitting.data import UNLABELLED, Counts, StoredPatterns, for_fitting, number_groups
 from assocmem.fitting.labelled import fit_labelled
-from assocmem.fitting.rates import Bench
+from assocmem.fitting.rates import Searcher
 from assocmem.fitting.rule import FittedLikelihood, landmarks_of
 from assocmem.fitting.unlabelled import fit_unlabelled
-from assocmem.inputs.convert import PatternsLike
-from assocmem.inputs.cues import without_new_features
+from assocmem.inputs.cues import Cues, CuesLike, count_known, take_cues
 from assocmem.memory.asking import aligned_cues
 from assocmem.memory.memory import Memory
 
+# With fewer cues than these, the fitted rule is seldom better than the default one.
 LEAST_LABELLED, LEAST_UNLABELLED = 20, 50
 
 
 def fit(
     memory: Memory,
-    cues: PatternsLike,
-    labels: Iterable[Any] | None = None,
+    cues: CuesLike,
+    labels: Iterable[Id | None] | None = None,
     *,
-    groups: Iterable[Any] | None = None,
+    groups: Iterable[Hashable] | None = None,
     n_threads: int | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> FittedLikelihood:
@@ -37,14 +36,21 @@ def fit(
 
     Parameters
     ----------
+    memory : Memory
+    cues : array of shape (n_cues, n_features), frame, sets of feature names, Patterns or Cues
     labels : one id for each cue, optional
         The right answers. A cue whose label is None, NaN or blank is left out.
     groups : one value for each cue, optional
         Cues that are alike for reasons of their own, such as one family or one session, which
         cross-validation then keeps together. By default, cues with the same label stay together,
         unless there are ten a pattern and they cover the store. Then they also give a prior.
+    n_threads : int, optional
     progress : callable, optional
         Takes the number of cues that were just tried. Each is tried many times.
+
+    Returns
+    -------
+    FittedLikelihood
 
     Examples
     --------
@@ -55,25 +61,27 @@ def fit(
     >>> print(f"{np.mean(rule.omission):.2f} {np.mean(rule.commission):.2f}")
     0.40 0.02
     """
-    store = Store.from_memory(memory)
-    bits = without_new_features(aligned_cues(store.contents, cues).bits, memory.n_features)
-    positions = None if labels is None else store.positions_of(labels, len(bits))
-    return fit_bits(Bench(store, n_threads, progress), bits, positions, number_groups(groups, len(bits)))
+    store = StoredPatterns.from_memory(memory)
+    given = for_fitting(aligned_cues(store.contents, cues))
+    positions = None if labels is None else store.positions_of(labels, len(given))
+    return fit_cues(Searcher(store, n_threads, progress), given, positions, number_groups(groups, len(given)))
 
 
-def fit_bits(
-    bench: Bench, cues: SparseBits, positions: Counts | None, groups: Counts | None
+def fit_cues(
+    searcher: Searcher, cues: Cues, positions: Counts | None, groups: Counts | None
 ) -> FittedLikelihood:
-    """Fit to cues that are in the store's columns."""
-    store, is_useful = bench.store, cues.weights() > 0
+    """Fit to cues as `for_fitting` gives them."""
+    store, is_useful = searcher.store, cues.bits.weights() > 0
     if positions is None:
+        if (count_known(cues) < len(cues.vocabulary)).any():
+            raise ValueError("these cues have unknown features, so fitting needs their labels")
         _check_enough(int(is_useful.sum()), LEAST_UNLABELLED, "cues without labels")
-        rule = fit_unlabelled(bench, cues.take(np.flatnonzero(is_useful)))
+        rule = fit_unlabelled(searcher, cues.bits.take(np.flatnonzero(is_useful)).to_sparse())
     else:
         chosen = np.flatnonzero(is_useful & (positions != UNLABELLED))
         _check_enough(len(chosen), LEAST_LABELLED, "labelled cues")
         rule = fit_labelled(
-            bench, cues.take(chosen), positions[chosen], None if groups is None else groups[chosen]
+            searcher, take_cues(cues, chosen), positions[chosen], None if groups is None else groups[chosen]
         )
     return replace(
         rule,

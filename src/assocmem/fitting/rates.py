@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from assocmem.core.bits import Bits, SparseBits
+from assocmem.core.bits import Bits
 from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
 from assocmem.core.rules import Rule
-from assocmem.fitting.data import Counts, Store
+from assocmem.fitting.data import Counts, StoredPatterns
 from assocmem.fitting.rule import FittedLikelihood
 from assocmem.inputs.cues import Cues, cues_of
 from assocmem.memory.backend import Search, TopK
@@ -26,13 +26,14 @@ from assocmem.memory.likelihood import LikelihoodScorer
 
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4
+# A feature that every cue has must still leave some room for retention.
 _MAX_COMMISSION = 0.98
-# The one discount that is tried; see `Model`.
+# The one discount that is tried, see `Model`. It was the best for patients, whose signs go missing together.
 DISCOUNT = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class PairCounts:
     """Weighted counts by feature, over pairs of a cue and its pattern."""
 
     trials: Floats
@@ -49,24 +50,50 @@ class Tally:
     """The trials for which it gives none."""
 
 
-def tally_pairs(store: Store, cues: SparseBits, numbers: Counts, positions: Counts, weights: Floats) -> Tally:
-    """Count the pairs of cue `numbers[i]` and the pattern at `positions[i]`, each `weights[i]` times."""
+def count_pairs(
+    store: StoredPatterns, cues: Cues, numbers: Counts, positions: Counts, weights: Floats
+) -> PairCounts:
+    """Count the pairs of cue `numbers[i]` and the pattern at `positions[i]`, each `weights[i]` times.
+
+    A feature that a cue does not know is left out of its pairs.
+    """
     used, columns = np.unique(positions, return_inverse=True)
     pairs: Any = csr_array((weights, (numbers, columns)), shape=(len(cues), len(used)))
-    patterns, uses = store.patterns[used], pairs.sum(axis=0)
-    bits, shown = patterns.bits.to_sparse(), as_matrix(cues)
-    trials, hits = uses @ as_matrix(bits), (pairs @ as_matrix(bits)).multiply(shown).sum(axis=0)
-    chances, gains = np.maximum([weights.sum() - trials, pairs.sum(axis=1) @ shown - hits], 0)
-    if (frequencies := patterns.frequencies) is None:
-        return Tally(trials, hits, chances, gains, np.zeros(len(trials)), trials)
-    known, blanks = (
-        uses @ as_matrix(bits, part) for part in (np.nan_to_num(frequencies), np.isnan(frequencies))
-    )
-    return Tally(trials, hits, chances, gains, known, blanks)
+    patterns, shown = store.patterns[used], as_matrix(cues.bits)
+    bits, uses, cue_uses = patterns.bits.to_sparse(), pairs.sum(axis=0), pairs.sum(axis=1)
+
+    def total(values: Any, among: Any) -> Floats:
+        """Sum the patterns' values by feature, where the cue has a 1 in `among`."""
+        return (pairs @ as_matrix(bits, values)).multiply(among).sum(axis=0)  # type: ignore[no-any-return]
+
+    def known_total(values: Any) -> Floats:
+        if cues.absent is not None:
+            return total(values, shown + as_matrix(cues.absent))
+        everywhere: Floats = uses @ as_matrix(bits, values)
+        return everywhere if cues.unknown is None else everywhere - total(values, as_matrix(cues.unknown))
+
+    if cues.absent is not None:
+        n_known = cue_uses @ (shown + as_matrix(cues.absent))
+    else:
+        n_known = weights.sum() - (0 if cues.unknown is None else cue_uses @ as_matrix(cues.unknown))
+    trials, hits = known_total(1), total(1, shown)
+    chances, gains = np.maximum([n_known - trials, cue_uses @ shown - hits], 0)
+    if patterns.frequencies is None:
+        return PairCounts(trials, hits, chances, gains, np.zeros(len(trials)), trials)
+    given, is_blank = np.nan_to_num(patterns.frequencies), np.isnan(patterns.frequencies)
+    frequencies, blanks = known_total(given), known_total(is_blank)
+    if store.lists_every_cell:
+        # No pattern lacks a feature, so commission is read off the line through frequency and share of hits.
+        n_given, sum_given = (trials - blanks).sum(), frequencies.sum()
+        moments = [[n_given, sum_given], [sum_given, known_total(given**2).sum()]]
+        at_zero, _ = np.linalg.lstsq(moments, [total(~is_blank, shown).sum(), total(given, shown).sum()])[0]
+        chances, gains = chances + trials, gains + np.clip(at_zero, 0, 1 / 2) * trials
+    return PairCounts(trials, hits, chances, gains, frequencies, blanks)
 
 
-def as_matrix(bits: SparseBits, values: Any = 1) -> Any:
+def as_matrix(rows: Bits, values: Any = 1) -> Any:
     """Return a SciPy array with `values` in place of the ones."""
+    bits = rows.to_sparse()
     entries = np.ones(len(bits.indices)) * values
     return csr_array((entries, bits.indices, bits.starts), shape=(len(bits), bits.n_features))
 
@@ -98,7 +125,9 @@ class Model:
         details = details or ["two rates"]
         if self.blank_frequency is not None:
             details.append(f"the store's frequencies ({self.blank_frequency:g} where blank)")
-        return ", ".join(details + [f"retention discounted to {self.discount:.0%}"] * (self.discount < 1))
+        if self.discount < 1:
+            details.append(f"retention discounted to {self.discount:.0%}")
+        return ", ".join(details)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,38 +138,38 @@ class Rates:
     """How often a cue has each feature, if its pattern is drawn like the stored ones."""
 
 
-def estimate(model: Model, tally: Tally, prevalence: Floats) -> Rates:
-    gains, chances = tally.gains, tally.chances
+def estimate(model: Model, counts: PairCounts, prevalence: Floats) -> Rates:
+    gains, chances = counts.gains, counts.chances
     commission = np.full(len(gains), (gains.sum() + 0.5) / (chances.sum() + 1))
     if model.follows_prevalence:
         commission = np.minimum(_commission_by_prevalence(gains, chances, prevalence), _MAX_COMMISSION)
     commission = np.minimum(_shrink(gains, chances, commission, model.commission_shrinkage), _MAX_COMMISSION)
 
     # Chance alone would leave 1 - a of the trials unseen; retention is the share of those that were seen.
-    kept, exposure = tally.hits - commission * tally.trials, (1 - commission) * _exposure(model, tally)
+    kept, exposure = counts.hits - commission * counts.trials, (1 - commission) * _exposure(model, counts)
     pooled = np.full(len(kept), np.clip((kept.sum() + 0.5) / (exposure.sum() + 1), _MARGIN, 1 - _MARGIN))
     retention = np.clip(_shrink(kept, exposure, pooled, model.omission_shrinkage), _MARGIN, 1 - _MARGIN)
 
-    mean_frequency = (_exposure(model, tally).sum() + 1) / (tally.trials.sum() + 1)
+    mean_frequency = (_exposure(model, counts).sum() + 1) / (counts.trials.sum() + 1)
     background = commission + (1 - commission) * retention * mean_frequency * prevalence
     return Rates((1 - commission) * (1 - model.discount * retention), commission, background)
 
 
-def log_likelihood(model: Model, rates: Rates, tally: Tally) -> float:
+def log_likelihood(model: Model, rates: Rates, counts: PairCounts) -> float:
     """Return the log probability of some counts, taking each feature at its mean frequency."""
-    frequency = (_exposure(model, tally) + 1e-9) / (tally.trials + 1e-9)
+    frequency = (_exposure(model, counts) + 1e-9) / (counts.trials + 1e-9)
     keeps = rates.commission + (1 - rates.omission - rates.commission) * frequency
-    on_ones = tally.hits @ np.log(keeps) + (tally.trials - tally.hits) @ np.log1p(-keeps)
-    on_zeros = tally.gains @ np.log(rates.commission) + (tally.chances - tally.gains) @ np.log1p(
+    on_ones = counts.hits @ np.log(keeps) + (counts.trials - counts.hits) @ np.log1p(-keeps)
+    on_zeros = counts.gains @ np.log(rates.commission) + (counts.chances - counts.gains) @ np.log1p(
         -rates.commission
     )
     return float(on_ones + on_zeros)
 
 
-def _exposure(model: Model, tally: Tally) -> Floats:
+def _exposure(model: Model, counts: PairCounts) -> Floats:
     if model.blank_frequency is None:
-        return tally.trials
-    return tally.frequencies + model.blank_frequency * tally.blanks
+        return counts.trials
+    return counts.frequencies + model.blank_frequency * counts.blanks
 
 
 def _shrink(events: Floats, trials: Floats, shared: Floats, shrinkage: float) -> Floats:
@@ -170,10 +199,10 @@ class Shortlists:
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
-    """Where rules are tried on a store. `progress` is told of each cue that is scanned."""
+class Searcher:
+    """Searches one store under the rules that are tried. `progress` is told of each cue that is scanned."""
 
-    store: Store
+    store: StoredPatterns
     n_threads: int | None = None
     progress: Callable[[int], None] | None = None
 
@@ -183,12 +212,11 @@ class Bench:
     def top_k(self, rule: Rule, cues: Cues, k: int) -> TopK:
         return CPU.top_k(self.store.contents, cues, Search(rule, n_threads=self.n_threads), k)
 
-    def shortlists(self, rule: FittedLikelihood, cues: SparseBits, k: int) -> Shortlists:
-        asked = self.as_cues(cues)
-        top = self.top_k(rule, asked, k)
+    def shortlists(self, rule: FittedLikelihood, cues: Cues, k: int) -> Shortlists:
+        top = self.top_k(rule, cues, k)
         if self.progress is not None:
             self.progress(len(cues))
-        evidence = LikelihoodScorer(self.store.contents, rule).evidence(asked, top)
+        evidence = LikelihoodScorer(self.store.contents, rule).evidence(cues, top)
         return Shortlists(np.searchsorted(self.store.rows, top.rows), evidence)
 
 

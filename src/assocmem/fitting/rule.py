@@ -18,6 +18,7 @@ from assocmem.files.source import FilePath
 from assocmem.files.writing import atomic_output
 from assocmem.memory.segments import Contents
 
+# Patterns by which a rule knows its memory: enough that some outlast most changes to it.
 _N_LANDMARKS = 32
 
 Fitted = TypeVar("Fitted", bound="FittedLikelihood")
@@ -40,6 +41,12 @@ class FittedLikelihood(Likelihood):
         As for `Likelihood`.
     description : str
         What was fitted, and to what.
+
+    Examples
+    --------
+    >>> memory = am.Memory(am.read("examples/hand_signs.csv"))
+    >>> am.fit(memory, am.read("examples/glove_cues.csv")).description.endswith("without labels")
+    True
     """
 
     is_calibrated: ClassVar[bool] = True
@@ -62,13 +69,40 @@ class FittedLikelihood(Likelihood):
             raise ValueError("each feature needs one background rate for each of the background_shares")
 
     def save(self, path: FilePath) -> None:
-        """Write the rule as JSON, for `load` or for `assocmem recall --noise`."""
+        """Write the rule as JSON, for `load` or for `assocmem recall --noise`.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Examples
+        --------
+        >>> memory = am.Memory(am.read("examples/hand_signs.csv"))
+        >>> am.fit(memory, am.read("examples/glove_cues.csv")).save("noise.json")
+        """
         with atomic_output(path) as stream:
             write_noise(self, stream)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Read what `save` or `assocmem fit` wrote."""
+        """Read what `save` or `assocmem fit` wrote.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Returns
+        -------
+        FittedLikelihood
+
+        Examples
+        --------
+        >>> memory = am.Memory(am.read("examples/hand_signs.csv"))
+        >>> rule = am.fit(memory, am.read("examples/glove_cues.csv"))
+        >>> rule.save("noise.json")
+        >>> am.FittedLikelihood.load("noise.json") == rule
+        True
+        """
         return read_noise(path, cls)
 
     @property

@@ -2,7 +2,7 @@
 
 Left alone, EM explains junk by bending one pattern to fit it, and is then sure of that pattern. So:
 
-- no pattern has much more say in the rates than an average one, however many cues it takes;
+- no pattern weighs much more in the rates than an average one, however many cues it takes;
 - rates are shrunk towards those that all features share, and stay near them;
 - dim, bright and recurring junk have "none of these" classes, which stay if they explain enough;
 - where errors come together, the evidence is tempered and no prior is learnt;
@@ -24,37 +24,45 @@ from assocmem.core.rules import Adaptive
 from assocmem.fitting.data import Counts, row_hashes
 from assocmem.fitting.rates import (
     DISCOUNT,
-    Bench,
     Model,
+    PairCounts,
     Rates,
-    Tally,
+    Searcher,
     as_matrix,
+    count_pairs,
     estimate,
     rule_of,
-    tally_pairs,
 )
 from assocmem.fitting.rule import WITHOUT_LABELS, FittedLikelihood
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.likelihood import log_backgrounds
 
+# The likeness of errors is measured on a dense table, which this keeps under 20 MB.
 _MOST_FEATURES = 5000
+# Where every pattern lists every feature, the default rule sees only ties. EM soon forgets these rates.
+_FIRST_RULE_FOR_TABLES = Likelihood(0.1, 0.02, use_frequencies=True)
 
 logger = logging.getLogger("assocmem")
 
+# Patterns among which each cue is shared out. Later ones hardly ever get a thousandth of it.
 _DEPTH = 30
+# EM usually settles within ten steps.
 _MAX_STEPS = 30
-# In nats a cue.
+# EM stops when a step changes the log likelihood by less than this, in nats a cue.
 _TOLERANCE = 5e-4
 # Distinct cues. A large store gets fewer, but never under the least.
 _MOST_CUES, _LEAST_CUES, _PAIRS = 20_000, 1000, 5 * 10**8
 # With fewer cues for each pattern in use, a prior would only echo the last step's answers.
 _CUES_PER_PRIOR = 5
+# The share of cues from no stored pattern stays within these, so that neither outcome becomes impossible.
 _LEAST_UNSTORED, _MOST_UNSTORED = 0.005, 0.95
 # A feature is lost or gained at odds within this factor of the rate that all features share.
 _MAX_ODDS_RATIO = 20
+# In events. The classes of junk have less data than the patterns, and are held more firmly.
 _SHRINKAGE, _JUNK_SHRINKAGE = 4, 20
 # Independent errors measure 1, give or take a tenth.
 _MOST_DISPERSION = 1.5
+# Pairs on which dispersion is measured, which gives it to about a tenth.
 _N_RESIDUALS = 400
 
 
@@ -109,7 +117,7 @@ class _Step:
 
 @dataclass(frozen=True, eq=False)
 class _Em:
-    bench: Bench
+    searcher: Searcher
     cues: SparseBits
     counts: Floats
     model: Model
@@ -124,7 +132,9 @@ class _Em:
         return step
 
     def expect(self, rule: FittedLikelihood) -> _Step:
-        lists = self.bench.shortlists(rule, self.cues, min(_DEPTH, len(self.bench.store.rows)))
+        lists = self.searcher.shortlists(
+            rule, self.searcher.as_cues(self.cues), min(_DEPTH, len(self.searcher.store.rows))
+        )
         log_places, log_none = rule.calibration.log_probabilities(lists.evidence, self.cues.weights())
         is_likely = log_places > math.log(1e-3)
         shares = (np.exp(log_places) * self.counts[:, None])[is_likely]
@@ -138,10 +148,12 @@ class _Em:
         return _Step(rule, *pairs, shares, junk, float(log_cues @ self.counts))
 
     def maximise(self, step: _Step, learns_junk: bool) -> FittedLikelihood:
-        store, calibration, backgrounds = self.bench.store, step.rule.calibration, step.rule.backgrounds
+        store, calibration, backgrounds = self.searcher.store, step.rule.calibration, step.rule.backgrounds
         uses = np.bincount(step.positions, step.shares, len(store.rows)) + 0.5
         weights = step.shares / np.maximum(1, uses[step.positions] / max(5, uses.mean()))
-        rates = self._guarded(tally_pairs(store, self.cues, step.numbers, step.positions, weights))
+        rates = self._guarded(
+            count_pairs(store, self.searcher.as_cues(self.cues), step.numbers, step.positions, weights)
+        )
         if learns_junk:
             sizes, seen = step.junk.sum(axis=1), step.junk @ as_matrix(self.cues)
             means = (seen.mean(axis=1) + 0.01) / (sizes + 1)
@@ -160,23 +172,26 @@ class _Em:
             return 1.0, 1.0
         rng = np.random.default_rng(0)
         pairs = rng.choice(len(step.shares), _N_RESIDUALS, p=step.shares / step.shares.sum())
-        cues, patterns = self.cues.take(step.numbers[pairs]), self.bench.store.patterns[step.positions[pairs]]
+        cues, patterns = (
+            self.cues.take(step.numbers[pairs]),
+            self.searcher.store.patterns[step.positions[pairs]],
+        )
         return likeness(cues, patterns, step.numbers[pairs]), spread(cues, patterns, step.rule)
 
-    def _guarded(self, tally: Tally) -> Rates:
-        prevalence = self.bench.store.prevalence
+    def _guarded(self, counts: PairCounts) -> Rates:
+        prevalence = self.searcher.store.prevalence
         detailed = replace(self.model, omission_shrinkage=_SHRINKAGE, commission_shrinkage=_SHRINKAGE)
-        rates, shared = estimate(detailed, tally, prevalence), estimate(self.model, tally, prevalence)
+        rates, shared = estimate(detailed, counts, prevalence), estimate(self.model, counts, prevalence)
         commission = _near(rates.commission, shared.commission)
         omission = np.minimum(_near(rates.omission, shared.omission), 0.999 * (1 - commission))
         return Rates(omission, commission, rates.background)
 
 
-def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
-    store, n_patterns, n_cues = bench.store, len(bench.store.rows), len(cues)
+def fit_unlabelled(searcher: Searcher, cues: SparseBits) -> FittedLikelihood:
+    store, n_patterns, n_cues = searcher.store, len(searcher.store.rows), len(cues)
     cues, counts = _distinct(cues, max(_LEAST_CUES, min(_MOST_CUES, _PAIRS // n_patterns)))
     model = Model(follows_prevalence=True, blank_frequency=0.5 if store.has_frequencies else None)
-    em = _Em(bench, cues, counts, model, has_prior=False)
+    em = _Em(searcher, cues, counts, model, has_prior=False)
     starts, details = _starting_rules(em), ["rates per feature"]
     first = em.expect(starts[1])
     alike, uneven = em.dispersions(first)
@@ -192,13 +207,15 @@ def fit_unlabelled(bench: Bench, cues: SparseBits) -> FittedLikelihood:
     else:
         em = replace(em, has_prior=bool(counts.sum() >= _CUES_PER_PRIOR * min(n_patterns, _n_in_use(first))))
     simple, rich = em.run(starts[0], learns_junk=False), em.run(starts[1], learns_junk=True)
-    # Akaike's price for the rates of the junk classes.
+    # By Akaike's criterion, each rate of a junk class must raise the log likelihood by one nat.
     is_worth_it = (
         rich.log_likelihood - simple.log_likelihood
         > len(rich.junk) * len(np.unique(cues.indices)) * dispersion
     )
-    details += ["a prior"] * em.has_prior
-    details += [f"{rich.junk.sum() / counts.sum():.0%} of cues from no stored pattern"] * is_worth_it
+    if em.has_prior:
+        details.append("a prior")
+    if is_worth_it:
+        details.append(f"{rich.junk.sum() / counts.sum():.0%} of cues from no stored pattern")
     description = f"{', '.join(details)}; from {n_cues:,} {WITHOUT_LABELS}"
     return replace((rich if is_worth_it else simple).rule, description=description)
 
@@ -220,14 +237,17 @@ def _distinct(cues: SparseBits, most: int) -> tuple[SparseBits, Floats]:
 
 def _starting_rules(em: _Em) -> list[FittedLikelihood]:
     """Return a rule without junk classes and one with them. The default rule's answers serve as labels."""
-    store, weights = em.bench.store, em.cues.weights()
-    best = em.bench.top_k(Adaptive(), em.bench.as_cues(em.cues), 1).entries[:, 0]
+    store, weights = em.searcher.store, em.cues.weights()
+    first_rule = _FIRST_RULE_FOR_TABLES if store.lists_every_cell else Adaptive()
+    best = em.searcher.top_k(first_rule, em.searcher.as_cues(em.cues), 1).entries[:, 0]
     answered = np.flatnonzero(best["row"] != NO_ROW)
     if not len(answered):
         raise ValueError("no cue resembles any stored pattern, so there is no noise to fit")
     positions = np.searchsorted(store.rows, best["row"][answered])
     rates = estimate(
-        em.model, tally_pairs(store, em.cues, answered, positions, em.counts[answered]), store.prevalence
+        em.model,
+        count_pairs(store, em.searcher.as_cues(em.cues), answered, positions, em.counts[answered]),
+        store.prevalence,
     )
 
     strays = em.counts.copy()
