@@ -31,7 +31,10 @@ from .loading import load as load
 from .memory.answers import Answers as Answers
 from .memory.answers import Hits as Hits
 from .memory.answers import Recalled as Recalled
+from .memory.clusters import Clusters as Clusters
 from .memory.memory import Memory as Memory
+from .memory.streaming import Summary as Summary
+from .memory.streaming import write_answers as write_answers
 from .simulation.counts import Counts as Counts
 from .simulation.experiments import Sweep as Sweep
 from .simulation.measure import measure as measure

@@ -1,11 +1,9 @@
 """The commands `recall` and `screen`, which put cues to a memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,93 +19,18 @@ from assocmem.cli.options import (
     Typed,
     cluster_client,
     parse_rate,
-    parse_tolerance,
     with_option_groups,
 )
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
+from assocmem.cli.rules import RuleFlags
 from assocmem.core.messages import counted
-from assocmem.core.rules import RULES, Adaptive, Matcher, Rule, Tversky
+from assocmem.core.rules import Adaptive, Matcher
 
 if TYPE_CHECKING:
     from assocmem.files.reading import Batch
     from assocmem.files.writing import RowWriter
     from assocmem.memory.answers import Answers
     from assocmem.memory.streaming import Summary
-
-# The rule that each of these options belongs to, and chooses.
-_OWNERS = {
-    "tolerance": "matcher",
-    **dict.fromkeys(("alpha", "beta"), "tversky"),
-    **dict.fromkeys(("omission", "commission", "noise"), "likelihood"),
-}
-
-
-def _rule_option(help: str, metavar: str, **more: Any) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="The rule", **more)
-
-
-@dataclass(frozen=True)
-class RuleFlags:
-    """Which rule to use. An option that belongs to one rule also chooses it."""
-
-    rule: Annotated[
-        Literal["adaptive", "matcher", "hamming", "jaccard", "tversky", "likelihood"] | None,
-        _rule_option(
-            "adaptive, matcher, hamming, jaccard, tversky or likelihood.",
-            "NAME",
-            show_default="one that suits the store",
-            case_sensitive=False,
-        ),
-    ] = None
-    tolerance: Annotated[
-        str | None,
-        _rule_option("For the matcher: the extra features allowed, or `any`.", "N", show_default="0"),
-    ] = None
-    alpha: Annotated[
-        float | None, _rule_option("For tversky: the weight of a feature in the cue only.", "A")
-    ] = None
-    beta: Annotated[
-        float | None, _rule_option("For tversky: the weight of a feature in the pattern only.", "B")
-    ] = None
-    omission: Annotated[
-        str | None, _rule_option("For likelihood: how often a cue lacks a feature of its pattern.", "RATE")
-    ] = None
-    commission: Annotated[
-        str | None,
-        _rule_option("For likelihood: how often a cue has a feature that its pattern lacks.", "RATE"),
-    ] = None
-    noise: Annotated[Path | None, _rule_option("For likelihood: the noise that `fit` learnt.", "FILE")] = None
-
-    def build(self) -> Rule | None:
-        """Return the rule, or None to leave it to the memory. Refuse options that contradict each other."""
-        given = {option: owner for option, owner in _OWNERS.items() if getattr(self, option) is not None}
-        name: str | None = self.rule or next(iter(given.values()), None)
-        if name is None:
-            return None
-        for option, owner in given.items():
-            if owner != name:
-                raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
-        if name == "tversky":
-            if self.alpha is None or self.beta is None:
-                raise ValueError("tversky needs --alpha and --beta; 0.5 for both gives Dice's coefficient")
-            return Tversky(self.alpha, self.beta)
-        if self.noise is not None:
-            from assocmem.fitting.rule import FittedLikelihood
-
-            if len(given) > 1:
-                raise ValueError("--noise holds the rates, so leave out --omission and --commission")
-            return FittedLikelihood.load(self.noise)
-        if name == "likelihood":
-            from assocmem.core.likelihood import Likelihood
-
-            if self.omission is None or self.commission is None:
-                raise ValueError(
-                    "likelihood needs --omission and --commission, or --noise; the default rule needs none"
-                )
-            return Likelihood(
-                parse_rate(self.omission, "--omission"), parse_rate(self.commission, "--commission")
-            )
-        return RULES[name] if self.tolerance is None else Matcher(parse_tolerance(self.tolerance))
 
 
 @with_option_groups

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assocmem.core.messages import Word
+from assocmem.core.messages import Word, printable
 from assocmem.core.names import Feature, Id
 
 
@@ -43,6 +43,8 @@ class Explanation:
     advice: str = ""
     details: tuple[str, ...] = ()
     """Further lines, from a rule that knows more than which features are shared."""
+    next_test: Feature | None = None
+    """The unknown feature that would best tell the remaining candidates apart, if the rule can say."""
 
     def __str__(self) -> str:
         answer = "no answer" if self.id is None else f"{self.id} ({self.status})"
@@ -54,4 +56,4 @@ class Explanation:
         }
         lines = [f"{group}: {', '.join(map(str, names))}" for group, names in groups.items() if names]
         lines += filter(None, [*self.details, self.advice])
-        return "\n  ".join([f"cue {self.cue}: {answer}", *lines])
+        return "\n  ".join(map(printable, [f"cue {self.cue}: {answer}", *lines]))

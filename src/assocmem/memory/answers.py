@@ -28,6 +28,7 @@ from assocmem.memory.scorer import Scorer
 if TYPE_CHECKING:
     import pandas
     import polars
+    from scipy.sparse import csr_array
 
 _STATUSES = np.array(list(Status), object)
 _STATUS_TEXTS = np.array([status.value for status in Status], object)
@@ -71,6 +72,11 @@ class Answers:
     @property
     def rule(self) -> Rule:
         return self._scorer.rule
+
+    @property
+    def has_cue_ids(self) -> bool:
+        """Whether the cues came with ids. If not, they are numbered from 0."""
+        return self._cues.given_ids is not None
 
     @property
     def has_details(self) -> bool:
@@ -323,6 +329,27 @@ class Hits(Answers):
     def starts(self) -> Counts:
         assert self._matches.starts is not None
         return self._matches.starts
+
+    def to_sparse(self) -> csr_array[np.float64]:
+        """Return the hits as a SciPy graph.
+
+        Returns
+        -------
+        csr_array of shape (n_cues, n_patterns)
+            The score of each hit, with the patterns in order of insertion. A score of 0 is stored too.
+
+        Examples
+        --------
+        >>> am.Memory(["1110", "1111", "0001"]).neighbors(None, min_score=0.5).to_sparse().toarray()
+        array([[0.  , 0.75, 0.  ],
+               [0.75, 0.  , 0.  ],
+               [0.  , 0.  , 0.  ]])
+        """
+        from scipy.sparse import csr_array
+
+        is_hit, shape = self.is_answered, (len(self), self._scorer.contents.n_patterns)
+        starts = starts_of(is_hit.view(np.uint8))[self.starts]
+        return csr_array((self.score[is_hit], self.positions[is_hit], starts), shape=shape)
 
     def with_unanswered(self) -> Hits:
         """Give each cue without a hit one answer of the status `none`, as `recall` does.

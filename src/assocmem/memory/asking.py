@@ -56,11 +56,7 @@ class Question:
 
     def search_for(self, k: int | None) -> Hits:
         """Return each cue's `k` best patterns, or for None all that qualify."""
-        n_patterns = self.search.count_patterns(self.scorer.contents)
-        k = max(1, n_patterns if k is None else min(k, n_patterns))
-        if not self._expects_few():
-            check_hits(k * len(self.cues))
-        judge, numbers = self._judged(k, has_one_place=False)
+        judge, numbers = self._judged(self._checked(k), has_one_place=False)
         if numbers is None:
             return Hits(self.scorer, self.cues, judge.matches, judge)
         check_hits(int(judge.matches.counts[numbers].sum()))
@@ -70,6 +66,22 @@ class Question:
     def screen(self) -> Hits:
         """Return every pattern that qualifies, each as `found`."""
         return Hits(self.scorer, self.cues, self._all_hits(self.cues))
+
+    def matches(self, k: int | None) -> Matches:
+        """Return what `search_for` does, bare and unjudged."""
+        return self._passing(self.cues, self._best(self.cues, self._checked(k)))
+
+    def _checked(self, k: int | None) -> int:
+        n_patterns = self.search.count_patterns(self.scorer.contents)
+        k = max(1, n_patterns if k is None else min(k, n_patterns))
+        if not self._expects_few():
+            check_hits(k * len(self.cues))
+        return k
+
+    def _passing(self, cues: Cues, matches: Matches) -> Matches:
+        if self.min_score is None or (passes := self.scorer.scores(cues, matches) >= self.min_score).all():
+            return matches
+        return matches.where(passes)
 
     def _expects_few(self) -> bool:
         rule = self.search.rule
@@ -90,8 +102,7 @@ class Question:
             ).firsts()
         else:
             matches = self._best(cues, k)
-        if self.min_score is not None:
-            matches = matches.where(scorer.scores(cues, matches) >= self.min_score)
+        matches = self._passing(cues, matches)
         return Judge(self.backend, scorer, cues, search, matches, self.min_confidence, known), numbers
 
     def _depth(self) -> int:
@@ -188,7 +199,12 @@ def _check_score(min_score: object, rule: Rule) -> float:
 def _distinct(cues: Cues) -> tuple[Cues, NDArray[np.int32] | None]:
     """Return the cues without most repeats, and the place of each cue among those, if any were dropped."""
     bits = cues.bits
-    if not isinstance(bits, PackedBits) or len(bits.words) < _MANY_CUES or not cues.is_complete:
+    if (
+        not isinstance(bits, PackedBits)
+        or len(bits.words) < _MANY_CUES
+        or not cues.is_complete
+        or cues.log_ratios is not None
+    ):
         return cues, None
     table = np.zeros(1 << min(len(bits).bit_length() + 1, _MAX_TABLE_BITS), np.int32)
     numbers, firsts = np.empty(len(bits), np.int32), np.empty(len(bits), np.int32)

@@ -63,7 +63,7 @@ class Judge:
 
     @cached_property
     def status_codes(self) -> NDArray[np.uint8]:
-        codes = np.where(self._find_trusted(), np.uint8(FOUND), np.uint8(WEAK))
+        codes = np.where(self.find_trusted(), np.uint8(FOUND), np.uint8(WEAK))
         codes[self.is_tied] = TIED
         codes[self.matches.rows == NO_ROW] = NONE
         return codes
@@ -89,7 +89,8 @@ class Judge:
     def _n_patterns(self) -> int:
         return self.search.count_patterns(self.scorer.contents)
 
-    def _find_trusted(self) -> NDArray[np.bool]:
+    def find_trusted(self) -> NDArray[np.bool]:
+        """Say for each place whether its confidence reaches the bar, by the shortest scan that settles it."""
         if (
             self.reports_confidence
             or self.known_probabilities is not None

@@ -1,15 +1,17 @@
 """The queries of a binary memory, written once for every back end."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from assocmem.core.checks import MAX_WEIGHT, check_count
 from assocmem.core.names import Feature, Id, IdArray, as_ids
-from assocmem.core.rules import Cost, Rule
+from assocmem.core.rules import Cost, Jaccard, Rule
 from assocmem.inputs.cues import CuesLike
 from assocmem.memory.answers import Hits, Recalled
 from assocmem.memory.asking import Question, aligned_cues, ask
 from assocmem.memory.backend import Backend, Counts
+from assocmem.memory.clusters import Clusters, Method, find_clusters
+from assocmem.memory.neighbors import SelfSearch
 from assocmem.memory.segments import Contents
 
 
@@ -40,6 +42,9 @@ _SUBSETS = _Screen(
 _WITHIN = _Screen(
     Cost(), "No pattern is that near; try a larger radius, or a search with Hamming for the nearest"
 )
+_JACCARD = Jaccard()
+# The Tanimoto score from which chemists usually call two molecules similar.
+_USUAL_SIMILARITY = 0.7
 
 
 class Searchable:
@@ -224,6 +229,99 @@ class Searchable:
         distance = min(check_count("radius", radius), 2 * MAX_WEIGHT)
         return self._ask(cues, _WITHIN, among, n_threads, -distance).screen()
 
+    def neighbors(
+        self,
+        k: int | None = 10,
+        *,
+        rule: Rule = _JACCARD,
+        min_score: float | None = None,
+        among: Iterable[Id] | None = None,
+        of: Iterable[Id] | None = None,
+        n_threads: int | None = None,
+    ) -> Hits:
+        """Return each stored pattern's best others.
+
+        Parameters
+        ----------
+        k : int or None
+            None gives every other pattern that reaches `min_score`.
+        rule, min_score, among, n_threads
+            As for `recall`. The pattern itself is the cue.
+        of : ids, optional
+            Give only the neighbours of these patterns.
+
+        Returns
+        -------
+        Hits
+            `hits[i]` has the neighbours of the ith pattern, in order of insertion. Each is `found` or `tied`.
+            `hits.to_sparse()` is the graph.
+
+        Examples
+        --------
+        >>> hits = am.Memory({"a": "11100", "b": "11110", "c": "00011"}).neighbors(1)
+        >>> hits.ids.tolist(), hits.score.tolist()
+        (['b', 'a', 'b'], [0.75, 0.75, 0.2])
+        """
+        if k is not None:
+            check_count("k", k, least=1)
+        search = self._against_itself(rule, min_score, among, n_threads)
+        return search.hits(
+            search.contents.kept_rows() if of is None else _rows_of(search.contents, of, "of"), k
+        )
+
+    def clusters(
+        self,
+        min_score: float | None = None,
+        *,
+        method: Method = "butina",
+        rule: Rule = _JACCARD,
+        among: Iterable[Id] | None = None,
+        n_threads: int | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> Clusters:
+        """Group the stored patterns, in memory that follows their number and not that of the pairs.
+
+        Parameters
+        ----------
+        min_score : float
+            Patterns with this score or more are neighbours. For Jaccard and Tversky the default is 0.7.
+        method : {"butina", "connected"}
+            By Butina's method, the pattern with the most neighbours becomes a centre and takes them all, then
+            the next that is still free takes its free ones, and so on. Of equals the last stored goes first,
+            as in RDKit. "connected" joins chains of neighbours, and numbers the largest cluster first.
+        rule, n_threads
+            As for `recall`.
+        among : ids, optional
+            Cluster only these patterns.
+        progress : callable, optional
+            Takes the number of patterns whose neighbours were just counted.
+
+        Returns
+        -------
+        Clusters
+
+        Examples
+        --------
+        >>> memory = am.Memory({"a": "11100", "b": "11110", "c": "01110", "d": "00001"})
+        >>> memory.clusters(0.7).labels.tolist()
+        [0, 0, 0, 1]
+        """
+        if min_score is None and isinstance(rule, Rule) and rule.score_range != Jaccard.score_range:
+            raise ValueError(
+                f"{type(rule).__name__} needs a min_score, which says when two patterns are neighbours"
+            )
+        least = _USUAL_SIMILARITY if min_score is None else min_score
+        return find_clusters(self._against_itself(rule, least, among, n_threads), method, progress)
+
+    def _against_itself(
+        self, rule: Rule, min_score: float | None, among: Iterable[Id] | None, n_threads: int | None
+    ) -> SelfSearch:
+        contents = self.contents
+        if n_threads is not None:
+            check_count("n_threads", n_threads, least=1)
+        rows = None if among is None else _rows_of(contents, among, "among")
+        return SelfSearch(self.backend, contents, rule, min_score, rows, n_threads)
+
     def _ask(
         self,
         cues: CuesLike,
@@ -243,18 +341,18 @@ class Searchable:
             rule,
             min_score=min_score,
             min_confidence=min_confidence,
-            among=None if among is None else rows_among(contents, among),
+            among=None if among is None else _rows_of(contents, among, "among"),
             n_threads=n_threads,
         )
 
 
-def rows_among(contents: Contents, among: Iterable[Id]) -> Counts:
-    """Return the rows of the ids in `among`, rising. An id that is not stored is an error."""
-    ids = as_ids(among)
+def _rows_of(contents: Contents, given: Iterable[Id], argument: str) -> Counts:
+    """Return the rows of some ids, rising. An id that is not stored is an error."""
+    ids = as_ids(given)
     rows = contents.rows_with(ids)
     if len(rows) < len(ids):
-        stored = set(contents.ids_at(rows).tolist())
-        if absent := [name for name in ids.tolist() if name not in stored]:
+        stored = set(map(str, contents.ids_at(rows).tolist()))
+        if absent := [name for name in ids.tolist() if str(name) not in stored]:
             others = f", nor are {len(absent) - 1:,} more" if len(absent) > 1 else ""
-            raise ValueError(f"the id {absent[0]!r} in `among` is not in this memory{others}")
+            raise ValueError(f"the id {absent[0]!r} in `{argument}` is not in this memory{others}")
     return rows

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 from assocmem.core.messages import counted, tallied
 from assocmem.core.results import Status
 from assocmem.core.rules import Rule
-from assocmem.files.writing import RowWriter
-from assocmem.inputs.cues import CuesLike
+from assocmem.files.reading import Batch
+from assocmem.files.source import FilePath
+from assocmem.files.writing import RowWriter, atomic_output, row_writer
+from assocmem.inputs.cues import CuesLike, as_cues
 from assocmem.kernels.scan_layout import MAX_CUES
 from assocmem.memory.answers import Answers, Hits
 
@@ -40,6 +42,11 @@ class Summary:
     expected_wrong : float or None
         How many of the `found` answers to expect to be wrong, where confidence was reported.
     rule : Rule or None
+
+    Examples
+    --------
+    >>> print(am.write_answers("best.csv", am.Memory(["1100", "0011"]).recall, ["1100", "0000"]))
+    2 cues: 1 found, 1 none
     """
 
     statuses: Counter[str] = field(default_factory=Counter)
@@ -73,6 +80,62 @@ class Summary:
             self.n_right_anywhere += sum(is_right)
 
 
+def write_answers(
+    path: FilePath,
+    query: Callable[..., Answers],
+    cues: CuesLike | Iterator[CuesLike],
+    *,
+    explain: bool = False,
+    lists_unanswered: bool = False,
+    progress: Progress | None = None,
+) -> Summary:
+    """Answer any number of cues, and write the answers to a file, in bounded memory.
+
+    Parameters
+    ----------
+    path : str or Path
+        A .csv, .tsv or .jsonl file, perhaps with .gz. It appears whole or not at all.
+    query : callable
+        Takes some of the cues and returns their answers, as `memory.recall` does.
+    cues : several cues, or an iterator of batches of them
+        Anything that `query` takes slices of, so for `memory.neighbors` it can be `memory.ids`.
+    explain : bool
+        Add the names of the matched, missing and extra features.
+    lists_unanswered : bool
+        Give a cue without a hit one row of the status `none`.
+    progress : callable, optional
+        Takes the number of cues that were just answered.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> memory = am.Memory(am.read("examples/dishes.csv"))
+    >>> pairs = lambda ids: memory.neighbors(None, min_score=0.3, of=ids)
+    >>> am.write_answers("pairs.csv", pairs, memory.ids).n_hits > 0
+    True
+    """
+    batches = cues if isinstance(cues, Iterator) else [cues]
+    with atomic_output(path) as stream:
+        return stream_answers(
+            query,
+            map(_with_labels, batches),
+            row_writer(stream, path),
+            explain=explain,
+            lists_unanswered=lists_unanswered,
+            progress=progress,
+        )
+
+
+def _with_labels(batch: Any) -> tuple[CuesLike, Labels]:
+    if isinstance(batch, Batch):
+        return batch.patterns, batch.labels
+    # A dict cannot be sliced, and a slice of a set or of a bit string would be a part of one cue.
+    return as_cues(batch) if isinstance(batch, Mapping | Set | str) else batch, None
+
+
 def stream_answers(
     query: Callable[[Any], Answers],
     batches: Iterable[tuple[CuesLike, Labels]],
@@ -90,6 +153,8 @@ def stream_answers(
             answers = answers.with_unanswered()
         columns: dict[str, Any] = dict(answers.to_columns())
         score = columns.pop("score")
+        if not answers.has_cue_ids:
+            columns["cue"] += summary.statuses.total()
         if labels is not None:
             columns["label"] = np.array(labels, object)[answers.cue_numbers]
         summary._add(answers, labels, columns)
