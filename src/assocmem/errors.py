@@ -10,7 +10,7 @@ class DamagedStoreError(ValueError):
 
 
 class StaleMemoryError(ValueError):
-    """Saving a memory would undo what another writer has committed since it was loaded."""
+    """Saving a memory would undo changes to the saved one that it does not know of."""
 
 
 def missing_extra(extra: str, purpose: str) -> ImportError:

@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from stores import files_of, flip_bit, held, leftovers, random_bits
 
 import assocmem as am
 from assocmem.core import bits as core_bits
+from assocmem.core.names import IdColumn
 from assocmem.memory import segments
+from assocmem.memory.blocks import Block
 
 SIGNS = "id,feature,frequency\nflu,fever,0.9\nflu,cough,0.5\n007,rash,\n7,cough,1\n"
 
@@ -37,18 +40,17 @@ def refusal(outcome):
 def test_a_memory_is_built_changed_described_and_exported(cli, path):
     path.with_name("more.csv").write_text("id,features\ngout,swelling;FEVER\n")
     added = cli("add", "m.amem", "more.csv").err
-    assert 'took "FEVER" for the stored "fever"' in added
-    assert 'added 1 pattern and 1 new feature ("swelling")' in added
+    assert 'added 1 pattern and 2 new features ("swelling", "FEVER")' in added
     assert "removed 1 pattern; it now holds 3 patterns" in cli("remove", "m.amem", "7").err
     expected = [
         ("flu", {"fever": 0.9, "cough": 0.5}),
         ("007", {"rash": None}),
-        ("gout", {"fever": None, "swelling": None}),
+        ("gout", {"FEVER": None, "swelling": None}),
     ]
     assert held(am.load(path)) == expected
 
     facts = dict(csv.reader(cli("info", "m.amem").out.splitlines()))
-    assert (facts["patterns"], facts["features"], facts["frequencies"]) == ("3", "4", "yes")
+    assert (facts["patterns"], facts["features"], facts["frequencies"]) == ("3", "5", "yes")
     assert int(facts["bytes"]) == sum(map(len, files_of(path).values()))
     for name in "out.csv", "out.jsonl.gz", "out.npz":
         assert cli("export", "m.amem", "-o", name).status == 0
@@ -102,8 +104,18 @@ def test_typed_ids_find_the_numbers_of_a_store(cli, tmp_path):
     assert cli("add", "m.amem", "twin.csv").status == 0
     with am.edit("m.amem") as memory:
         assert memory.ids.tolist() == [9, 7]
-        memory.add({"7": {"a"}})
+        with pytest.raises(ValueError, match="id 7 is already"):
+            memory.add({"7": {"a"}})
+
+
+def test_a_memory_of_format_1_may_hold_both_a_number_and_its_spelling(cli):
+    contents = am.Memory(np.eye(3, dtype=bool)).contents
+    block = Block(contents.segments[0].block.bits, IdColumn(np.array([7, "7", "x"], object)))
+    am.Memory.from_contents(replace(contents, segments=(segments.Segment(block),))).save("m.amem")
     assert "as a number and as text" in refusal(cli("remove", "m.amem", "7"))
+    with am.edit("m.amem") as memory:
+        memory.remove("7")
+    assert am.load("m.amem").ids.tolist() == [7, "x"]
 
 
 def test_a_build_that_fails_keeps_what_was_there(cli, path):
@@ -111,14 +123,18 @@ def test_a_build_that_fails_keeps_what_was_there(cli, path):
     path.with_name("bad.csv").write_text("id,a,b\nx,1,0\ny,1,0\nz,0,2\n")
     path.with_name("empty.fps").write_text("#FPS1\n#num_bits=8\n")
     for target in "m.amem", "new.amem":
-        assert "bad.csv, line 4" in refusal(cli("build", "bad.csv", "-o", target))
-        assert "empty.fps" in refusal(cli("build", "empty.fps", "-o", target))
+        assert "bad.csv, line 4" in refusal(cli("build", "bad.csv", "-o", target, "--overwrite"))
+        assert "empty.fps" in refusal(cli("build", "empty.fps", "-o", target, "--overwrite"))
     for target in "signs.csv", ".":
         assert "not a saved memory" in refusal(cli("build", "signs.csv", "-o", target))
+    assert "--overwrite replaces it" in refusal(cli("build", "signs.csv", "-o", "m.amem"))
     assert "would change the input" in refusal(cli("export", "m.amem", "-o", "m.amem/out.csv"))
     assert files_of(path) == before
     assert {file.name for file in path.parent.iterdir()} == {"m.amem", "signs.csv", "bad.csv", "empty.fps"}
-    assert "in place of the memory that was there" in cli("build", "signs.csv", "-o", "m.amem").err
+    assert (
+        "in place of the memory that was there"
+        in cli("build", "signs.csv", "-o", "m.amem", "--overwrite").err
+    )
 
 
 def test_every_command_refuses_a_damaged_store(cli, path):
@@ -158,7 +174,7 @@ def test_a_build_holds_only_a_few_batches_in_memory(cli, tmp_path, monkeypatch):
         lines = (f"{row.tobytes().hex()}\tm{n}\n" for n, row in enumerate(rows[:n_rows]))
         (tmp_path / "big.fps").write_text("#FPS1\n#num_bits=512\n" + "".join(lines))
         tracemalloc.start()
-        assert cli("build", "big.fps", "-o", "m.amem").status == 0
+        assert cli("build", "big.fps", "-o", "m.amem", "--overwrite").status == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < rows[20_000:].nbytes / 2

@@ -27,7 +27,7 @@ STEPS = {"save": 600, "add": 1, "merge": 600}
 def grow(path, operation, n_patterns):
     """Commit a memory that holds the first `n_patterns` of BITS."""
     if operation == "save":
-        am.Memory(BITS[:n_patterns]).save(path)
+        am.Memory(BITS[:n_patterns]).save(path, overwrite=True)
         return
     with am.edit(path) as memory:
         memory.add(BITS[len(memory) : n_patterns])

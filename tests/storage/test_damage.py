@@ -1,5 +1,6 @@
 """No damaged store gives an answer."""
 
+import copy
 import os
 import random
 import shutil
@@ -9,6 +10,7 @@ import pytest
 from stores import files_of, flip_bit, leftovers, random_bits, read_manifest
 
 import assocmem as am
+from assocmem.loading import editing
 from assocmem.memory import format
 from assocmem.storage import bundle
 from assocmem.storage.snapshot import open_snapshot
@@ -24,8 +26,14 @@ def path(request, tmp_path, monkeypatch):
     memory = am.Memory(random_bits(1500, 70), features=[f"f{n}" for n in range(70)])
     names = [f"g{n}" for n in range(600)]
     memory.add(am.Patterns.from_pairs([f"p{n // 2}" for n in range(600)], names, frequencies=[0.5] * 600))
-    memory.remove(3)
     memory.save(tmp_path / "m.amem")
+    # Earlier releases only listed the rows that were removed.
+    with editing(tmp_path / "m.amem") as (writer, snapshot):
+        settings = copy.deepcopy(snapshot.manifest.settings)
+        removed = settings["segments"][0]["removed"] = writer.put(
+            "removed", {"rows": np.array([3], np.int32)}
+        )
+        writer.commit("Memory", settings, [*map(writer.keep, snapshot.bundles.values()), removed])
     return tmp_path / "m.amem"
 
 

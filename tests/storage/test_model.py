@@ -6,7 +6,7 @@ import pytest
 from stores import held, leftovers
 
 import assocmem as am
-from assocmem.memory import format, segments
+from assocmem.memory import blocks, format, segments
 from assocmem.storage import bundle
 
 ODD_IDS = [
@@ -29,7 +29,7 @@ ODD_IDS = [
 
 class Model:
     def __init__(self, seed):
-        self.rng, self.rows, self.next_id, self.features = random.Random(seed), {}, 0, set()
+        self.rng, self.rows, self.next_id = random.Random(seed), {}, 0
 
     def change(self, memory):
         if self.rows and self.rng.random() < 0.35:
@@ -40,7 +40,10 @@ class Model:
         rng, n_features = self.rng, self.rng.choice([5, 70, 3000])
         sets = [{f"f{rng.randrange(n_features)}" for _ in range(3)} for _ in range(rng.choice([1, 3, 40]))]
         pool = rng.choice([None, range(10**6), [*ODD_IDS, *range(200), *map(str, range(10, 200))]])
-        free = pool and [id for id in rng.sample(pool, 400) if id not in self.rows]
+        taken = set(map(str, self.rows))
+        free = pool and list({str(id): id for id in rng.sample(pool, 400) if str(id) not in taken}.values())
+        if not free and taken & {str(self.next_id + n) for n in range(len(sets))}:
+            self.next_id = max(int(id) for id in taken if id.isdecimal()) + 1
         ids = free[: len(sets)] if free else range(self.next_id, self.next_id + len(sets))
         has_frequencies = free and rng.random() < 0.3
         rows = {
@@ -54,13 +57,14 @@ class Model:
         else:
             memory.add(sets, ids=ids if free else None)
         self.rows |= rows
-        self.features.update(*sets)
         self.next_id = max([self.next_id, *(id + 1 for id in ids if isinstance(id, int))])
 
     def check(self, memory):
         assert held(memory) == list(self.rows.items())
-        assert set(memory.features) == self.features
-        assert [id in memory for id in [*ODD_IDS, 7]] == [id in self.rows for id in [*ODD_IDS, 7]]
+        assert set(memory.features) == set().union(*self.rows.values())
+        assert [id in memory for id in [*ODD_IDS, 7]] == [
+            str(id) in map(str, self.rows) for id in [*ODD_IDS, 7]
+        ]
         cue = {f"f{self.rng.randrange(70)}" for _ in range(3)}
         nearest = sorted(self.rows, key=lambda id: len(cue ^ self.rows[id].keys()))
         assert memory.search([cue], 5, rule=am.Hamming()).ids.tolist() == nearest[:5]
@@ -74,7 +78,7 @@ class Model:
 @pytest.mark.parametrize("seed", range(12))
 def test_a_store_matches_a_dictionary(tmp_path, monkeypatch, seed):
     if seed % 3:  # the paths that large stores take
-        monkeypatch.setattr(segments, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(blocks, "SMALL_ROWS", 0)
         monkeypatch.setattr(segments, "MAX_MERGED_ROWS", 60)
         monkeypatch.setattr(format, "MIN_INDEXED_BYTES", 300)
         monkeypatch.setattr(format, "_NAME_BITS", 2)

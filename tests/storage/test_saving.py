@@ -58,7 +58,7 @@ def test_a_change_writes_in_proportion_to_itself(tmp_path):
     memory.add({"saved": {"f1"}})
     assert bytes_written(tmp_path, lambda: memory.save(tmp_path)) < 5000
     assert bytes_written(tmp_path, lambda: edit(lambda each: each.add({"added": {"f2"}}))) < 5000
-    assert bytes_written(tmp_path, lambda: edit(lambda each: each.remove("p7"))) < 5000
+    assert bytes_written(tmp_path, lambda: edit(lambda each: each.remove("saved"))) < 5000
     assert bytes_written(tmp_path, lambda: edit(lambda each: each.add({"novel": {"new"}}))) < 20_000
     assert bytes_written(tmp_path, lambda: edit(len)) == 0
     assert am.load(tmp_path).recall({"new"}).ids.tolist() == ["novel"]

@@ -42,6 +42,9 @@ def export(
     By default a table takes the layout that loses nothing: long for frequencies and for sets, and wide
     for features that have an order. The file appears whole or not at all, and never replaces an input.
     """
+    if str(path) == "-":
+        print_table(batches, layout=layout)
+        return
     kind = ending(path)
     if kind not in (".csv", ".tsv", ".jsonl", ".ndjson", ".fps", ".npz"):
         raise ValueError(f"{path}: the name must end in .csv, .tsv, .jsonl, .fps or .npz")

@@ -21,11 +21,13 @@ from assocmem.core.names import Feature, Id, IdArray, IdColumn, Vocabulary, as_b
 from assocmem.core.schema import Schema, schema_class
 from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.kernels.scan_layout import INDEX_VERSION, TILE_SIZE, Index, slabs_shape
-from assocmem.memory.segments import Block, Contents, Segment
+from assocmem.memory.blocks import Block, RenumberedBlock
+from assocmem.memory.segments import Contents, Segment
 from assocmem.storage.bundle import Arrays, Bundle, damaged
 from assocmem.storage.snapshot import MANIFEST, Snapshot
 from assocmem.storage.transaction import Transaction
 
+# In a shape, stands for a length of any size.
 ANY = -1
 
 KIND = "Memory"
@@ -36,6 +38,8 @@ _VERSION_WITH_SCHEMA = 2
 MIN_INDEXED_BYTES = 2**16
 # A new feature rewrites fewer names than 2 to this power, except when their number reaches a multiple of it.
 _NAME_BITS = 10
+# Up to this many names, decoding each is faster than gathering them first.
+_FEW_NAMES = 64
 
 
 def encode_names(names: Sequence[Id]) -> dict[str, NDArray[Any]]:
@@ -52,9 +56,19 @@ def encode_names(names: Sequence[Id]) -> dict[str, NDArray[Any]]:
 
 def decode_names(arrays: Arrays, rows: Rows = slice(None)) -> list[Id]:
     """Undo `encode_names` for some rows."""
-    text, starts = arrays["text"].data, arrays["starts"]
-    spans = zip(starts[:-1][rows].tolist(), starts[1:][rows].tolist(), strict=True)
-    names: list[Id] = [str(text[start:stop], "utf-8", "surrogatepass") for start, stop in spans]
+    text, starts, stops = arrays["text"], arrays["starts"][:-1][rows], arrays["starts"][1:][rows]
+    names: list[Id] = []
+    if len(starts) > _FEW_NAMES and len(text):
+        # The names are gathered with a NUL after each, to be decoded and split in one call.
+        bounds = starts_of(stops - starts + 1)
+        gathered = text.take(
+            np.repeat(starts - bounds[:-1], np.diff(bounds)) + np.arange(bounds[-1]), mode="clip"
+        )
+        gathered[bounds[1:] - 1] = 0
+        names += str(gathered[:-1].data, "utf-8", "surrogatepass").split("\0")
+    if len(names) != len(starts):  # they are few, or one holds a NUL
+        spans, data = zip(starts.tolist(), stops.tolist(), strict=True), text.data
+        names = [str(data[start:stop], "utf-8", "surrogatepass") for start, stop in spans]
     if "is_number" in arrays:
         for row in np.flatnonzero(arrays["is_number"][rows]).tolist():
             names[row] = int(names[row])
@@ -157,6 +171,7 @@ class SavedBlock(Block):
     def __init__(self, bundles: dict[str, Bundle], n_rows: int, n_features: int) -> None:
         self.bundles, self.n_rows, self.n_features = bundles, n_rows, n_features
         self.n_bytes = bundles["patterns"].part.size
+        self.has_frequencies = "frequencies" in bundles["patterns"].part.arrays
 
     @cached_property
     def bits(self) -> Bits:  # type: ignore[override]
@@ -165,7 +180,7 @@ class SavedBlock(Block):
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64] | None:  # type: ignore[override]
-        if "frequencies" not in self.bundles["patterns"].part.arrays:
+        if not self.has_frequencies:
             return None
         with _reading(self.bundles["patterns"]) as arrays:
             return checked(arrays, "frequencies", np.float64, int(self.bits.weights().sum()))
@@ -187,7 +202,9 @@ class SavedBlock(Block):
 
     def check(self) -> None:
         """Check now all that would be checked on first use."""
-        _ = self.bits, self.frequencies, self.ids, "index" in self.bundles and self.index
+        _ = self.bits, self.frequencies, self.ids
+        if "index" in self.bundles:
+            _ = self.index
 
 
 def read_contents(snapshot: Snapshot) -> Contents:
@@ -200,7 +217,8 @@ def read_contents(snapshot: Snapshot) -> Contents:
         vocabulary = _read_vocabulary(snapshot)
         segments = tuple(_read_segment(snapshot, entry, len(vocabulary)) for entry in settings["segments"])
         next_id = check_count("next_id", settings["next_id"])
-        contents = Contents(segments, vocabulary, next_id, _read_schema(snapshot))
+        n_undeclared = check_count("n_undeclared", settings.get("n_undeclared", 0), most=len(vocabulary))
+        contents = Contents(segments, vocabulary, next_id, _read_schema(snapshot), n_undeclared)
         check_count("the number of rows", contents.first_rows[-1], most=MAX_PATTERNS)
     return contents
 
@@ -226,7 +244,7 @@ def _read_vocabulary(snapshot: Snapshot) -> Vocabulary:
     settings = snapshot.manifest.settings
     n_features = check_count("n_features", settings["n_features"], most=MAX_FEATURES)
     if settings["names"] is None:
-        return Vocabulary(range(n_features))
+        return Vocabulary(range(n_features), fingerprint_type=settings.get("fingerprint_type"))
     names: list[Feature] = []
     for file in settings["names"]:
         with _reading(snapshot.bundles[file]) as arrays:
@@ -253,8 +271,9 @@ def _read_schema(snapshot: Snapshot) -> Schema | None:
 
 def _read_segment(snapshot: Snapshot, entry: dict[str, Any], n_features: int) -> Segment:
     has_index = snapshot.manifest.settings["index_version"] == INDEX_VERSION and "index" in entry
+    roles = ("patterns", "ids", "index") if has_index else ("patterns", "ids")
     block = SavedBlock(
-        {role: snapshot.bundles[entry[role]] for role in ("patterns", "ids", *["index"] * has_index)},
+        {role: snapshot.bundles[entry[role]] for role in roles},
         check_count("n_rows", entry["n_rows"], least=1, most=MAX_PATTERNS),
         check_count("n_features", entry["n_features"], most=n_features),
     )
@@ -281,7 +300,14 @@ def _blaming(damage: Callable[[str], DamagedStoreError]) -> Iterator[None]:
 
 
 def commit_contents(writer: Transaction, contents: Contents, memory: object = None) -> None:
-    """Make `contents` the saved state. `memory`, whose contents they are, must not be out of date."""
+    """Make `contents` the saved state. `memory`, whose contents they are, must not be out of date.
+
+    Nothing of a removed pattern is written, so a segment that has lost one is written anew.
+    """
+    if (
+        contents.n_patterns < contents.first_rows[-1]
+    ):  # those that an earlier release removed left their names
+        contents = contents.without_unused_features()
     vocabulary = contents.vocabulary
     names = [writer.put("names", arrays) for arrays in _name_runs(vocabulary)]
     segment_files = [_put_segment(writer, segment) for segment in contents.segments]
@@ -292,10 +318,14 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
         "next_id": contents.next_id,
         "index_version": INDEX_VERSION,
         "segments": [
-            {"n_rows": segment.n_rows, "n_features": segment.block.n_features, **files}
+            {"n_rows": segment.n_patterns, "n_features": segment.block.n_features, **files}
             for segment, files in zip(contents.segments, segment_files, strict=True)
         ],
     }
+    if contents.n_undeclared:
+        settings["n_undeclared"] = contents.n_undeclared
+    if vocabulary.fingerprint_type is not None:
+        settings["fingerprint_type"] = vocabulary.fingerprint_type
     parts = [*names, *(file for files in segment_files for file in files.values())]
     if contents.schema is None:
         writer.commit(KIND, settings, parts, memory)
@@ -310,9 +340,9 @@ def spill(writer: Transaction, contents: Contents) -> Contents:
     segments = list(contents.segments)
     for number, segment in enumerate(segments[: contents.n_settled]):
         block = segment.block
-        if not isinstance(block, SavedBlock):
+        if type(block) is Block:
             bundles = {role: writer.open(file) for role, file in _put_block(writer, block).items()}
-            segments[number] = replace(segment, block=SavedBlock(bundles, block.n_rows, block.n_features))
+            segments[number] = Segment(SavedBlock(bundles, block.n_rows, block.n_features), segment.removed)
     return replace(contents, segments=tuple(segments))
 
 
@@ -336,10 +366,9 @@ def _put_schema(writer: Transaction, schema: Schema) -> dict[str, str]:
 
 
 def _put_segment(writer: Transaction, segment: Segment) -> dict[str, str]:
-    files = _put_block(writer, segment.block)
-    if segment.n_patterns < segment.n_rows:
-        files["removed"] = writer.put("removed", {"rows": np.flatnonzero(segment.removed).astype(np.int32)})
-    return files
+    if segment.n_patterns < segment.n_rows or isinstance(segment.block, RenumberedBlock):
+        segment = Segment.from_segments([segment], segment.block.n_features)
+    return _put_block(writer, segment.block)
 
 
 def _put_block(writer: Transaction, block: Block) -> dict[str, str]:

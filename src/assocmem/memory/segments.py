@@ -4,82 +4,45 @@ A change makes new contents, so readers need no lock.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.align import align
-from assocmem.core.bits import Bits, concatenate_bits, entries_of, frozen, starts_of
+from assocmem.core.bits import Bits, concatenate_bits, frozen
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS
-from assocmem.core.names import IdArray, IdColumn, Vocabulary, as_ids, first_repeat
+from assocmem.core.names import Id, IdArray, IdColumn, Vocabulary, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.core.schema import Schema
-from assocmem.kernels.scan_layout import TILE_SIZE, Index
-from assocmem.memory.index import build_index
+from assocmem.memory.blocks import Block as Block
+from assocmem.memory.blocks import RenumberedBlock, count_features, is_small
+from assocmem.memory.id_lookup import WantedId, WantedIds, spelled_number
 
 _NONE_REMOVED = frozen(np.zeros(0, np.bool))
 
 # Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
 MAX_MERGED_ROWS = 2**20
 MAX_MERGED_BYTES = 2**27
-# Below both of these, segments merge whatever their sizes: a scan pays for each, however small.
-_SMALL_ROWS, _SMALL_BYTES = 2 * TILE_SIZE, 2**15
+# Up to this many ids, looking for each is faster than one pass for all.
+_FEW_IDS = 8
 
 Rows = NDArray[np.int64]
 
 
-class Block:
-    """Patterns in order of insertion, with their index, which is built when it is first needed.
-
-    Its bits may be narrower than the memory: features that came later are absent here.
-    """
-
-    built_index: Index | None = None
-
-    def __init__(self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None = None) -> None:
-        self.bits, self.ids, self.frequencies = bits, ids, frequencies
-        self.n_rows, self.n_features, self.n_bytes = len(bits), bits.n_features, bits.n_bytes
-
-    @property
-    def index(self) -> Index:
-        if self.built_index is None:
-            self.built_index = self.make_index()
-        return self.built_index
-
-    def make_index(self) -> Index:
-        return build_index(self.bits)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Unpickled arrays are writable and unaligned, so the index is built again.
-        return Block, (self.bits, self.ids, self.frequencies)
-
-    def frequencies_at(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Return one frequency for each 1 of these rows, NaN where there is none."""
-        if self.frequencies is None:
-            return np.full(self.bits.weights(rows).sum(), np.nan)
-        return self.frequencies[entries_of(self._first_ones, rows)[1]]
-
-    @cached_property
-    def _first_ones(self) -> NDArray[np.int64]:
-        return starts_of(self.bits.weights())
-
-
-@dataclass(frozen=True, eq=False)
 class Segment:
     """A block, and a flag for each of its rows that was removed (or no flags). Rows keep their numbers."""
 
-    block: Block
-    removed: NDArray[np.bool] = field(default_factory=lambda: _NONE_REMOVED)
-    n_rows: int = field(init=False)
-    n_patterns: int = field(init=False)
+    _feature_counts: NDArray[np.int64] | None = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "n_rows", self.block.n_rows)
-        object.__setattr__(self, "n_patterns", self.n_rows - int(np.count_nonzero(frozen(self.removed))))
+    def __init__(self, block: Block, removed: NDArray[np.bool] = _NONE_REMOVED) -> None:
+        self.block, self.removed = block, removed
+        self.n_rows = self.n_patterns = block.n_rows
+        if len(removed):
+            self.n_patterns -= int(np.count_nonzero(frozen(removed)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Segment, (self.block, self.removed)
@@ -88,24 +51,50 @@ class Segment:
     def from_segments(cls, segments: Sequence["Segment"], n_features: int) -> Self:
         """Merge segments, and leave out the rows that were removed."""
         kept = [(segment.block, segment.kept_rows()) for segment in segments]
-        bits = concatenate_bits([block.bits.take(rows) for block, rows in kept], n_features)
+        bits = concatenate_bits([block.take(rows) for block, rows in kept], n_features)
         ids = IdColumn(np.concatenate([block.ids.take(rows) for block, rows in kept]))
-        if all(block.frequencies is None for block, _ in kept):
+        if not any(block.has_frequencies for block, _ in kept):
             return cls(Block(bits, ids))
         return cls(Block(bits, ids, np.concatenate([block.frequencies_at(rows) for block, rows in kept])))
 
-    def kept_rows(self) -> NDArray[np.int64]:
+    @property
+    def feature_counts(self) -> NDArray[np.int64]:
+        """How many of the stored patterns have each feature of the block."""
+        if self._feature_counts is None:
+            counts = count_features(self.block.bits)
+            self._feature_counts = counts - count_features(self.block.take(np.flatnonzero(self.removed)))
+        return self._feature_counts
+
+    def kept_rows(self) -> Rows:
         return np.flatnonzero(~self.removed) if len(self.removed) else np.arange(self.n_rows)
 
-    def rows_with(self, ids: IdColumn) -> NDArray[np.int64]:
-        """Return the rows that hold any of `ids` and were not removed."""
-        rows = self.block.ids.rows_with(ids)
+    def rows_of(self, wanted: WantedId) -> list[int]:
+        """Return the rows that hold an id and were not removed."""
+        rows = self.block.lookup.rows_of(wanted)
+        return [row for row in rows if not self.removed[row]] if rows and len(self.removed) else rows
+
+    def rows_with(self, wanted: WantedIds) -> Rows:
+        """Return the rows that hold any of these ids and were not removed."""
+        rows = self.block.lookup.rows_with(wanted)
         return rows[~self.removed[rows]] if len(self.removed) else rows
 
-    def without(self, rows: NDArray[np.integer[Any]]) -> Self:
+    def without(self, rows: NDArray[np.integer[Any]]) -> "Segment":
+        """Remove distinct rows that are still stored."""
         removed = self.removed.copy() if len(self.removed) else np.zeros(self.n_rows, np.bool)
         removed[rows] = True
-        return replace(self, removed=removed)
+        segment = Segment(self.block, removed)
+        if self._feature_counts is not None:
+            segment._feature_counts = self._feature_counts - count_features(self.block.take(rows))
+        return segment
+
+    def with_features(self, is_kept: NDArray[np.bool]) -> "Segment":
+        """Drop some of the memory's features, which no stored pattern has."""
+        is_kept = is_kept[: self.block.n_features]
+        if is_kept.all():
+            return self
+        segment = Segment(RenumberedBlock(self.block, is_kept), self.removed)
+        segment._feature_counts = self.feature_counts[is_kept]
+        return segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +106,8 @@ class Contents:
     next_id: int = 0
     """The first default id: above every number that has been an id, so that none is ever used twice."""
     schema: Schema | None = None
+    n_undeclared: int = 0
+    """How many features, at the end of a vocabulary with a column order, came with sets of names."""
 
     @cached_property
     def first_rows(self) -> tuple[int, ...]:
@@ -158,16 +149,20 @@ class Contents:
         )
         return part, lambda rows: rows + shifts[np.searchsorted(part.first_rows, rows, side="right") - 1]
 
+    def has_id(self, id: Id) -> bool:
+        wanted = WantedId(id)
+        return any(segment.rows_of(wanted) for segment in self.segments)
+
     def rows_with(self, ids: IdArray) -> Rows:
         """Return the rows, in rising order, of the stored patterns that have any of these ids."""
-        return self._rows_with(IdColumn(ids)) if len(ids) else np.empty(0, np.int64)
+        return self._rows_with(IdColumn(ids))
 
     def ids_at(self, rows: Rows) -> IdArray:
         return self._gather(rows, lambda block, local: block.ids.take(local))
 
     def weights_at(self, rows: Rows) -> Rows:
         def weights(block: Block, local: Rows) -> Rows:
-            return block.bits.weights()[local] if len(local) > len(block.bits) else block.bits.weights(local)
+            return block.weights()[local] if len(local) > block.n_rows else block.weights(local)
 
         return self._gather(rows, weights)
 
@@ -176,9 +171,9 @@ class Contents:
         if not len(rows):
             return Patterns.from_array(np.zeros((0, n_features), np.bool)).bits
         if len(self.segments) == 1:
-            return self.segments[0].block.bits.take(rows).widen(n_features)
+            return self.segments[0].block.take(rows).widen(n_features)
         parts, places = self._split(rows)
-        return concatenate_bits([block.bits.take(local) for block, local in parts], n_features).take(places)
+        return concatenate_bits([block.take(local) for block, local in parts], n_features).take(places)
 
     def to_patterns(self) -> Patterns:
         """Return the stored patterns, in order of insertion."""
@@ -190,7 +185,7 @@ class Contents:
 
     def batches(self, n_bytes: int) -> Iterator[Patterns]:
         """Yield the stored patterns in order, at least once, with about `n_bytes` of bits at a time."""
-        has_frequencies = any(segment.block.frequencies is not None for segment in self.segments)
+        has_frequencies = any(segment.block.has_frequencies for segment in self.segments)
         if not self.segments:
             yield self.to_patterns()
         for segment in self.segments:
@@ -199,7 +194,7 @@ class Contents:
             for start in range(0, len(kept), size):
                 rows = kept[start : start + size]
                 yield Patterns(
-                    concatenate_bits([block.bits.take(rows)], len(self.vocabulary)),
+                    concatenate_bits([block.take(rows)], len(self.vocabulary)),
                     ids=block.ids.take(rows),
                     features=self.vocabulary,
                     frequencies=block.frequencies_at(rows) if has_frequencies else None,
@@ -218,54 +213,104 @@ class Contents:
 
     def with_added(self, patterns: Patterns) -> "Contents":
         """Append patterns. Features that are new extend the vocabulary."""
-        is_blank = not self.segments and not len(self.vocabulary)
-        vocabulary = patterns.vocabulary if is_blank else self.vocabulary
-        if not len(patterns) and not is_blank:
-            return self
-        aligned = align(patterns, vocabulary, "the new patterns")
-        vocabulary = vocabulary.extended(aligned.new_names)
+        if not self.segments and not len(self.vocabulary) and self.vocabulary is not patterns.vocabulary:
+            return replace(self, vocabulary=patterns.vocabulary).with_added(patterns)
         if not len(patterns):
-            return replace(self, vocabulary=vocabulary)
+            return self
+        aligned = align(patterns, self.vocabulary, "the new patterns")
+        vocabulary, n_undeclared = self.vocabulary.extended(aligned.new_names), self.n_undeclared
+        if vocabulary.has_column_order and (n_undeclared or not patterns.vocabulary.has_column_order):
+            n_undeclared += len(aligned.new_names)
         if len(vocabulary) > MAX_FEATURES or self.first_rows[-1] + len(patterns) > MAX_PATTERNS:
             raise ValueError(f"a memory holds at most {MAX_PATTERNS:,} patterns of {MAX_FEATURES:,} features")
-        ids = self._new_ids(patterns)
-        column = IdColumn(ids)
-        if patterns.has_ids and len(rows := self._rows_with(column)):
-            raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
-        block = Block(concatenate_bits([aligned.bits], len(vocabulary)), column, aligned.frequencies)
-        segments = _tidy((*self.segments, Segment(block)), len(vocabulary))
-        next_id = max(self.next_id, _largest_number(ids) + 1)
-        return replace(self, segments=segments, vocabulary=vocabulary, next_id=next_id)
+        ids = self._checked_ids(patterns.ids) if patterns.has_ids else self._default_ids(len(patterns))
+        segments = self._followed_by(aligned.bits.widen(len(vocabulary)), ids, aligned.frequencies)
+        next_id = max(self.next_id, _largest_number(ids.take(slice(None))) + 1)
+        return Contents(segments, vocabulary, next_id, self.schema, n_undeclared)
 
     def with_removed(self, ids: IdArray) -> "Contents":
-        """Remove patterns, all or none."""
-        segments, wanted, unseen = [], IdColumn(ids), dict.fromkeys(ids.tolist())
-        for segment in self.segments:
-            rows = segment.rows_with(wanted)
-            for found in segment.block.ids.take(rows).tolist():
-                del unseen[found]
-            segments.append(segment.without(rows) if len(rows) else segment)
-        if unseen:
-            absent = next(iter(unseen))
-            hint = (
-                f", but the text {str(absent)!r} is"
-                if len(self.rows_with(as_ids(str(absent)))) and isinstance(absent, int)
-                else ""
+        """Remove patterns, all or none, and the features that came with them and that no other has."""
+        rows = self.rows_with(ids)
+        stored, given = self.ids_at(rows).tolist(), set(ids.tolist())
+        spellings = set(map(str, stored))
+        for id in ids.tolist():
+            if str(id) not in spellings:
+                raise ValueError(f"id {id!r} is not in this memory; nothing was removed")
+        if len(spellings) < len(stored):
+            # A memory that was saved in format 1 may hold both 7 and "7". Only the one that was given goes.
+            found = set(stored) & given
+            settled = set(map(str, found))
+            rows = rows[[id in found or str(id) not in settled for id in stored]]
+        bounds = rows.searchsorted(self.first_rows).tolist()
+        segments = [
+            segment.without(rows[start:stop] - first) if start < stop else segment
+            for segment, first, start, stop in zip(
+                self.segments, self.first_rows, bounds, bounds[1:], strict=False
             )
-            raise ValueError(f"id {absent!r} is not in this memory{hint}; nothing was removed")
-        return replace(self, segments=_tidy(segments, len(self.vocabulary)))
+        ]
+        return replace(self, segments=_tidy(segments, len(self.vocabulary))).without_unused_features()
 
-    def _new_ids(self, patterns: Patterns) -> IdArray:
-        if not patterns.has_ids:
-            end = self.next_id + len(patterns)
-            return np.arange(self.next_id, end, dtype=np.int64 if end < 2**63 else object)
-        ids = patterns.ids
-        if (row := first_repeat(ids)) is not None:
+    def without_unused_features(self) -> "Contents":
+        """Drop the features that no stored pattern has, except those that were declared as columns."""
+        vocabulary = self.vocabulary
+        n_declared = len(vocabulary) - self.n_undeclared if vocabulary.has_column_order else 0
+        if n_declared == len(vocabulary):
+            return self
+        is_kept = np.zeros(len(vocabulary), np.bool)
+        is_kept[:n_declared] = True
+        for segment in self.segments:
+            is_kept[: segment.block.n_features] |= segment.feature_counts > 0
+        if is_kept.all():
+            return self
+        names = tuple(compress(vocabulary.names, is_kept.tobytes()))
+        return replace(
+            self,
+            segments=tuple(segment.with_features(is_kept) for segment in self.segments),
+            vocabulary=Vocabulary(names, has_column_order=vocabulary.has_column_order),
+            n_undeclared=len(names) - n_declared if vocabulary.has_column_order else 0,
+        )
+
+    def _checked_ids(self, ids: IdArray) -> IdColumn:
+        if len(ids) > 1 and (row := first_repeat(ids)) is not None:
             raise ValueError(f"id {ids.item(row)!r} is given to more than one pattern")
-        return ids
+        column = IdColumn(ids)
+        if len(rows := self._rows_with(column)):
+            raise ValueError(f"id {self.ids_at(rows[:1]).item()!r} is already in this memory")
+        return column
 
-    def _rows_with(self, wanted: IdColumn) -> Rows:
-        placed = zip(self.segments, self.first_rows, strict=False)
+    def _default_ids(self, count: int) -> IdColumn:
+        def numbers_from(first: int) -> IdColumn:
+            return IdColumn(
+                np.arange(first, first + count, dtype=np.int64 if first + count < 2**63 else object)
+            )
+
+        column = numbers_from(self.next_id)
+        has_texts = not all(segment.block.ids.holds_numbers for segment in self.segments)
+        if has_texts and len(self._rows_with(column)):
+            # Texts that spell numbers, as the ids of a file do, are in the way.
+            stored = self.ids_at(self.kept_rows()).tolist()
+            return numbers_from(max(self.next_id, *(spelled_number(id) or 0 for id in stored)) + 1)
+        return column
+
+    def _followed_by(
+        self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None
+    ) -> tuple[Segment, ...]:
+        if self.segments and frequencies is None:
+            last = self.segments[-1]
+            is_plain = not len(last.removed) and not last.block.has_frequencies
+            if is_plain and is_small(last.n_rows + len(bits), last.block.n_bytes + bits.n_bytes):
+                # What merging would give, in a tenth of the time.
+                return *self.segments[:-1], Segment(last.block.followed_by(bits, ids))
+        block = Block(concatenate_bits([bits], bits.n_features), ids, frequencies)
+        return _tidy((*self.segments, Segment(block)), bits.n_features)
+
+    def _rows_with(self, column: IdColumn) -> Rows:
+        ids, placed = column.take(slice(None)), zip(self.segments, self.first_rows, strict=False)
+        if len(ids) <= _FEW_IDS:
+            few = list(map(WantedId, ids.tolist()))
+            rows = {first + row for segment, first in placed for each in few for row in segment.rows_of(each)}
+            return np.array(sorted(rows), np.int64)
+        wanted = WantedIds(column)
         return np.concatenate(
             [np.empty(0, np.int64), *(each.rows_with(wanted) + first for each, first in placed)]
         )
@@ -312,12 +357,12 @@ def _tidy(segments: Sequence[Segment], n_features: int) -> tuple[Segment, ...]:
 def _should_merge(older: list[Segment], newer: list[Segment]) -> bool:
     n_older, n_newer = (sum(segment.n_patterns for segment in group) for group in (older, newer))
     n_rows, n_bytes = n_older + n_newer, sum(segment.block.n_bytes for segment in older + newer)
-    if n_rows <= _SMALL_ROWS and n_bytes <= _SMALL_BYTES:
+    if is_small(n_rows, n_bytes):  # a scan pays for each segment, however small
         return True
     return n_older <= 2 * n_newer and n_rows <= MAX_MERGED_ROWS and n_bytes <= MAX_MERGED_BYTES
 
 
 def _largest_number(ids: IdArray) -> int:
     if ids.dtype == np.int64:
-        return int(ids.max())
+        return ids.item(ids.argmax())  # type: ignore[no-any-return]
     return max((value for value in ids if isinstance(value, int)), default=-1)

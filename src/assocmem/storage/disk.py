@@ -25,7 +25,10 @@ class Access(NamedTuple):
     @classmethod
     def from_files(cls, *files: Path) -> "Access | None":
         """Return what all those files that exist allow, or None if none does."""
-        states = [file.stat() for file in files if file.exists()]
+        states = []
+        for file in files:
+            with suppress(FileNotFoundError):
+                states.append(file.stat())
         if not states:
             return None
         mode = 0o777

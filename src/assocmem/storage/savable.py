@@ -1,7 +1,7 @@
 """The base of memories whose whole state is a few settings and arrays."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from numpy.typing import NDArray
 
@@ -9,12 +9,31 @@ from assocmem.storage.bundle import damaged
 from assocmem.storage.snapshot import Snapshot, StorePath
 from assocmem.storage.transaction import Transaction, transaction
 
+Kind = TypeVar("Kind", bound="Savable")
+
 
 class Savable(ABC):
     """A memory that `assocmem.load` can bring back."""
 
     def save(self, path: StorePath, *, overwrite: bool = False) -> None:
-        """Write the memory to a folder in one atomic step, as `assocmem.Memory.save` does."""
+        """Write the memory to a folder in one atomic step, for `assocmem.load` and `assocmem.edit`.
+
+        Parameters
+        ----------
+        path : str or path
+            A new or empty folder, or a saved memory to replace.
+        overwrite : bool
+            Replace it even if changes that were made to it would be lost, which is otherwise a
+            StaleMemoryError.
+
+        Examples
+        --------
+        >>> import tempfile, assocmem as am
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     am.ConstraintMemory([[1, 1, -1]], [0]).save(folder)
+        ...     type(am.load(folder)).__name__
+        'ConstraintMemory'
+        """
         with transaction(path, overwrite=overwrite) as writer:
             commit_state(writer, self)
 
@@ -38,7 +57,7 @@ def commit_state(writer: Transaction, memory: Savable) -> None:
     writer.commit(kind.__name__, settings, [writer.put("state", arrays)], memory)
 
 
-def read_state(snapshot: Snapshot, kind: type[Savable]) -> Savable:
+def read_state(snapshot: Snapshot, kind: type[Kind]) -> Kind:
     arrays = {name: array for bundle in snapshot.bundles.values() for name, array in bundle.arrays.items()}
     try:
         return kind._from_state(snapshot.manifest.settings, arrays)

@@ -4,13 +4,14 @@ import errno
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from assocmem.errors import DamagedStoreError, FileFormatError
 from assocmem.storage.bundle import FILE_NAME, Bundle, Part, checksum_of, damaged
+from assocmem.storage.disk import patiently
 
 MANIFEST = "manifest.json"
 # The newest that this release reads. A memory is saved in the oldest version that can hold it.
@@ -18,6 +19,7 @@ FORMAT_VERSION = 2
 
 StorePath = str | os.PathLike[str]
 
+_OPENING = b'{"format": "assocmem",'
 LOCK = "assocmem.lock"
 UNFINISHED = "assocmem.unfinished"
 _OWN_FILE = re.compile("|".join([FILE_NAME.pattern, re.escape(LOCK), re.escape(UNFINISHED)]))
@@ -31,6 +33,8 @@ class Manifest:
     settings: dict[str, Any]
     parts: dict[str, Part]
     version: int = 1
+    is_saved_whole: bool = False
+    """One call wrote all of it, so it holds no changes that were made to this folder alone."""
 
     @classmethod
     def from_bytes(cls, data: bytes, folder: Path) -> Self:
@@ -42,7 +46,8 @@ class Manifest:
             version = fields["version"]
             if is_intact and version in range(1, FORMAT_VERSION + 1):
                 parts = {part.file: part for part in map(Part.from_json, fields["parts"])}
-                return cls(str(fields["kind"]), dict(fields["settings"]), parts, version)
+                is_whole = fields.get("is_saved_whole") is True
+                return cls(str(fields["kind"]), dict(fields["settings"]), parts, version, is_whole)
             is_newer = version > FORMAT_VERSION
         except (ValueError, KeyError, TypeError, RecursionError):
             is_newer = False
@@ -60,18 +65,20 @@ class Manifest:
         """JSON, whose first line holds the checksum of all the others."""
         parts = [asdict(part) for part in self.parts.values()]
         fields = {"version": self.version, "kind": self.kind, "settings": self.settings, "parts": parts}
+        if self.is_saved_whole:
+            fields["is_saved_whole"] = True
         lines = ",\n".join(f' "{name}": {json.dumps(value)}' for name, value in fields.items())
         body = f"{lines}}}\n".encode()
         return _first_line(body) + b"\n" + body
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for equal manifests, and so for equal files."""
-        return checksum_of([self.data])
+        """Equal for equal memories, however they came to be."""
+        return checksum_of([replace(self, is_saved_whole=False).data])
 
 
 def _first_line(body: bytes) -> bytes:
-    return f'{{"format": "assocmem", "checksum": "{checksum_of([body])}",'.encode()
+    return _OPENING + f' "checksum": "{checksum_of([body])}",'.encode()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +101,7 @@ def open_snapshot(path: StorePath) -> Snapshot:
     if not (folder / MANIFEST).exists():
         raise damaged(folder, f"{MANIFEST} is missing")
     while True:
-        with (folder / MANIFEST).open("rb") as stream:
+        with patiently(lambda: (folder / MANIFEST).open("rb")) as stream:
             snapshot = Snapshot.from_manifest(folder, Manifest.from_bytes(stream.read(), folder))
             # A writer deletes a file only after it has replaced the manifest that names it.
             is_current = os.path.samestat(os.fstat(stream.fileno()), (folder / MANIFEST).stat())
@@ -135,5 +142,6 @@ def own_files(folder: Path) -> list[Path]:
     files = [file for file in folder.iterdir() if _OWN_FILE.fullmatch(file.name)]
     if not files and (folder / MANIFEST).is_file():
         with (folder / MANIFEST).open("rb") as stream:
-            return [folder / MANIFEST] * stream.read(32).startswith(b'{"format": "assocmem",')
+            if stream.read(len(_OPENING)) == _OPENING:
+                return [folder / MANIFEST]
     return files

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from assocmem.errors import DamagedStoreError, FileFormatError, StaleMemoryError
 from assocmem.storage.bundle import Arrays, Bundle, Chunk, Part, checksum_of, serialize
+from assocmem.storage.disk import Access, create, patiently, sync_file, sync_folder
 from assocmem.storage.snapshot import (
     LOCK,
     MANIFEST,
@@ -26,46 +27,70 @@ from assocmem.storage.snapshot import (
     read_manifest,
 )
 
+# A wait that is shorter than this is not worth a note.
+_SECONDS_BEFORE_NOTE = 1
+_SECONDS_BETWEEN_TRIES = 0.02
 
-class _Contact(NamedTuple):
+
+class _Origin(NamedTuple):
+    """The state of a folder when a memory was last loaded from it or saved to it."""
+
     fingerprint: str
     was_loaded: bool
 
 
-_CONTACTS: WeakKeyDictionary[object, dict[Path, _Contact]] = WeakKeyDictionary()
+_ORIGINS: WeakKeyDictionary[object, dict[Path, _Origin]] = WeakKeyDictionary()
 
 
-def record_contact(memory: object, folder: Path, manifest: Manifest, *, is_load: bool = False) -> None:
+def record_origin(memory: object, folder: Path, manifest: Manifest, *, is_load: bool = False) -> None:
     """Note that `memory` was loaded from `folder`, or saved to it."""
-    contacts, place = _CONTACTS.setdefault(memory, {}), folder.resolve()
-    was_loaded = is_load or (place in contacts and contacts[place].was_loaded)
-    contacts[place] = _Contact(manifest.fingerprint, was_loaded)
+    origins, place = _ORIGINS.setdefault(memory, {}), folder.resolve()
+    was_loaded = is_load or (place in origins and origins[place].was_loaded)
+    origins[place] = _Origin(manifest.fingerprint, was_loaded)
 
 
-def check_not_stale(memory: object, folder: Path, saved: Manifest | None, new: Manifest) -> None:
-    """Refuse an update that was made to an older state than the saved one.
+def _check_nothing_is_lost(folder: Path, origin: _Origin | None, saved: Manifest, new: Manifest) -> None:
+    """Refuse to save over changes that the new state does not know of.
 
-    A memory that never came from this folder is no update but a replacement, and so is the same one again.
+    A script may run again and replace what it saved before, but not what was added to that since.
     """
-    last = _CONTACTS.get(memory, {}).get(folder.resolve())
-    if last is None or saved is None or saved.fingerprint in (last.fingerprint, new.fingerprint):
+    if saved.fingerprint == new.fingerprint or (origin and saved.fingerprint == origin.fingerprint):
         return
-    if last.was_loaded or new.fingerprint != last.fingerprint:
+    if origin and (origin.was_loaded or new.fingerprint != origin.fingerprint):
         raise StaleMemoryError(
             f"{folder}: another writer has changed this memory since it was last loaded or saved here, and "
             "saving would undo that; make the change within assocmem.edit, save under another name, or pass "
             "overwrite=True"
         )
+    if not saved.is_saved_whole:
+        raise StaleMemoryError(
+            f"{folder}: the memory that is saved here may hold changes that exist nowhere else; add to it "
+            "within assocmem.edit, save under another name, or pass overwrite=True to replace it"
+        )
 
 
 class Transaction:
-    """Gathers the bundles of the next state in `workplace`, which is the store or a draft of it."""
+    """Gathers the bundles of the next state in `workplace`, which is the store or a draft of it.
+
+    Attributes
+    ----------
+    is_edit : bool
+        Set by a writer that makes the next state from the saved one.
+    """
 
     def __init__(self, folder: Path, workplace: Path, overwrite: bool) -> None:
         self._folder, self._workplace, self._overwrite = folder, workplace, overwrite
         self._parts: dict[str, Part] = {}
         self._created: set[str] = set()
         self._previous = read_manifest(workplace)
+        parts = [file for file in own_files(workplace) if file.name not in (LOCK, UNFINISHED)]
+        self._access = Access.from_files(workplace / MANIFEST, *parts)
+        self.is_edit = False
+
+    @property
+    def is_replacing(self) -> bool:
+        """Whether a saved memory, whole or damaged, was there when the lock was taken."""
+        return self._access is not None
 
     def put(self, role: str, arrays: Arrays) -> str:
         """Make arrays a part of the next state, and return the name of their file."""
@@ -101,20 +126,26 @@ class Transaction:
         version: int = 1,
     ) -> None:
         """Make these settings and files the saved state. Nothing before this call is visible."""
-        manifest = Manifest(kind, settings, {file: self._parts[file] for file in files}, version)
-        if memory is not None and not self._overwrite:
-            check_not_stale(memory, self._folder, self._previous, manifest)
-        _sync_folder(self._workplace)
-        if self._previous is None or self._previous.data != manifest.data:
+        origin = None if memory is None else _ORIGINS.get(memory, {}).get(self._folder)
+        is_edit = self.is_edit or (origin is not None and origin.was_loaded)
+        manifest = Manifest(kind, settings, {file: self._parts[file] for file in files}, version, not is_edit)
+        if memory is not None and self._previous is not None and not self._overwrite:
+            _check_nothing_is_lost(self._folder, origin, self._previous, manifest)
+        sync_folder(self._workplace)
+        is_unchanged = self._previous is not None and self._previous.fingerprint == manifest.fingerprint
+        if not is_unchanged or self._overwrite:
             self._write(MANIFEST, [manifest.data])
-            _sync_folder(self._workplace)
-        if self._workplace != self._folder:
+            sync_folder(self._workplace)
+        if memory is not None:
+            record_origin(memory, self._folder, manifest)
+
+    def publish_draft(self) -> None:
+        """Give a committed draft its name. Windows allows that only once none of its files is mapped."""
+        if (self._workplace / MANIFEST).exists():
             self.sweep()
             with _named(self._folder):
-                self._workplace.rename(self._folder)
-            _sync_folder(self._workplace.parent)
-        if memory is not None:
-            record_contact(memory, self._folder, manifest)
+                patiently(lambda: self._workplace.rename(self._folder))
+            sync_folder(self._workplace.parent)
 
     def sweep(self) -> None:
         """Delete the files that the manifest on disk does not name."""
@@ -125,7 +156,7 @@ class Transaction:
             unwanted = {file.name for file in own_files(self._workplace)} - {*manifest.parts, LOCK, MANIFEST}
         if unwanted:
             # A writer may have died between replacing the manifest and syncing that.
-            _sync_folder(self._workplace)
+            sync_folder(self._workplace)
         for name in unwanted:
             _delete(self._workplace / name)
 
@@ -135,13 +166,12 @@ class Transaction:
     def _write(self, name: str, chunks: Iterable[Chunk]) -> None:
         unfinished = self._workplace / UNFINISHED
         unfinished.unlink(missing_ok=True)
-        with _named(self._folder), unfinished.open("xb") as stream:
+        with _named(self._folder), create(unfinished, self._access) as stream:
             stream.writelines(chunks)
-            stream.flush()
-            os.fsync(stream.fileno())
+            sync_file(stream)
         if name != MANIFEST and not (self._workplace / name).exists():
             self._created.add(name)
-        unfinished.replace(self._workplace / name)
+        patiently(lambda: unfinished.replace(self._workplace / name))
 
 
 @contextmanager
@@ -157,7 +187,9 @@ def transaction(path: StorePath, *, overwrite: bool = False) -> Iterator[Transac
             if not folder.exists():
                 try:
                     with _draft_of(folder) as draft:
-                        yield Transaction(folder, draft, overwrite)
+                        writer = Transaction(folder, draft, overwrite)
+                        yield writer
+                        writer.publish_draft()
                     return
                 finally:
                     _delete(creation_lock)
@@ -210,10 +242,11 @@ def _locked(file: Path, folder: Path) -> Iterator[None]:
     # Readers never wait for this import.
     from filelock import FileLock, Timeout
 
-    lock = FileLock(file, poll_interval=0.02)
+    # Without flock, the fallback would take the lock file, which always exists, for another writer's.
+    lock = FileLock(file, poll_interval=_SECONDS_BETWEEN_TRIES, fallback_to_soft=False)
     with _named(folder):
         try:
-            lock.acquire(timeout=1)
+            lock.acquire(timeout=_SECONDS_BEFORE_NOTE)
         except Timeout:
             logging.getLogger("assocmem").info("%s: waiting for another writer", folder)
             try:
@@ -222,6 +255,13 @@ def _locked(file: Path, folder: Path) -> Iterator[None]:
                 raise RuntimeError(
                     f"{folder}: this thread is editing the memory already; an edit saves when its block ends"
                 ) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            cause = (
+                "this file system cannot lock files, which writing needs; write elsewhere and copy the folder"
+            )
+            raise OSError(error.errno, cause) from error
     try:
         yield
     finally:
@@ -243,12 +283,3 @@ def _is_intact(bundle: Bundle) -> bool:
         return checksum_of(bundle.chunks()) == bundle.part.checksum
     except DamagedStoreError:
         return False
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
