@@ -8,6 +8,7 @@ from . import theory as theory
 from .constraint.memory import ConstraintMemory as ConstraintMemory
 from .core.likelihood import Likelihood as Likelihood
 from .core.patterns import Patterns as Patterns
+from .core.prevalence import Prevalence as Prevalence
 from .core.results import Explanation as Explanation
 from .core.results import Status as Status
 from .core.rules import Adaptive as Adaptive

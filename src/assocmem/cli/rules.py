@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from assocmem.cli.options import parse_rate, parse_tolerance
+from assocmem.core.prevalence import Prevalence
 from assocmem.core.rules import RULES, Jaccard, Matcher, Rule, Tversky
 
 # The rule that each of these options belongs to, and chooses.
@@ -33,9 +34,9 @@ class RuleFlags:
     """Which rule to use. An option that belongs to one rule also chooses it."""
 
     rule: Annotated[
-        Literal["adaptive", "matcher", "hamming", "jaccard", "tversky", "likelihood"] | None,
+        Literal["adaptive", "matcher", "hamming", "jaccard", "tversky", "prevalence", "likelihood"] | None,
         _rule_option(
-            "adaptive, matcher, hamming, jaccard, tversky or likelihood.",
+            "adaptive, matcher, hamming, jaccard, tversky, prevalence or likelihood.",
             "NAME",
             show_default="one that suits the store",
             case_sensitive=False,
@@ -65,6 +66,8 @@ class RuleFlags:
         for option, owner in given.items():
             if owner != name:
                 raise ValueError(f"--{option} belongs to --rule {owner}, not to {name}")
+        if name == "prevalence":
+            return Prevalence()
         if name == "tversky":
             if self.alpha is None or self.beta is None:
                 raise ValueError("tversky needs --alpha and --beta; 0.5 for both gives Dice's coefficient")

@@ -16,6 +16,7 @@ from assocmem.core.intervals import binomial_interval
 from assocmem.core.likelihood import Floats
 from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
+from assocmem.core.prevalence import Prevalence
 from assocmem.core.rules import RULES, Adaptive, Matcher, Rule
 from assocmem.fitting.data import (
     UNLABELLED,
@@ -31,7 +32,7 @@ from assocmem.fitting.labelled import N_FOLDS, fold_groups
 from assocmem.fitting.rates import Searcher
 from assocmem.inputs.cues import Cues, CuesLike, take_cues, without_new_features
 from assocmem.memory.asking import aligned_cues, ask
-from assocmem.memory.cpu import CPU
+from assocmem.memory.cpu import CPU, default_rule
 from assocmem.memory.memory import Memory
 from assocmem.noise import BinaryNoise, Flip, Seed
 
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("assocmem")
 
-_PLAIN_RULES = RULES | {"tolerant matcher": Matcher(tolerance=None)}
+_PLAIN_RULES = RULES | {"tolerant matcher": Matcher(tolerance=None), "prevalence": Prevalence()}
 # Enough for an interval of about two points either way.
 _N_SIMULATED = 2000
 # Simulated damage loses this share of a pattern's ones, and adds this share of their number.
@@ -251,9 +252,10 @@ def evaluate(
     else:
         test_set, source = _labelled(searcher, given, labels, groups, k)
     everyone = np.arange(len(test_set.cues))
-    scores = [
-        test_set.score(name, [(rule, everyone)]) for name, rule in (_PLAIN_RULES | dict(rules or {})).items()
-    ]
+    tried = dict(_PLAIN_RULES)
+    if (picked := default_rule(searcher.store.contents, test_set.cues)) not in tried.values():
+        tried["default"] = picked
+    scores = [test_set.score(name, [(rule, everyone)]) for name, rule in (tried | dict(rules or {})).items()]
     if fitted := list(test_set.fitted_rules()):
         scores.append(test_set.score("fitted", fitted))
     return Evaluation(tuple(scores), k, source, *_duplicates(searcher.store, test_set.positions))
@@ -286,7 +288,7 @@ class _TestSet:
         order = np.argsort(np.concatenate([chosen for _, chosen in parts]))
         *arrays, times = zip(*(self._answer(rule, chosen) for rule, chosen in parts), strict=True)
         ranks, is_tied, is_answered, confidence = (np.concatenate(values)[order] for values in arrays)
-        is_probability = parts[0][0].is_calibrated or isinstance(parts[0][0], Adaptive)
+        is_probability = parts[0][0].is_calibrated or isinstance(parts[0][0], Adaptive | Prevalence)
         return Score(name, ranks, is_tied, is_answered, confidence, is_probability, sum(times), self.groups)
 
     def _answer(self, rule: Rule, chosen: Counts) -> tuple[Any, ...]:

@@ -1,16 +1,18 @@
 """The back end that scans on this machine's threads, and the choice of a rule and of its scorer."""
 
 from assocmem.core.likelihood import Likelihood
+from assocmem.core.prevalence import Prevalence
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
 from assocmem.memory.cpu_counts import CountScorer
 from assocmem.memory.likelihood import LikelihoodScorer
+from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents
 
-_ADAPTIVE = Adaptive()
+_ADAPTIVE, _PREVALENCE = Adaptive(), Prevalence()
 
 
 class CpuBackend(Backend):
@@ -28,10 +30,12 @@ def default_rule(contents: Contents, cues: Cues) -> Rule:
     """Return the rule that suits what the memory holds, and these cues."""
     if isinstance(contents.schema, Codec) and contents.schema.default_rule is not None:
         return contents.schema.default_rule
-    return _ADAPTIVE
+    return _PREVALENCE if has_frequencies(contents) else _ADAPTIVE
 
 
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
     if isinstance(rule, Likelihood):
         return LikelihoodScorer(contents, rule)
+    if isinstance(rule, Prevalence):
+        return PrevalenceScorer(contents, rule)
     return CountScorer(contents, rule)
