@@ -9,7 +9,18 @@ import pytest
 from scipy.sparse import csr_array
 
 import assocmem as am
-from assocmem.classic import BAM, SDM, CliqueNetwork, DenseHopfield, HammingNetwork, Hopfield, Willshaw
+from assocmem.classic import (
+    BAM,
+    SDM,
+    CascadeMemory,
+    CliqueNetwork,
+    DenseHopfield,
+    HammingNetwork,
+    Hopfield,
+    MatcherNetwork,
+    SequenceMemory,
+    Willshaw,
+)
 
 WIDTH = 130
 BUILDERS = {
@@ -21,6 +32,9 @@ BUILDERS = {
     "bam": lambda n: BAM(n),
     "sdm": lambda n: SDM(n, n_addresses=1500),
     "hamming": lambda n: HammingNetwork(n),
+    "matcher": lambda n: MatcherNetwork(n),
+    "cascade": lambda n: CascadeMemory(n, n_layers=4),
+    "sequence": lambda n: SequenceMemory(n),
     "willshaw": lambda n: Willshaw(n),
     "clique": lambda n: CliqueNetwork(*{63: (7, 9), 64: (8, 8), 65: (5, 13), 130: (10, 13), 513: (9, 57)}[n]),
 }
@@ -147,7 +161,7 @@ def test_a_duplicate_never_gives_the_later_id(build):
     out = net.recall(cues[1])
     np.testing.assert_array_equal(out.patterns[0], patterns[1])
     assert (out.status[0], out.ids[0]) == (
-        ("tied", None) if isinstance(net, HammingNetwork) else ("found", 1)
+        ("tied", None) if isinstance(net, HammingNetwork | MatcherNetwork) else ("found", 1)
     )
 
 

@@ -30,10 +30,12 @@ def test_the_command_gives_the_counts_of_the_library(cli, tmp_path):
 
 
 def test_every_binary_memory_runs(cli):
-    names = [f"{name}:n_addresses=100" if name == "sdm" else name for name in NETWORKS_AND_RULES]
+    settings = {"sdm": ":n_addresses=100", "tversky": ":alpha=1.5,beta=10%"}
+    names = [name + settings.get(name, "") for name in NETWORKS_AND_RULES]
+    names.remove("gold")  # It has patterns of its own.
     task = ["--features", 64, "--clusters", 4, "--patterns", 100, "--omission", "10%", "--trials", 1]
     rows = rows_of(cli("simulate", *names, *task))
-    assert len({row["memory"] for row in rows}) == len(NETWORKS_AND_RULES)
+    assert len({row["memory"] for row in rows}) == len(names)
     assert "Likelihood(omission=0.1, commission=0.0)" in [row["memory"] for row in rows]
 
 
@@ -122,6 +124,13 @@ def test_a_terminal_gets_a_narrow_table(cli, monkeypatch):
         ("matcher --groups 4,4 --patterns 5 --omit 1,2,3", "3 values for 2 groups"),
         ("matcher --groups 4,4 --features 9 --patterns 5 --omit 1,2", "the groups hold 8 features"),
         ("matcher --features 8 --patterns 5 --omit 1 --trials 0", "--trials must be at least 1"),
+        ("gold --features 100 --flip 0.1", "GoldMemory has 127 features"),
+        ("gold --features 63 --flip 0.1", "n_stages must be odd"),
+        ("gold --features 127 --patterns 10 --flip 0.1", "holds exactly 127 patterns"),
+        ("gold --features 127 --weight 9 --flip 0.1", "cannot store patterns of weight 9"),
+        ("multistate-hopfield --features 8 --patterns 2 --perturb 1", "needs --levels"),
+        ("multistate-hopfield --features 8 --patterns 2 --levels 5 --omit 1", "needs the noise Perturb"),
+        ("multistate-hopfield:levels=3 --features 8 --patterns 2 --perturb 1 --amplitude 3", "at most 2"),
         ("greedy matcher", "simulate them apart"),
         ("greedy --features 200 --omit 1", "--omit is for a binary memory"),
     ],
@@ -137,3 +146,16 @@ def test_messages_go_through_a_code_and_back(cli):
     rows = rows_of(cli("simulate", "greedy", *task))
     assert [row["errors"] for row in rows] == ["0", "100"]
     assert "of a code" in rows[0]["patterns"]
+
+
+def test_every_memory_beside_a_gold_one_stores_its_sequences(cli):
+    gold, hebb = rows_of(
+        cli("simulate", "gold", "hopfield", "--features", 127, "--flip", "1%", "--trials", 200)
+    )
+    assert (gold["n_patterns"], gold["patterns"]) == ("127", hebb["patterns"])
+    assert float(gold["error_rate"]) < 0.02 < 0.5 < float(hebb["error_rate"])
+
+
+def test_a_multistate_network_fails_where_it_cannot_hold_the_patterns(cli):
+    task = "--features", 20, "--levels", 5, "--patterns", "4,100", "--perturb", 1, "--trials", 100
+    assert [row["errors"] for row in rows_of(cli("simulate", "multistate-hopfield", *task))] == ["0", "100"]

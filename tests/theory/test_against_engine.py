@@ -17,6 +17,7 @@ RULES = [
     am.Hamming(),
     am.Jaccard(),
     am.Likelihood(0.3, 0.03),
+    am.Tversky(1, 0.1),
 ]
 
 

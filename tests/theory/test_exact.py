@@ -34,6 +34,7 @@ def cost_of_counts(rule, matched, missing, extra, absent):
     if rule == am.Adaptive():
         score = special.betaln(missing + 0.5, matched + 0.5) + special.betaln(extra + 0.5, absent + 0.5)
         competes = matched * n > (matched + missing) * (matched + extra)
+        competes |= (matched > 0) & (matched + missing == n)
         return np.where(missing + extra == 0, -1e6, np.where(competes, -score, np.inf))
     if rule == am.Jaccard():
         return -np.where(absent == n, 1, matched / np.maximum(1, n - absent))

@@ -1,11 +1,14 @@
 """Kosko's bidirectional associative memory."""
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.classic.base import MAX_STEPS, PairMemory, zero_weights
+from assocmem.classic.base import MAX_STEPS, zero_weights
+from assocmem.classic.binary import PairMemory
 from assocmem.classic.dynamics import Run, Settled, Signs, follow, iterate, signs_of
 from assocmem.core.bits import PackedBits
 from assocmem.inputs.convert import PatternsLike
@@ -44,26 +47,38 @@ class BAM(PairMemory):
     def recall_backward(
         self, cues: PatternsLike, *, max_steps: int = MAX_STEPS, n_threads: int | None = None
     ) -> Settled:
-        """Take cues of targets, and recall the patterns."""
+        """Take cues of targets, and recall the patterns.
+
+        Parameters
+        ----------
+        cues : shape (n_cues, n_outputs) or (n_outputs,)
+        max_steps, n_threads
+            As for `recall`.
+
+        Returns
+        -------
+        Settled
+            With `patterns` of shape (n_cues, n_features).
+        """
         return self._answer(
-            partial(_resonate, self._weights.T), self._layers[::-1], cues, max_steps, n_threads
+            partial(_alternate, self._weights.T), self._layers[::-1], cues, max_steps, n_threads
         )
 
     def _learn(self, patterns: PackedBits, targets: PackedBits) -> None:
         self._weights += signs_of(patterns).T.astype(np.float64) @ signs_of(targets)
 
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
-        return _resonate(self._weights, cues, max_steps)
+        return _alternate(self._weights, cues, max_steps)
 
 
-def _resonate(weights: NDArray[np.float64], cues: PackedBits, max_steps: int) -> Run:
-    n_near, n_far = weights.shape
+def _alternate(weights: NDArray[np.float64], cues: PackedBits, max_steps: int) -> Run:
+    n_inputs, n_outputs = weights.shape
 
     def step(both: Signs) -> Signs:
-        near, far = both[:, :n_near], both[:, n_near:]
-        far = follow(near @ weights, far)
-        return np.hstack([follow(far @ weights.T, near), far])
+        inputs, outputs = both[:, :n_inputs], both[:, n_inputs:]
+        outputs = follow(inputs @ weights, outputs)
+        return np.hstack([follow(outputs @ weights.T, inputs), outputs])
 
-    run = iterate(step, np.hstack([signs_of(cues), np.zeros((len(cues), n_far), np.int8)]), max_steps)
-    far = run.states[:, n_near:]
-    return run._replace(states=far).tied_where(np.any(far == 0, axis=1))
+    run = iterate(step, np.hstack([signs_of(cues), np.zeros((len(cues), n_outputs), np.int8)]), max_steps)
+    outputs = run.states[:, n_inputs:]
+    return run._replace(states=outputs).tied_where(np.any(outputs == 0, axis=1))

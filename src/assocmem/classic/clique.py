@@ -1,10 +1,13 @@
 """Gripon and Berrou's network of cliques."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from assocmem.classic.base import ClassicMemory, zero_weights
+from assocmem.classic.base import zero_weights
+from assocmem.classic.binary import BinaryMemory
 from assocmem.classic.dynamics import Run, Signs, iterate
 from assocmem.classic.willshaw import links
 from assocmem.core.bits import PackedBits
@@ -12,7 +15,7 @@ from assocmem.core.checks import check_count
 from assocmem.inputs.convert import PatternsLike, as_patterns
 
 
-class CliqueNetwork(ClassicMemory):
+class CliqueNetwork(BinaryMemory):
     """Clusters of units. A message picks one unit in each, and links them all (Gripon and Berrou, 2011).
 
     In a step each unit counts the clusters in which it has an active neighbour, plus 1 if it is active
@@ -20,6 +23,13 @@ class CliqueNetwork(ClassicMemory):
 
     A pattern has `n_clusters * cluster_size` bits with one 1 in each cluster, and a cue has none in a
     cluster that is erased. `encode` and `decode` go between these and symbols.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The symbols of a message.
+    cluster_size : int
+        The units in a cluster, one for each value of a symbol.
 
     Examples
     --------
@@ -47,7 +57,17 @@ class CliqueNetwork(ClassicMemory):
         return np.count_nonzero(self._is_linked) / (2 * self.n_storage_bits)
 
     def encode(self, messages: ArrayLike) -> NDArray[np.bool]:
-        """Turn symbols, of shape (n_messages, n_clusters), into patterns. None marks an erased symbol."""
+        """Turn messages into patterns.
+
+        Parameters
+        ----------
+        messages : array, shape (n_messages, n_clusters) or (n_clusters,)
+            Symbols from 0 to `cluster_size` - 1. None marks an erased one.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_messages, n_features)
+        """
         symbols = np.atleast_2d(messages)
         if symbols.ndim != 2 or symbols.shape[1] != self.n_clusters:
             raise ValueError(f"messages must have {self.n_clusters} symbols each, got shape {symbols.shape}")
@@ -61,7 +81,17 @@ class CliqueNetwork(ClassicMemory):
         return ones.reshape(len(symbols), self.n_features)
 
     def decode(self, patterns: PatternsLike) -> NDArray[np.object_]:
-        """Turn patterns into symbols, with None for a cluster that has no active unit or several."""
+        """Turn patterns into messages.
+
+        Parameters
+        ----------
+        patterns : shape (n_patterns, n_features) or (n_features,)
+
+        Returns
+        -------
+        ndarray of object, shape (n_patterns, n_clusters)
+            Symbols, with None for a cluster that has no active unit or several.
+        """
         clusters = self._clusters(self._layers[0].bits_of(as_patterns(patterns), "patterns"))
         symbols: NDArray[np.object_] = clusters.argmax(axis=2).astype(object)
         symbols[clusters.sum(axis=2) != 1] = None

@@ -1,29 +1,32 @@
 """Hopfield's network, with Hebbian or projection learning, and the dense, or modern, one."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.classic.base import MAX_STEPS, ClassicMemory, ListMemory, zero_weights
-from assocmem.classic.dynamics import Run, Signs, iterate, signs_of
+from assocmem.classic.base import MAX_STEPS, zero_weights
+from assocmem.classic.binary import BinaryMemory, ListMemory
+from assocmem.classic.dynamics import Run, Signs, exact_float, iterate, signs_of
 from assocmem.core.bits import PackedBits
 from assocmem.core.checks import check_count
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.kernels.hopfield import descend
 
-# float32 holds every whole number up to this, so Hebbian fields are exact, and a zero is a true tie.
-_FLOAT32_WHOLES = 2**24
 # Far above the rounding of a projection's fields, and far below the least Hebbian field.
 _TOLERANCE = 1e-9
+# A singular value under this share of the largest is rounding: a pattern that depends on the others.
+_RANK_TOLERANCE = 1e-10
 
-# The widest overlap to this power is still a float.
+# The overlap of the widest network, to this power, still fits a float.
 _MAX_DEGREE = 40
 # A change of energy under this share of its terms is rounding.
 _DENSE_TOLERANCE = 1e-13
 
 
-class Hopfield(ClassicMemory):
+class Hopfield(BinaryMemory):
     """Units of +1 or -1 with symmetric weights, each of which takes the sign of its field `W s`.
 
     A unit whose field is zero stays as it is. No unit has a weight to itself.
@@ -80,13 +83,32 @@ class Hopfield(ClassicMemory):
         return self.n_features * (self.n_features - 1) // 2 * bits_per_weight
 
     def energy(self, states: PatternsLike) -> NDArray[np.float64]:
-        """Return `-s'Ws / 2` for each 0/1 state."""
-        signs = signs_of(self._layers[0].bits_of(as_patterns(states), "states"))
+        """Return `-s'Ws / 2` for each 0/1 state.
+
+        Parameters
+        ----------
+        states : shape (n_states, n_features) or (n_features,)
+
+        Returns
+        -------
+        ndarray of float, shape (n_states,)
+        """
+        signs = self._signs_of(states)
         energies: NDArray[np.float64] = np.sum(self._fields(signs) * signs, axis=1, dtype=np.float64)
         return energies / (-2 * self._scale)
 
     def trajectory(self, cue: PatternsLike, *, max_steps: int = MAX_STEPS) -> NDArray[np.int8]:
-        """Return one cue and the state after each step that changed it: shape (n_steps + 1, n_features)."""
+        """Return one cue, and the state after each step that changed it.
+
+        Parameters
+        ----------
+        cue : shape (n_features,)
+        max_steps : int
+
+        Returns
+        -------
+        ndarray of int8, shape (n_steps + 1, n_features)
+        """
         given = as_patterns(cue)
         if len(given) != 1:
             raise ValueError(f"a trajectory starts from one cue, got {len(given):,}")
@@ -103,11 +125,10 @@ class Hopfield(ClassicMemory):
         if self.learning == "projection":
             rows = np.vstack([self._basis, signs_of(patterns)])
             _, singular_values, directions = np.linalg.svd(rows, full_matrices=False)
-            self._basis = directions[singular_values > singular_values[0] * 1e-10]
+            self._basis = directions[singular_values > singular_values[0] * _RANK_TOLERANCE]
             self._weights = self._basis.T @ self._basis
         else:
-            if len(self) * self.n_features > _FLOAT32_WHOLES:
-                self._weights = self._weights.astype(np.float64, copy=False)
+            self._weights = self._weights.astype(exact_float(len(self) * self.n_features), copy=False)
             rows = signs_of(patterns).astype(self._weights.dtype)
             self._weights += rows.T @ rows
         np.fill_diagonal(self._weights, 0)
@@ -121,7 +142,7 @@ class Hopfield(ClassicMemory):
         return np.asarray((states @ rows.T) @ rows - len(self) * states)
 
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
-        run = Run.in_one_step(signs_of(cues))
+        run = Run.in_one_pass(signs_of(cues))
         half_fields = self._fields(run.states) / 2
         is_synchronous = self.update == "synchronous"
         descend(self._weights, _TOLERANCE, is_synchronous, max_steps, half_fields, *run)
@@ -155,9 +176,24 @@ class DenseHopfield(ListMemory):
         self.degree = None if degree is None else check_count("degree", degree, least=2, most=_MAX_DEGREE)
 
     def energy(self, states: PatternsLike) -> NDArray[np.float64]:
-        """Return the energy of each 0/1 state. For `F = exp` it is `-ln sum F`, which does not overflow."""
-        layer = self._layers[0]
-        overlaps = signs_of(layer.bits_of(as_patterns(states), "states")) @ self._rows.T
+        """Return the energy of each 0/1 state. For `F = exp` it is `-ln sum F`, which does not overflow.
+
+        Parameters
+        ----------
+        states : shape (n_states, n_features) or (n_features,)
+
+        Returns
+        -------
+        ndarray of float, shape (n_states,)
+
+        Examples
+        --------
+        >>> net = DenseHopfield(4, degree=3)
+        >>> net.add("1100")
+        >>> net.energy(["1100", "1000"])
+        array([-64.,  -8.])
+        """
+        overlaps = self._signs_of(states) @ self._rows.T
         energies: NDArray[np.float64] = -(
             np.logaddexp.reduce(overlaps, axis=1)
             if self.degree is None

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from assocmem.classic.base import PairMemory, zero_weights
+from assocmem.classic.base import zero_weights
+from assocmem.classic.binary import PairMemory
 from assocmem.classic.dynamics import Run
 from assocmem.core.bits import PackedBits
 from assocmem.core.patterns import Patterns
@@ -52,7 +53,7 @@ class Willshaw(PairMemory):
 
     def _settle(self, cues: PackedBits, max_steps: int) -> Run:
         is_vetoed = np.asarray(Patterns(cues).to_sparse() @ self._is_unlinked)
-        return Run.in_one_step((~is_vetoed).view(np.int8))
+        return Run.in_one_pass((~is_vetoed).view(np.int8))
 
 
 def links(patterns: PackedBits, targets: PackedBits) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -52,9 +52,10 @@ def simulate(
 ) -> None:
     """Measure and compare the error rates of memories, on random patterns.
 
-    A MEMORY is a rule (adaptive, matcher, hamming, jaccard, likelihood), a classic memory (hopfield,
-    dense-hopfield, bam, sdm, willshaw, clique, hamming-network), or a decoder of the constraint memory
-    (constraint for the default, bit-flip, winner-take-all, greedy, belief-propagation).
+    A MEMORY is a rule (adaptive, matcher, hamming, jaccard, tversky, likelihood), a classic memory
+    (hopfield, dense-hopfield, bam, sdm, willshaw, clique, hamming-network, matcher-network, gold, cascade,
+    sequence, multistate-hopfield), or a decoder of the constraint memory (constraint for the default,
+    bit-flip, winner-take-all, greedy, belief-propagation).
 
     A LIST is values such as `10,50,1e3`, or a range: `100:200:20` steps by 20, and `2^4:2^16:x4` by a factor
     of 4. Every combination is run.

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-_PATTERNS, _NOISE, _GRAPH, TRIALS_PANEL = "Patterns", "Noise", "The constraint memory", "Trials"
+_PATTERNS, _NOISE, _GRAPH, TRIALS_PANEL = "Patterns", "Noise", "Constraint and multistate memories", "Trials"
 
 
 def option(panel: str, name: str, metavar: str, help: str, **settings: Any) -> Any:
@@ -44,7 +44,10 @@ class TaskFlags:
         ),
     ] = None
     perturb: Annotated[str | None, option(_GRAPH, "--perturb", "LIST", "Change this many nodes.")] = None
-    amplitude: Annotated[int, option(_GRAPH, "--amplitude", "N", "The largest change.", min=1)] = 5
+    amplitude: Annotated[
+        int | None,
+        option(_GRAPH, "--amplitude", "N", "The largest change.", min=1, show_default="5; multistate: 1"),
+    ] = None
     constraints: Annotated[
         int | None,
         option(_GRAPH, "--constraints", "N", "Constraints of the graph.", show_default="half the features"),
@@ -52,9 +55,7 @@ class TaskFlags:
     degree: Annotated[int, option(_GRAPH, "--degree", "N", "Constraints of each node.")] = 5
     levels: Annotated[
         int | None,
-        option(
-            _GRAPH, "--levels", "N", "Send random messages through a sparse code whose nodes have N levels."
-        ),
+        option(_GRAPH, "--levels", "N", "Levels of a node. A decoder then gets messages in a sparse code."),
     ] = None
     graph: Annotated[
         Path | None,

@@ -16,12 +16,13 @@ from assocmem.constraint.graphs import expander
 from assocmem.constraint.memory import ConstraintMemory
 from assocmem.core.checks import check_count
 from assocmem.core.likelihood import Likelihood
-from assocmem.core.rules import RULES
+from assocmem.core.rules import RULES, Tversky
 from assocmem.noise import BinaryNoise, Flip, Omit, Perturb
 from assocmem.simulation.building import MissingSettingError
 from assocmem.simulation.experiments import MAX_POINTS, Sweep
 
 NETWORKS_AND_RULES: dict[str, Any] = {name: type(rule) for name, rule in RULES.items()} | {
+    "tversky": Tversky,
     "likelihood": Likelihood,
     "hopfield": classic.Hopfield,
     "dense-hopfield": classic.DenseHopfield,
@@ -30,6 +31,11 @@ NETWORKS_AND_RULES: dict[str, Any] = {name: type(rule) for name, rule in RULES.i
     "willshaw": classic.Willshaw,
     "clique": classic.CliqueNetwork,
     "hamming-network": classic.HammingNetwork,
+    "matcher-network": classic.MatcherNetwork,
+    "gold": classic.GoldMemory,
+    "cascade": classic.CascadeMemory,
+    "sequence": classic.SequenceMemory,
+    "multistate-hopfield": classic.MultistateHopfield,
 }
 DECODERS: dict[str, Any] = {
     "constraint": lambda: None,
@@ -42,6 +48,9 @@ DECODERS: dict[str, Any] = {
 
 # How to give on the command line what a class lacks.
 _HINTS = {
+    "alpha": "tversky needs weights, as in tversky:alpha=1,beta=0.1",
+    "beta": "tversky needs weights, as in tversky:alpha=1,beta=0.1",
+    "levels": "multistate-hopfield needs --levels",
     "n_clusters": "clique needs --clusters",
     "cluster_size": "clique needs --clusters",
     "omission": "likelihood needs rates, as in likelihood:omission=0.3,commission=0.01",
@@ -92,6 +101,8 @@ def _setting(text: str) -> object:
     for parse in parse_count, parse_rate:
         with suppress(ValueError):
             return parse(text, "")
+    with suppress(ValueError):
+        return float(text)
     return None if text == "none" else text
 
 
@@ -99,7 +110,7 @@ def sweeps_of(memories: list[str], flags: TaskFlags) -> list[Sweep]:
     """Return one sweep, or one for each graph of the constraint memory."""
     is_decoder = [_name_of(memory) in DECODERS for memory in memories]
     if not any(is_decoder):
-        return [_binary_sweep(flags, memories)]
+        return [_network_sweep(flags, memories)]
     if not all(is_decoder):
         raise ValueError("binary and constraint memories take different noise; simulate them apart")
     sweeps, n_points = [], 0
@@ -109,15 +120,23 @@ def sweeps_of(memories: list[str], flags: TaskFlags) -> list[Sweep]:
     return sweeps
 
 
-def _binary_sweep(flags: TaskFlags, memories: list[str]) -> Sweep:
-    _refuse(flags, "a constraint memory", "perturb", "constraints", "graph", "levels")
-    groups = parse_groups(flags.groups)
+def _network_sweep(flags: TaskFlags, memories: list[str]) -> Sweep:
+    _refuse(flags, "a constraint memory", "constraints", "graph")
+    builders, groups = [_builder_of(memory) for memory in memories], parse_groups(flags.groups)
+    kinds = {builder.func for builder in builders}
+    if kinds != {classic.MultistateHopfield}:
+        _refuse(flags, "a constraint memory or multistate-hopfield", "perturb", "levels")
+    if flags.levels is not None:
+        builders = [partial(builder, levels=flags.levels) for builder in builders]
+    noises = (
+        _binary_noises(flags, groups) if flags.perturb is None else _perturbations(flags, default_amplitude=1)
+    )
     widths = [sum(groups)] if groups and flags.features is None else _counts(flags, "features")
-    sizes = _counts(flags, "patterns")
+    sizes = None if classic.GoldMemory in kinds and flags.patterns is None else _counts(flags, "patterns")
     try:
         return Sweep(
-            [_builder_of(memory) for memory in memories],
-            _binary_noises(flags, groups),
+            builders,
+            noises,
             n_features=widths,
             n_patterns=sizes,
             density=None if flags.density is None else parse_rate(flags.density, "--density"),
@@ -150,15 +169,19 @@ def _binary_noises(flags: TaskFlags, groups: list[int] | None) -> list[BinaryNoi
     return [Flip(omission=lost, commission=gained, group_sizes=groups) for lost, gained in pairs]
 
 
+def _perturbations(flags: TaskFlags, *, default_amplitude: int) -> list[Perturb]:
+    _refuse(flags, "a binary memory", "omit", "omission", "commission", "flip", "groups")
+    return [Perturb(count, flags.amplitude or default_amplitude) for count in _counts(flags, "perturb")]
+
+
 def _combinations(*lists: list[Any]) -> list[Any]:
     check_count("the number of points", math.prod(map(len, lists)), most=MAX_POINTS)
     return list(product(*lists))
 
 
 def _constraint_sweeps(flags: TaskFlags, decoders: list[str]) -> Iterator[Sweep]:
-    binary = "patterns", "density", "weight", "clusters", "omit", "omission", "commission", "flip", "groups"
-    _refuse(flags, "a binary memory", *binary)
-    noises = [Perturb(count, flags.amplitude) for count in _counts(flags, "perturb")]
+    _refuse(flags, "a binary memory", "patterns", "density", "weight", "clusters")
+    noises = _perturbations(flags, default_amplitude=Perturb.max_error)
     for memory in _constraint_memories(flags):
         pairs = [(memory, _decoder_of(decoder)) for decoder in decoders]
         yield Sweep(pairs, noises, max_wrong=flags.max_wrong)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.decoders import Batch, Decoder
-from assocmem.constraint.integers import Integers
 from assocmem.constraint.system import Structure
 from assocmem.core.checks import check_count
+from assocmem.core.integers import Integers
 from assocmem.core.threads import Job
 from assocmem.kernels.decode_beliefs import MODULUS, Floats, decide, update_checks
 from assocmem.kernels.simd_float import LANES

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import fft, sparse
 
 from assocmem.constraint.decoders import Decoder
-from assocmem.constraint.integers import Integers, as_rows, refuse_where
 from assocmem.constraint.memory import ConstraintMemory
 from assocmem.constraint.results import DecodedMessages
 from assocmem.core.checks import check_count
+from assocmem.core.integers import Integers, as_rows, refuse_where
 from assocmem.core.status import RepairStatus
 
 # Decoding rounds the result of a floating-point transform. These keep its error far below one half.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from assocmem.constraint.integers import Integers
 from assocmem.constraint.system import Structure
 from assocmem.core.checks import check_count, check_probability
+from assocmem.core.integers import Integers
 from assocmem.core.threads import Job
 from assocmem.kernels import decode_local
 from assocmem.kernels.decode_graph import TOP_LEVEL, Queue

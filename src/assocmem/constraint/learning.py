@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from assocmem.constraint.integers import as_integers
+from assocmem.core.integers import as_integers
 from assocmem.kernels.modular import PRIME
 from assocmem.relations.consensus import (
     MAX_COLUMNS,

@@ -11,11 +11,11 @@ from scipy import sparse
 
 from assocmem.constraint.capacity import Capacity, count_patterns
 from assocmem.constraint.decoders import Decoder
-from assocmem.constraint.integers import Integers, Matrix, as_integers, as_rows, as_sparse
 from assocmem.constraint.recall import Recall
 from assocmem.constraint.results import Decoded, Trace
 from assocmem.constraint.system import Bounds, Structure
 from assocmem.constraint.verify import Verifier
+from assocmem.core.integers import Integers, Matrix, as_integers, as_rows, as_sparse
 from assocmem.storage.savable import Savable
 
 _SPARSE_PARTS = ("data", "indices", "indptr")

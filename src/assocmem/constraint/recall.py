@@ -4,11 +4,11 @@ import numpy as np
 
 from assocmem.constraint.beliefs import BeliefPropagation
 from assocmem.constraint.decoders import Batch, Decoder, Greedy
-from assocmem.constraint.integers import Integers
 from assocmem.constraint.results import Decoded, Step, Trace
 from assocmem.constraint.system import Structure
 from assocmem.constraint.verify import BestSoFar, Verifier
 from assocmem.core.bits import frozen
+from assocmem.core.integers import Integers
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.kernels.decode_graph import begin
 from assocmem.kernels.decode_verify import AMBIGUOUS, REPAIRED

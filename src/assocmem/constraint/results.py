@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.constraint.integers import Integers
 from assocmem.core.dataframes import to_frame
+from assocmem.core.integers import Integers
 from assocmem.core.messages import Word
 from assocmem.core.status import RepairStatus, tally_statuses
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from assocmem.constraint.integers import Integers, Matrix, as_integers, as_sparse, magnitude
 from assocmem.core.bits import frozen
+from assocmem.core.integers import Integers, Matrix, as_integers, as_sparse, magnitude
 from assocmem.kernels.decode_graph import TOP_LEVEL, Graph, Indices
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from assocmem.constraint.decoders import Batch
-from assocmem.constraint.integers import Integers
 from assocmem.constraint.results import Reason
 from assocmem.constraint.system import Structure, unpack
+from assocmem.core.integers import Integers
 from assocmem.core.status import RepairStatus
 from assocmem.core.threads import Job
 from assocmem.kernels.decode_exact import (

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from assocmem.classic.base import ClassicMemory
 from assocmem.core.rules import Rule
-from assocmem.noise import Flip
+from assocmem.noise import BinaryNoise, Flip
 from assocmem.simulation.sources import Clustered
 
 Builder: TypeAlias = Callable[..., Rule | ClassicMemory]
@@ -27,7 +27,9 @@ def is_builder(given: object) -> bool:
 
 def build(builder: Builder, n_features: int, noise: object, n_clusters: int | None) -> Rule | ClassicMemory:
     """Call `builder` with those of the point's settings that it takes and has not set itself."""
-    offered: dict[str, object] = {"n_features": n_features}
+    offered: dict[str, object] = {"n_features": n_features, "n_stages": n_features.bit_length()}
+    if isinstance(noise, BinaryNoise):
+        offered["levels"] = 2
     if n_clusters:
         Clustered(n_clusters).mean_weight(n_features)  # Refuses clusters that do not fit.
         offered |= {"n_clusters": n_clusters, "cluster_size": n_features // n_clusters}

@@ -13,6 +13,7 @@ import numpy as np
 
 from assocmem.classic.base import ClassicMemory
 from assocmem.classic.clique import CliqueNetwork
+from assocmem.classic.gold import GoldMemory
 from assocmem.constraint.code import SparseCode
 from assocmem.constraint.decoders import Decoder
 from assocmem.constraint.memory import ConstraintMemory
@@ -22,11 +23,13 @@ from assocmem.noise import BinaryNoise, Perturb
 from assocmem.simulation.building import Builder, build, is_builder
 from assocmem.simulation.counts import Setup
 from assocmem.simulation.labels import describe, digest
-from assocmem.simulation.sources import Clustered, FixedWeight, Independent, Source
+from assocmem.simulation.sources import Clustered, FixedWeight, GoldSequences, Independent, Source
 from assocmem.simulation.trials import (
     BatchResult,
+    BinarySubject,
     ClassicSubject,
     ConstraintSubject,
+    MultistateSubject,
     RuleSubject,
     Task,
     as_constraint_subject,
@@ -66,7 +69,7 @@ class Experiment(ABC):
 
 @dataclass(frozen=True)
 class _BinaryExperiment(Experiment):
-    subject: RuleSubject | ClassicSubject
+    subject: BinarySubject
     task: Task
 
     def _run(self, rng: np.random.Generator) -> BatchResult:
@@ -76,7 +79,8 @@ class _BinaryExperiment(Experiment):
         from assocmem.theory import error_curve
 
         task = self.task
-        if not isinstance(self.subject, RuleSubject) or isinstance(task.source, Clustered) or task.max_wrong:
+        is_covered = isinstance(task.source, Independent | FixedWeight) and task.max_wrong == 0
+        if not isinstance(self.subject, RuleSubject) or not is_covered:
             return None
         sizes: dict[str, Any] = {"n_features": task.n_features, "n_patterns": n_patterns} | vars(task.source)
         try:
@@ -85,6 +89,16 @@ class _BinaryExperiment(Experiment):
             ]
         except ValueError:  # Too large, or a rule or noise that theory does not cover.
             return None
+
+
+@dataclass(frozen=True)
+class _MultistateExperiment(Experiment):
+    subject: MultistateSubject
+    noise: Perturb
+    n_patterns: int
+
+    def _run(self, rng: np.random.Generator) -> BatchResult:
+        return self.subject.run_on_levels(self.n_patterns, self.noise, self.setup.max_wrong, rng)
 
 
 @dataclass(frozen=True)
@@ -110,11 +124,12 @@ class Sweep:
         the noise, where it takes them and they are not set. Or else a `ConstraintMemory` or `SparseCode`,
         alone or as a pair `(memory, decoder)`.
     noises : one noise, or several
-        From `assocmem.noise`: `Perturb` for constraint memories, and any other for binary ones.
+        From `assocmem.noise`: `Perturb` for constraint and multistate memories, any other for binary ones.
     n_features : int, or several
         The default is the width of the classic memories.
     n_patterns : int, or several
-        The patterns stored. A constraint memory has no such number.
+        The patterns stored. A constraint memory has no such number. With a `GoldMemory`, every memory of
+        the sweep stores its sequences, all of them.
     density, weight, n_clusters : optional
         At most one, with one value: the probability of a 1, the exact number of ones, or the number of equal
         clusters with a single 1 each. The default is a density of 1/2, or the clusters of a clique network.
@@ -157,18 +172,30 @@ class Sweep:
             self.experiments += _constraint_experiments(listed, all_noises, max_wrong)
             return
         given_source, widths = _given_source(density, weight, n_clusters), _widths(listed, n_features)
-        sizes = [check_count("n_patterns", size, least=1) for size in _listed("n_patterns", n_patterns)]
-        _check_grid(listed, all_noises, widths, sizes)
+        sizes = (
+            None
+            if n_patterns is None
+            else [check_count("n_patterns", size, least=1) for size in _listed("n_patterns", n_patterns)]
+        )
+        _check_grid(listed, all_noises, widths, sizes or [None])
         by_memory: list[list[Experiment]] = [[] for _ in listed]
         for noise, width in product(all_noises, widths):
             built = [build(each, width, noise, n_clusters) if is_builder(each) else each for each in listed]
-            source = _common_source(built, given_source)
-            for experiments, memory in zip(by_memory, built, strict=True):
+            for memory in built:
                 _check_width(memory, width)
-                subject = as_subject(memory)
-                experiments += [
-                    _binary_experiment(subject, Task(source, width, size, noise, max_wrong)) for size in sizes
-                ]
+            source = _common_source(built, given_source)
+            for experiments, subject in zip(by_memory, map(as_subject, built), strict=True):
+                for size in _sizes_for(source, width, sizes):
+                    if isinstance(subject, MultistateSubject) and isinstance(noise, Perturb):
+                        if given_source is not None:
+                            raise ValueError(
+                                "patterns of several levels are uniform, so they take no density"
+                            )
+                        experiments.append(_multistate_experiment(subject, noise, size, max_wrong))
+                    else:
+                        experiments.append(
+                            _binary_experiment(subject, Task(source, width, size, noise, max_wrong))
+                        )
         self.experiments += chain.from_iterable(by_memory)
 
     def __len__(self) -> int:
@@ -189,14 +216,31 @@ def _check_grid(*axes: list[Any]) -> None:
     check_count("the number of points", math.prod(map(len, axes)), most=MAX_POINTS)
 
 
-def _binary_experiment(subject: RuleSubject | ClassicSubject, task: Task) -> Experiment:
+def _binary_experiment(subject: BinarySubject, task: Task) -> Experiment:
     _check_task(task)
+    if isinstance(subject, MultistateSubject) and subject.levels != 2:
+        raise ValueError(
+            f"a network of {subject.levels} levels needs the noise Perturb; only one of 2 is binary"
+        )
     if isinstance(subject, ClassicSubject) and (n_outputs := subject.settings.get("n_outputs")):
         task.source.mean_weight(n_outputs)  # Refuses targets that cannot be drawn as the patterns are.
     setup = Setup(
         str(subject), _name(task.noise), str(task.source), task.n_features, task.n_patterns, task.max_wrong
     )
     return _BinaryExperiment(setup, subject, task)
+
+
+def _multistate_experiment(
+    subject: MultistateSubject, noise: Perturb, n_patterns: int, max_wrong: int
+) -> Experiment:
+    check_count("the number of changed units", noise.count, most=subject.n_features)
+    check_count(f"the largest change among {subject.levels} levels", noise.max_error, most=subject.levels - 1)
+    # Learning holds some complex arrays of the size of the patterns.
+    _check_bytes(n_patterns, subject.n_features, 128 * subject.n_features)
+    setup = Setup(
+        str(subject), _name(noise), f"{subject.levels} levels", subject.n_features, n_patterns, max_wrong
+    )
+    return _MultistateExperiment(setup, subject, noise, n_patterns)
 
 
 def _name(noise: BinaryNoise | Perturb) -> str:
@@ -228,12 +272,29 @@ def _given_source(density: float | None, weight: int | None, n_clusters: int | N
 
 def _common_source(memories: list[Any], given: Source | None) -> Source:
     """Return the patterns that all the memories are tested on."""
-    needed = [Clustered(memory.n_clusters) for memory in memories if isinstance(memory, CliqueNetwork)]
-    source = given or (needed[0] if needed else Independent(0.5))
-    for clusters in needed:
-        if clusters != source:
-            raise ValueError(f"a clique network of {clusters} cannot store patterns of {source}")
-    return source
+    source = given
+    for memory in memories:
+        needed: Source
+        if isinstance(memory, CliqueNetwork):
+            needed = Clustered(memory.n_clusters)
+        elif isinstance(memory, GoldMemory):
+            needed = GoldSequences(memory.n_stages, memory.decimation_power)
+        else:
+            continue
+        if source not in (None, needed):
+            raise ValueError(f"a {type(memory).__name__} of {needed} cannot store patterns of {source}")
+        source = needed
+    return source or Independent(0.5)
+
+
+def _sizes_for(source: Source, width: int, sizes: list[int] | None) -> list[int]:
+    if isinstance(source, GoldSequences):
+        if sizes not in (None, [width]):
+            raise ValueError(f"a Gold memory of {width:,} features holds exactly {width:,} patterns")
+        return [width]
+    if sizes is None:
+        raise ValueError("a sweep needs n_patterns")
+    return sizes
 
 
 def _widths(memories: list[Any], n_features: Any) -> list[int]:
@@ -257,8 +318,12 @@ def _check_task(task: Task) -> None:
         raise TypeError(f"a binary memory needs noise such as Omit or Flip, got {task.noise!r}")
     task.noise.check_width(task.n_features)
     bytes_per_pattern = 8 + min(task.n_features / 8, 16 * task.source.mean_weight(task.n_features))
-    if task.n_patterns > MAX_PATTERN_BYTES / bytes_per_pattern:
+    _check_bytes(task.n_patterns, task.n_features, bytes_per_pattern)
+
+
+def _check_bytes(n_patterns: int, n_features: int, bytes_per_pattern: float) -> None:
+    if n_patterns > MAX_PATTERN_BYTES / bytes_per_pattern:
         raise ValueError(
-            f"{task.n_patterns:,} patterns of {task.n_features:,} features are too many to simulate: the "
+            f"{n_patterns:,} patterns of {n_features:,} features are too many to simulate: the "
             f"limit is {MAX_PATTERN_BYTES // 2**30} GiB of patterns. `assocmem capacity` draws none"
         )

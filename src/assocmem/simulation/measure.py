@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.checks import check_count
 from assocmem.core.intervals import binomial_interval
-from assocmem.core.names import Id, IdArray
-from assocmem.core.results import Status
+from assocmem.core.names import Id
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.inputs.convert import PatternsLike
 from assocmem.memory.memory import Memory
@@ -133,8 +132,8 @@ def measure(
 class _Trials:
     failed: NDArray[np.bool]
     tied: NDArray[np.bool]
-    confused_with: IdArray
-    """In a failed trial, the id of the best pattern other than the target."""
+    confused_with: Rows
+    """In a failed trial, the position of the best pattern other than the target."""
     unanswered: NDArray[np.bool]
 
     def counts(self, chosen: slice = slice(None)) -> tuple[int, int, int, int]:
@@ -159,19 +158,19 @@ class _Tester:
 
     def run(self, rows: Rows) -> _Trials:
         failed, unanswered = np.ones((2, len(rows)), np.bool)
-        trials = _Trials(failed, np.zeros(len(rows), np.bool), np.full(len(rows), None, object), unanswered)
+        trials = _Trials(failed, np.zeros(len(rows), np.bool), np.full(len(rows), -1), unanswered)
         for start in range(0, len(rows), _BATCH_SIZE):
             targets = rows[start : start + _BATCH_SIZE]
             cues = self._noise.apply(self.patterns[targets], self.rng)
             hits = self._memory.search(cues, 2, rule=self._rule, n_threads=self._n_threads)
             answered = np.flatnonzero(hits.counts)
             firsts = hits.starts[answered]
-            is_target = hits.ids[firsts] == self.ids[targets[answered]]
-            is_tied = hits.status[firsts] == Status.TIED
+            is_target = hits.positions[firsts] == targets[answered]
+            is_tied = hits.is_tied[firsts]
             trials.unanswered[start + answered] = False
             trials.failed[start + answered] = is_tied | ~is_target
             trials.tied[start + answered] = is_tied
-            trials.confused_with[start + answered] = hits.ids[
+            trials.confused_with[start + answered] = hits.positions[
                 np.where(is_target & is_tied, firsts + 1, firsts)
             ]
             self._progress(len(targets))
@@ -193,7 +192,7 @@ def _confusions_of(tester: _Tester, rows: Rows) -> list[Confusion]:
     trials, confusions = tester.run(np.repeat(rows, _TRIALS_PER_PATTERN)), []
     for place, row in enumerate(rows.tolist()):
         own = slice(place * _TRIALS_PER_PATTERN, (place + 1) * _TRIALS_PER_PATTERN)
-        others = Counter(trials.confused_with[own][trials.failed[own] & ~trials.unanswered[own]])
-        commonest = others.most_common(1)[0][0] if others else None
+        others = Counter(trials.confused_with[own][trials.failed[own] & ~trials.unanswered[own]].tolist())
+        commonest = tester.ids.item(others.most_common(1)[0][0]) if others else None
         confusions.append(Confusion(*trials.counts(own), tester.ids.item(row), commonest))
     return confusions

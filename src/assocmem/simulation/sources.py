@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.classic.gold import GoldMemory
 from assocmem.core.bits import PackedBits, SparseBits, concatenate_bits, row_chunks
 from assocmem.core.checks import check_count, check_probability
 from assocmem.core.patterns import Patterns
@@ -91,7 +92,26 @@ class Clustered:
         return _with_columns(symbols + np.arange(0, n_features, size), n_features)
 
 
-Source = Independent | FixedWeight | Clustered
+@dataclass(frozen=True)
+class GoldSequences:
+    """The whole family of sequences that a Gold memory holds. Nothing about them is random."""
+
+    n_stages: int
+    decimation_power: int
+
+    def __str__(self) -> str:
+        return f"Gold sequences of decimation {2**self.decimation_power + 1}"
+
+    def mean_weight(self, n_features: int) -> float:
+        return n_features / 2
+
+    def draw(self, n_patterns: int, n_features: int, rng: np.random.Generator) -> Patterns:
+        return Patterns.from_array(
+            GoldMemory(self.n_stages, decimation_power=self.decimation_power).sequences
+        )
+
+
+Source = Independent | FixedWeight | Clustered | GoldSequences
 
 
 def _with_columns(columns: NDArray[np.int64], n_features: int) -> Patterns:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from assocmem.core.checks import check_count
-from assocmem.theory.numerics import MAX_FEATURES, log_binomial, log_sum
+from assocmem.core.checks import check_count, check_probability
+from assocmem.theory.numerics import MAX_FEATURES, Floats, log_binomial, log_sum
+from assocmem.theory.rates import hamming_rate
 
 
 def hopfield_critical_load() -> float:
@@ -25,9 +26,9 @@ def hopfield_critical_load() -> float:
     >>> round(hopfield_critical_load(), 4)
     0.1379
     """
-    # The peak is flat, so this grid finds its height to eight digits.
-    roots = np.linspace(1, 2, 10_001).tolist()
-    return float(max(math.erf(y) / y - 2 * math.exp(-y * y) / math.sqrt(math.pi) for y in roots) ** 2 / 2)
+    return float(
+        max(math.erf(y) / y - 2 * math.exp(-y * y) / math.sqrt(math.pi) for y in _signals()) ** 2 / 2
+    )
 
 
 def sdm_activation_probability(*, n_features: int, radius: int) -> float:
@@ -132,3 +133,106 @@ def willshaw_density(*, n_features: int, weight: int, n_patterns: int) -> float:
 def _at_least_once(chance: float, n_patterns: int) -> float:
     n_tries = check_count("n_patterns", n_patterns)
     return float(n_tries > 0) if chance == 1 else -math.expm1(n_tries * math.log1p(-chance))
+
+
+def hopfield_exact_capacity(n_features: int, *, every_pattern: bool = False) -> float:
+    """Return how many random patterns a Hebbian Hopfield network recalls without one wrong bit, as n grows.
+
+    These are the limits of McEliece, Posner, Rodemich and Venkatesh: n / (2 ln n) and n / (4 ln n).
+
+    Parameters
+    ----------
+    n_features : int
+        n.
+    every_pattern : bool
+        Whether all the patterns must be recalled, and not only most of them. That halves the capacity.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(hopfield_exact_capacity(1000)), round(hopfield_exact_capacity(1000, every_pattern=True))
+    (72, 36)
+    """
+    n = check_count("n_features", n_features, least=2)
+    return n / ((4 if every_pattern else 2) * math.log(n))
+
+
+def sdm_rate(delta: ArrayLike) -> Floats:
+    """Return Chou's rate for the sparse distributed memory, 1 - h(delta): it holds up to 2^(rate n) patterns.
+
+    That is the rate of Hamming recall. Reaching it takes a number of addresses that is exponential in n too.
+
+    Parameters
+    ----------
+    delta : float or array
+        The share of a cue's bits that are wrong, from 0 to 1/2.
+
+    Returns
+    -------
+    float or ndarray
+        Bits per feature, in the shape of the input.
+
+    Examples
+    --------
+    >>> print(f"{sdm_rate(0.1):.3f}")
+    0.531
+    """
+    return hamming_rate(delta)
+
+
+def sequence_overlap(load: float, *, n_steps: int = 100, first_overlap: float = 1.0) -> float:
+    """Return how near a large cascade or sequence memory is to the right pattern after some steps.
+
+    The overlap m is 1 less twice the share of wrong bits. With the variance s^2 of the crosstalk starting at
+    the load a, a step gives m' = erf(m / sqrt(2 s^2)) and s'^2 = a + (2 / pi) exp(-m^2 / s^2).
+
+    Parameters
+    ----------
+    load : float
+        The patterns stored, over the units of a layer.
+    n_steps : int
+    first_overlap : float
+        That of the cue, from 0 to 1.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(sequence_overlap(0.2), 3), round(sequence_overlap(0.3), 3)
+    (0.966, 0.0)
+    """
+    if not 0 < load < math.inf:
+        raise ValueError(f"load must be above 0, got {load}")
+    overlap, variance = check_probability("first_overlap", first_overlap), load
+    for _ in range(check_count("n_steps", n_steps)):
+        signal = overlap / math.sqrt(2 * variance)
+        overlap, variance = math.erf(signal), load + 2 / math.pi * math.exp(-2 * signal**2)
+    return overlap
+
+
+def sequence_critical_load() -> float:
+    """Return the load above which the overlap of a long cascade or cycle falls to 0.
+
+    At a fixed point of `sequence_overlap`, with y = m / sqrt(2 s^2), the load is
+    erf(y)^2 / (2 y^2) - (2 / pi) exp(-2 y^2). This is its largest value.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(sequence_critical_load(), 4)
+    0.2691
+    """
+    return max(math.erf(y) ** 2 / (2 * y * y) - 2 / math.pi * math.exp(-2 * y * y) for y in _signals())
+
+
+def _signals() -> list[float]:
+    """Return a grid around the peak of a critical load. Peaks are flat, so it gives eight digits."""
+    return [step / 10_000 for step in range(5_000, 20_000)]

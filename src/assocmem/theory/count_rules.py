@@ -68,11 +68,10 @@ class CueCosts:
     def __call__(self, extra: Integers, missing: Integers) -> Floats:
         if self.rule.formula == Formula.ADAPTIVE:
             costs = self._adaptive(extra, missing)
-        elif self.rule.formula == Formula.JACCARD:
-            # Scaled so that unequal ratios differ by far more than a rounding error.
-            costs = (extra + missing) / np.maximum(self.cue_weight + missing, 1) * self.n_features
+        elif self.rule.formula == Formula.TVERSKY:
+            costs = self._tversky(extra, missing)
         elif self.rule.formula == Formula.LINEAR:
-            costs = float(self.rule.per_extra) * extra + float(self.rule.per_missing) * missing
+            costs = self._mismatch(extra, missing)
         else:
             raise TooLargeError(f"there is no exact method for the formula {self.rule.formula!r}")
         if min(self.rule.max_extra, self.rule.max_missing) >= self.n_features:
@@ -93,6 +92,8 @@ class CueCosts:
         matched = self.cue_weight - extra
         # The last candidate has the most missing features with matched * absent > extra * missing.
         lasts = np.maximum((matched * self.n_zeros - 1) // max(1, self.cue_weight), 0)
+        if self.cue_weight:
+            lasts[0] = self.n_zeros  # The pattern with every feature competes too.
         # One more missing feature costs more while (missing + 1/2)(extra + 1/2) is below
         # (matched + 1/2)(absent - 1/2).
         peaks = ((2 * matched + 1) * (2 * self.n_zeros - 1) - (2 * extra + 1)) // (4 * (self.cue_weight + 1))
@@ -101,13 +102,23 @@ class CueCosts:
         is_within |= falls_within
         return extra[is_within], peaks[is_within], np.where(falls_within, lasts + 1, peaks)[is_within]
 
+    def _mismatch(self, extra: Integers, missing: Integers) -> Floats:
+        return float(self.rule.per_extra) * extra + float(self.rule.per_missing) * missing
+
+    def _tversky(self, extra: Integers, missing: Integers) -> Floats:
+        """Return 1 less the score, scaled so that unequal ratios differ by far more than a rounding error."""
+        matched, mismatch = self.cue_weight - extra, self._mismatch(extra, missing)
+        distances = mismatch / np.maximum(self.rule.per_matched * matched + mismatch, 1)
+        return np.where(matched > 0, distances, extra + missing > 0) * float(self.n_features)
+
     def _adaptive(self, extra: Integers, missing: Integers) -> Floats:
         halves, wholes = (log_gammas(self.n_features + 1, start=start) for start in (0.5, 1))
         matched, absent = self.cue_weight - extra, self.n_zeros - missing
         weight = matched + missing
         costs: Floats = wholes[weight] + wholes[self.n_features - weight]
         costs -= (halves[matched] + halves[extra]) + (halves[missing] + halves[absent])
-        costs[matched * absent <= extra * missing] = np.inf
+        is_full = (weight == self.n_features) & (matched > 0)
+        costs[(matched * absent <= extra * missing) & ~is_full] = np.inf
         costs[extra + missing == 0] = -np.inf
         return costs
 

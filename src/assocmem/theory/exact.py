@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from assocmem.core.checks import check_count, check_probability
-from assocmem.core.likelihood import Likelihood
+from assocmem.core.likelihood import Likelihood, log_ratios
 from assocmem.core.rules import Rule, not_a_rule
 from assocmem.noise import BinaryNoise, Decay, Flip, Omit
 from assocmem.theory.count_rules import count_rule_curve
@@ -24,7 +24,6 @@ from assocmem.theory.numerics import (
     Floats,
     Focus,
     TooLargeError,
-    log,
 )
 from assocmem.theory.outcomes import Ensemble
 from assocmem.theory.weighted import weighted_curve
@@ -101,10 +100,7 @@ def _simplify(rule: Rule, n_features: int) -> tuple[Rule, tuple[Floats, Floats] 
     omission, commission = (np.broadcast_to(rates, n_features) for rates in (rule.omission, rule.commission))
     if not np.ptp(omission) and not np.ptp(commission):
         return Likelihood(float(omission[0]), float(commission[0])), None
-    with np.errstate(invalid="ignore"):
-        prices = log(1 - omission) - log(commission), log(1 - commission) - log(omission)
-    # A feature that is always off in a cue, or always on, has odds of 0 to 0, and says nothing.
-    return rule, (np.where(omission == 1, 0, prices[0]), np.where(commission == 1, 0, prices[1]))
+    return rule, log_ratios(omission, commission)
 
 
 def error_probability(
