@@ -3,6 +3,7 @@
 Needs `pip install rdkit pillow`. RDKit ships 5,000 compounds of the US National Cancer Institute.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,4 +31,5 @@ for label in np.argsort(-clusters.sizes, kind="stable")[:4]:
     for place in 0, len(hits.ids) // 2, -1:
         shown.append(hits.ids[place])
         legends.append(f"{hits.ids[place]}: Tanimoto {hits.score[place]:.2f}")
-Draw.MolsToGridImage([molecules[name] for name in shown], 4, (260, 170), legends).save("clusters.png")
+picture = Draw.MolsToGridImage([molecules[name] for name in shown], 4, (260, 170), legends)
+picture.save(sys.argv[1] if len(sys.argv) > 1 else "clusters.png")

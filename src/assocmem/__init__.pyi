@@ -36,6 +36,13 @@ from .memory.clusters import Clusters as Clusters
 from .memory.memory import Memory as Memory
 from .memory.streaming import Summary as Summary
 from .memory.streaming import write_answers as write_answers
+from .saved_memory import SavedChange as SavedChange
+from .saved_memory import SavedInfo as SavedInfo
+from .saved_memory import add as add
+from .saved_memory import build as build
+from .saved_memory import export as export
+from .saved_memory import info as info
+from .saved_memory import remove as remove
 from .simulation.counts import Counts as Counts
 from .simulation.experiments import Sweep as Sweep
 from .simulation.measure import measure as measure

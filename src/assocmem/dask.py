@@ -324,6 +324,8 @@ def connect(address: str) -> Client:
         get_address_host_port(address)
     except (ValueError, KeyError):
         raise ValueError(f'a scheduler\'s address is like tcp://host:8786, got "{address}"') from None
+    # A client logs a traceback of its own for each failure that it also raises.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     if not client.nthreads():
         logging.getLogger("assocmem").info("%s has no workers yet; waiting for one", address)

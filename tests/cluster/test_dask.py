@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -162,3 +164,48 @@ def test_a_worker_that_is_killed_during_a_run_changes_no_answer(path, monkeypatc
         client.run(doom, workers=[victim])
         assert_same(am.dask.search(client, path, CUES), am.load(path).search(CUES))
         assert victim not in client.nthreads()
+
+
+def test_thresholds_neighbours_clusters_and_unknown_features_give_the_local_answers(client, path):
+    local, remote = am.load(path), am.dask.ClusterMemory(client, path)
+    partial = am.Cues([{"f1", "f2", "f9"}, {"f3"}], [{"f4", "f5"}, {"f6"}])
+    for among in None, local.ids[::2], local.ids[5::400]:
+        for ask in [
+            lambda memory, **chosen: memory.search(
+                CUES, None, rule=am.Tversky(0.9, 0.1), min_score=0.7, **chosen
+            ),
+            lambda memory, **chosen: memory.search(partial, 4, **chosen),
+            lambda memory, **chosen: memory.within(partial, 0, **chosen),
+            lambda memory, **chosen: memory.neighbors(2, of=local.ids[:50], **chosen),
+        ]:
+            assert_same(ask(remote, among=among), ask(local, among=among))
+    assert_same(remote.clusters(0.62), local.clusters(0.62))
+
+
+def test_statuses_can_be_read_after_the_client_has_closed(path):
+    with local_cluster(n_workers=1, processes=False) as cluster, distributed.Client(cluster) as client:
+        best = am.dask.recall(client, path, CUES, rule=am.Hamming())
+    assert_same(best, am.load(path).recall(CUES, rule=am.Hamming()))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_scheduler_that_dies_gives_one_line(path):
+    np.save(cues := path.with_name("cues.npy"), CUES)
+    script = (
+        "import os, time, distributed\n"
+        "class Die(distributed.SchedulerPlugin):\n"
+        "    def update_graph(self, scheduler, keys, **_):\n"
+        "        if any('find_in_share' in str(key) for key in keys): os._exit(1)\n"
+        "place = dict(protocol='tcp', host='127.0.0.1', dashboard_address=None)\n"
+        "cluster = distributed.LocalCluster(n_workers=1, processes=False, **place)\n"
+        "cluster.scheduler.add_plugin(Die())\n"
+        "print(cluster.scheduler_address, flush=True)\n"
+        "time.sleep(60)\n"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as scheduler:
+        command = ["-m", "assocmem", "recall", path, cues, "--scheduler", scheduler.stdout.readline().strip()]
+        outcome = subprocess.run([sys.executable, *command], capture_output=True, text=True, timeout=50)
+    assert outcome.returncode == 2
+    assert outcome.stderr.splitlines() == [
+        "error: lost the connection to the Dask scheduler; its log says why"
+    ]

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
     [
         ("diseases", "pyhpo", None),
         ("substructures", "rdkit", None),
+        ("clusters", "rdkit", "clusters.png"),
         ("faded_digits", "sklearn", "digits.png"),
         ("hand_signs", "numpy", "glove_cues.csv"),
     ],

@@ -103,9 +103,10 @@ def test_a_refused_change_changes_nothing():
     assert (memory.ids.tolist(), memory.features) == (["x", "y"], ("a", "b"))
 
 
-def test_a_number_for_a_text_id_gets_a_hint():
-    with pytest.raises(ValueError, match="id 1 is not in this memory, but the text '1' is"):
-        am.Memory({"1": {"a"}}).remove(1)
+def test_a_number_and_its_text_are_one_id():
+    memory = am.Memory({"1": {"a"}})
+    memory.remove(1)
+    assert not len(memory)
 
 
 def test_answers_outlive_a_change():

@@ -117,8 +117,7 @@ class FittedLikelihood(Likelihood):
         return np.array([self._by_column(kind, vocabulary) for kind in self.backgrounds])
 
     def check_store(self, contents: Contents) -> None:
-        numbers = [int(name) for name in self.landmarks if name.removeprefix("-").isdecimal()]
-        found = _digests(contents, contents.rows_with(as_ids([*self.landmarks, *numbers])))
+        found = _digests(contents, contents.rows_with(as_ids(self.landmarks)))
         changed = [name for name, digest in found.items() if self.landmarks.get(name) != digest]
         if self.landmarks and 2 * len(changed) >= len(found):
             example, cause = (

@@ -11,10 +11,11 @@ from assocmem.core.rules import Formula, Matcher, Rule
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK
+from assocmem.memory.blocks import Block
 from assocmem.memory.cpu_indexed import find_all, find_best
 from assocmem.memory.cpu_partial import find_best_partial
 from assocmem.memory.scorer import Scorer
-from assocmem.memory.segments import Block, Contents, Segment
+from assocmem.memory.segments import Contents, Segment
 
 # Indexing a pattern takes about as long as scanning it for this many cues.
 _SCANS_PER_INDEXING = 1000

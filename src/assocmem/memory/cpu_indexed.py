@@ -92,7 +92,7 @@ def _find_for_one_cue(contents: Contents, cue: Bits, search: Search, k: int, has
     if search.limit < ANY_COST:
         heaps["cost"][0, :k] = search.limit
     n_tiles = -(-segment.n_rows // TILE_SIZE)
-    extent, step, end = (len(contents.vocabulary.names), 0, 0, n_tiles, int(has_probe)), 0, 1 + 2 * n_tiles
+    extent, step, end = (len(contents.vocabulary), 0, 0, n_tiles, int(has_probe)), 0, 1 + 2 * n_tiles
     index, excluded = tuple(segment.block.index), search.excluded_rows(contents, 0)
     arrays, terms = _kernel_cues(cue, _FIRST_CUE), as_terms(search.rule.cost, search.margin)
     while step < end:

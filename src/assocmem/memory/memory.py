@@ -100,6 +100,8 @@ class Memory(Searchable):
     def remove(self, ids: Id | Iterable[Id]) -> None:
         """Forget patterns. The others keep their ids.
 
+        Feature names that came with sets, and that no other pattern has, go too.
+
         Parameters
         ----------
         ids : one id, or several
@@ -119,8 +121,19 @@ class Memory(Searchable):
     def save(self, path: StorePath, *, overwrite: bool = False) -> None:
         """Write the memory to a folder in one atomic step, for `assocmem.load` and `assocmem.edit`.
 
-        It replaces a saved memory at `path`, and nothing else. If this memory came from there and another
-        writer has changed that since, StaleMemoryError is raised, unless `overwrite` is true.
+        Parameters
+        ----------
+        path : str or Path
+            A new or empty folder, or a saved memory to replace.
+        overwrite : bool
+            Replace it even if changes that were made to it would be lost, which is otherwise a
+            `StaleMemoryError`.
+
+        Examples
+        --------
+        >>> Memory({"flu": {"fever", "cough"}}).save("signs.amem")
+        >>> am.load("signs.amem")
+        <Memory: 1 pattern of 2 features>
         """
         with transaction(path, overwrite=overwrite) as writer:
             commit_contents(writer, self.contents, self)

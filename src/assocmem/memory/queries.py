@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from assocmem.core.checks import MAX_WEIGHT, check_count
-from assocmem.core.names import Feature, Id, IdArray, as_ids
+from assocmem.core.messages import counted
+from assocmem.core.names import Feature, Id, IdArray, as_ids, as_name
 from assocmem.core.rules import Cost, Jaccard, Rule
 from assocmem.inputs.cues import CuesLike
 from assocmem.memory.answers import Hits, Recalled
@@ -57,10 +58,11 @@ class Searchable:
         return self.contents.n_patterns
 
     def __contains__(self, id: Id) -> bool:
-        return len(self.contents.rows_with(as_ids([id]))) > 0
+        return self.contents.has_id(as_name(id, "ids"))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self):,} patterns of {self.n_features:,} features>"
+        size = f"{counted(len(self), 'pattern')} of {counted(self.n_features, 'feature')}"
+        return f"<{type(self).__name__}: {size}>"
 
     @property
     def ids(self) -> IdArray:
