@@ -98,7 +98,7 @@ class GoldMemory(BinaryMemory):
     def _update(self, signs: Signs) -> Signs:
         overlaps = self._correlate(signs * self._decimated)
         # A field is a sum of an odd number of odd terms, so it is never zero.
-        return np.sign(self._correlate(overlaps * self._coefficients) * self._decimated).astype(np.int8)
+        return np.asarray(np.sign(self._correlate(overlaps * self._coefficients) * self._decimated), np.int8)
 
     def _correlate(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the product of each row with every shift of (-1)^Tr(a^t). All are whole numbers."""

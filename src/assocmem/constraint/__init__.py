@@ -6,6 +6,7 @@ from assocmem.constraint.code import SparseCode
 from assocmem.constraint.decoders import BitFlip, Decoder, Greedy, WinnerTakeAll
 from assocmem.constraint.graphs import expander
 from assocmem.constraint.memory import ConstraintMemory
+from assocmem.constraint.neural import NeuralRule
 from assocmem.constraint.results import Decoded, DecodedMessages, Reason, Step, Trace
 from assocmem.core.status import RepairStatus
 
@@ -18,6 +19,7 @@ __all__ = [
     "DecodedMessages",
     "Decoder",
     "Greedy",
+    "NeuralRule",
     "Reason",
     "RepairStatus",
     "SparseCode",

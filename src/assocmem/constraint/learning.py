@@ -63,9 +63,7 @@ def learn_constraints(
             "would fit constraints by chance; give more sound patterns than there are nodes"
         )
     lifted = [lift(vector) for vector in lightest_basis(relations, generator)]
-    found = [
-        (terms, b) for terms in lifted if terms and (b := _confirmed_constant(sample, terms)) is not None
-    ]
+    found = [(terms, b) for terms in lifted if terms and (b := confirmed_constant(sample, terms)) is not None]
     if not found:
         raise ValueError(
             f"found no constraint with small integer coefficients that most of the {len(sample):,} patterns "
@@ -76,8 +74,15 @@ def learn_constraints(
             "left out %d of %d constraints, which may be chance or have very large coefficients",
             *(len(lifted) - len(found), len(lifted)),
         )
-    found.sort(key=lambda constraint: list(constraint[0]))
-    H = np.zeros((len(found), sample.shape[1]), np.int64)
+    return as_system(found, sample.shape[1])
+
+
+def as_system(
+    constraints: list[tuple[dict[int, int], int]], n_nodes: int
+) -> tuple[csr_array, NDArray[np.int64]]:
+    """Return H and b for constraints given as ({node: coefficient}, constant), in order of their nodes."""
+    found = sorted(constraints, key=lambda constraint: list(constraint[0]))
+    H = np.zeros((len(found), n_nodes), np.int64)
     for row, (terms, _) in zip(H, found, strict=True):
         row[list(terms)] = list(terms.values())
     return csr_array(H), np.array([b for _, b in found], np.int64)
@@ -101,8 +106,8 @@ def _sample(
     return sample, [unusual_rows(node) for node in sample.T]
 
 
-def _confirmed_constant(sample: NDArray[np.int64], terms: dict[int, int]) -> int | None:
-    """Return b, if the lifted relation holds over the integers and not by chance."""
+def confirmed_constant(sample: NDArray[np.int64], terms: dict[int, int]) -> int | None:
+    """Return b, if the relation holds over the integers and not by chance."""
     values, coefficients = sample[:, list(terms)], list(terms.values())
     totals = exact_sum(list(values.T), coefficients)
     b = commonest(totals)

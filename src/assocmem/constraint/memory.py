@@ -11,6 +11,8 @@ from scipy import sparse
 
 from assocmem.constraint.capacity import Capacity, count_patterns
 from assocmem.constraint.decoders import Decoder
+from assocmem.constraint.learning import learn_constraints
+from assocmem.constraint.neural import NeuralRule, learn_by_neural_rule
 from assocmem.constraint.recall import Recall
 from assocmem.constraint.results import Decoded, Trace
 from assocmem.constraint.system import Bounds, Structure
@@ -58,7 +60,12 @@ class ConstraintMemory(Savable):
 
     @classmethod
     def learn(
-        cls, patterns: ArrayLike, *, bounds: Bounds | None = None, rng: int | np.random.Generator = 0
+        cls,
+        patterns: ArrayLike,
+        *,
+        bounds: Bounds | None = None,
+        learner: NeuralRule | None = None,
+        rng: int | np.random.Generator = 0,
     ) -> Self:
         """Return the memory of the sparse constraints that `patterns` obey.
 
@@ -68,6 +75,8 @@ class ConstraintMemory(Savable):
             There must be more sound patterns than degrees of freedom. Up to about a fifth may be corrupt.
         bounds : (lowest, highest), optional
             As for the constructor. They are not learnt.
+        learner : NeuralRule, optional
+            The published iterative rule, in place of our exact method. It allows no corrupt pattern.
         rng : int or Generator
 
         Returns
@@ -87,9 +96,11 @@ class ConstraintMemory(Savable):
         >>> memory.H.toarray()
         array([[ 1,  1, -1]])
         """
-        from assocmem.constraint.learning import learn_constraints
-
-        return cls(*learn_constraints(patterns, rng=rng), bounds=bounds)
+        if learner is None:
+            return cls(*learn_constraints(patterns, rng=rng), bounds=bounds)
+        if not isinstance(learner, NeuralRule):
+            raise TypeError(f"learner must be am.constraint.NeuralRule() or None, got {learner!r}")
+        return cls(*learn_by_neural_rule(learner, patterns, rng), bounds=bounds)
 
     @property
     def H(self) -> sparse.csr_array:
