@@ -11,23 +11,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from assocmem.cli.commands import COMMANDS
 from assocmem.cli.output import NoteHandler, note
 
-# Each command is the function of that name, in the module that `_MODULES` gives.
-COMMANDS = {
-    "Recall": ("recall", "screen", "fit", "evaluate"),
-    "Keep a memory": ("build", "add", "remove", "info", "export"),
-    "Repair tables": ("learn", "repair"),
-    "Plan and compare": ("capacity", "simulate"),
-}
-_MODULES = {
-    "recall": ("recall", "screen"),
-    "fit": ("fit", "evaluate"),
-    "store": COMMANDS["Keep a memory"],
-    "repair": COMMANDS["Repair tables"],
-    "capacity": ("capacity",),
-    "simulate": ("simulate",),
-}
 # More than start-up makes, so that a short command never collects garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _SECONDS_TO_STOP = 2
@@ -96,10 +82,9 @@ def build_app(first_argument: str = "") -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
     app.callback()(_root)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
-    modules = {name: module for module, names in _MODULES.items() for name in names}
     # Loading only the command that was asked for keeps start-up short.
     for name in [first_argument] if first_argument in panels else panels:
-        module = import_module(f"assocmem.cli.{modules[name]}")
+        module = import_module(f"assocmem.cli.{COMMANDS[panels[name]][name]}")
         app.command(rich_help_panel=panels[name])(getattr(module, name))
     return app
 

@@ -40,6 +40,13 @@ class TextCells:
         lengths = np.diff(ends, prepend=-1) - 1
         return cls(data + bytes(int(lengths.max(initial=0))), ends - lengths, lengths)
 
+    @classmethod
+    def from_rows(cls, codes: Bytes) -> Self:
+        """Take a cell from each row of a table of bytes."""
+        return cls(
+            codes.tobytes(), np.arange(len(codes)) * codes.shape[1], np.full(len(codes), codes.shape[1])
+        )
+
     def __len__(self) -> int:
         return len(self.starts)
 

@@ -1,23 +1,35 @@
-"""Write patterns to a file that `read` and other programs understand."""
+"""Write patterns to a file that `read` and other programs understand.
+
+Which texts and shapes survive a table depends on all that the reader recognises. So an export is rehearsed:
+its first patterns, and any with unusual names, are written to a scratch file and read back.
+"""
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import IO
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import IO, NamedTuple, get_args
 
 import numpy as np
 
-from assocmem.core.bits import row_chunks
+from assocmem.core.bits import SparseBits, row_chunks
+from assocmem.core.messages import quoted
+from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
-from assocmem.files.detect_header import plain_name
+from assocmem.files.csv_lines import TextCells
 from assocmem.files.fps import write_fps
 from assocmem.files.matrices import write_npz
 from assocmem.files.options import Layout
+from assocmem.files.reading import read
 from assocmem.files.source import FilePath, ending
 from assocmem.files.writing import (
+    Coded,
     Columns,
     CsvWriter,
+    RowWriter,
     atomic_binary_output,
     atomic_output,
     row_writer,
@@ -26,8 +38,28 @@ from assocmem.files.writing import (
 
 logger = logging.getLogger("assocmem.files")
 
-# The most columns that a spreadsheet opens.
+_JSON_ENDINGS = (".jsonl", ".ndjson")
+# The most columns that a spreadsheet opens, less one for the ids.
 _MAX_WIDE_FEATURES = 16_383
+# The reader recognises a layout from fewer rows than this, and reading them back takes milliseconds.
+_REHEARSED_PATTERNS = 2000
+# A word of at most this many letters may mean something to the reader, as id, NA and null do.
+_LONGEST_KEYWORD = 4
+# A name with one of these could be taken for a list of names.
+_LIST_MARKS = " ,;|[({\t\n"
+
+
+class _Form(NamedTuple):
+    """One way to write patterns as text. FPS has no layout."""
+
+    ending: str
+    layout: Layout | None
+    says_present: bool = False
+    """A long table has a column `present`, which tells the reader that each cell is one name."""
+
+    @property
+    def has_names(self) -> bool:
+        return self.layout not in (None, "bits")
 
 
 def export(
@@ -37,113 +69,262 @@ def export(
     layout: Layout | None = None,
     inputs: Iterable[FilePath] = (),
 ) -> None:
-    """Write one or more batches with the same features to .csv, .tsv, .jsonl, .fps or .npz.
+    """Write one or more batches with the same features to .csv, .tsv, .jsonl, .fps or .npz, or to "-".
 
-    By default a table takes the layout that loses nothing: long for frequencies and for sets, and wide
-    for features that have an order. The file appears whole or not at all, and never replaces an input.
+    A file appears whole or not at all, and never replaces an input. What would not read back is refused.
     """
-    if str(path) == "-":
-        print_table(batches, layout=layout)
-        return
-    kind = ending(path)
-    if kind not in (".csv", ".tsv", ".jsonl", ".ndjson", ".fps", ".npz"):
+    is_printed = str(path) == "-"
+    name, kind = ("standard output", ".csv") if is_printed else (str(path), ending(path))
+    if kind not in (".csv", ".tsv", *_JSON_ENDINGS, ".fps", ".npz"):
         raise ValueError(f"{path}: the name must end in .csv, .tsv, .jsonl, .fps or .npz")
+    if layout not in (None, *get_args(Layout)):
+        raise ValueError(f"layout must be one of {', '.join(get_args(Layout))}, got {layout!r}")
     if layout and kind in (".fps", ".npz"):
         raise ValueError(f"{path}: only a table has a layout")
-    rest = iter(batches)
-    first = next(rest)
-    everything = chain([first], rest)
+    rest, head = iter(batches), []
+    for batch in rest:
+        head.append(batch)
+        if sum(map(len, head)) > _REHEARSED_PATTERNS:
+            break
     if kind == ".npz":
         with atomic_binary_output(path, inputs=inputs) as binary:
-            write_npz(binary, first.vocabulary, everything)
+            write_npz(binary, head[0].vocabulary, _fit_for_npz(name, chain(head, rest)))
         return
-    is_json = kind in (".jsonl", ".ndjson")
-    form = "FPS" if kind == ".fps" else layout or _lossless_layout(first, is_json)
-    with atomic_output(path, inputs=inputs) as stream:
-        if form == "FPS":
-            write_fps(stream, first.n_features, everything)
-        else:
-            _write_table(stream, path, form, everything)
-    if first.vocabulary.is_named and form in ("FPS", "bits"):
-        logger.info("%s has no place for the feature names", path)
-    if first.frequencies is not None and form != "long":
-        logger.info("%s has no place for the frequencies", path)
+    with nullcontext(standard_output()) if is_printed else atomic_output(path, inputs=inputs) as stream:
+        rehearsal = _Rehearsal(name, head)
+        form, option = rehearsal.choose(_forms(head[0], kind, layout))
+        _write(stream, form, chain(head, (rehearsal.checked(batch, form, option) for batch in rest)))
+    if option:
+        logger.info("%s: to read this back, say that its layout is %s", name, option)
+    if head[0].vocabulary.is_named and not form.has_names:
+        logger.info("%s has no place for the feature names", name)
+    if head[0].frequencies is not None and form.layout != "long":
+        logger.info("%s has no place for the frequencies", name)
 
 
-def print_table(batches: Iterable[Patterns], *, layout: Layout | None = None) -> None:
-    """Write to standard output the CSV that `export` would write."""
+def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[_Form]:
+    """Return the forms to try, the best first: long for sets, and wide for features that have an order."""
+    if kind == ".fps":
+        return [_Form(kind, None)]
+    layouts: list[Layout]
+    if layout:
+        layouts = [layout]
+    elif patterns.frequencies is not None:
+        layouts = ["long"]
+    elif kind in _JSON_ENDINGS:
+        layouts = ["list", "long"]
+    elif patterns.vocabulary.has_column_order and 0 < patterns.n_features <= _MAX_WIDE_FEATURES:
+        layouts = ["wide", "long", "list"]
+    else:
+        layouts = ["long", "list"]
+    names = "".join(map(str, patterns.features)) if patterns.vocabulary.is_named else ""
+    may_be_split = patterns.frequencies is None and any(mark in names for mark in _LIST_MARKS)
+    forms = []
+    for each in layouts:
+        if each != "long" or not may_be_split:
+            forms.append(_Form(kind, each))
+        if each == "long":
+            forms.append(_Form(kind, each, says_present=True))
+    return forms
+
+
+class _Rehearsal:
+    """Tries forms on the first patterns of an export, which are all of a small one."""
+
+    def __init__(self, name: str, head: Sequence[Patterns]) -> None:
+        self._name, self._head = name, list(head)
+        self._others: list[Patterns] = []
+        if (n_beyond := sum(map(len, head)) - _REHEARSED_PATTERNS) > 0:
+            self._head[-1] = head[-1][:-n_beyond]
+            self._others = [_with_unusual_ids(head[-1][-n_beyond:]), _with_unusual_features(head[-1])]
+
+    def choose(self, forms: Sequence[_Form]) -> tuple[_Form, Layout | None]:
+        """Return the first form that reads back, if possible unaided, and the layout that reading needs."""
+        sample = [*self._head, *self._others]
+        for form, option in [*((form, None) for form in forms), *((form, form.layout) for form in forms)]:
+            if _fault(form, option, sample) is None:
+                return form, option
+        raise self._refusal(forms[0], sample)
+
+    def checked(self, batch: Patterns, form: _Form, option: Layout | None) -> Patterns:
+        """Return a later batch, once its unusual ids have read back."""
+        unusual = _with_unusual_ids(batch)
+        # They mostly pass alone, which is quicker.
+        if _fault(form, option, [unusual]) and _fault(form, option, [*self._head, unusual]):
+            raise self._refusal(form, [*self._head, unusual])
+        return batch
+
+    def _refusal(self, form: _Form, sample: Sequence[Patterns]) -> ValueError:
+        others = _forms(sample[0], ".jsonl", None)[0], *_forms(sample[0], form.ending, None)
+        ways = [
+            f"the {other.layout} layout" if other.ending == form.ending else "a .jsonl file"
+            for other in others
+            if _fault(other, None, sample) is None
+        ]
+        fault = _fault(form, form.layout, sample) or _fault(form, None, sample)
+        if (
+            not _npz_fault(sample[0].features)
+            and not any(_npz_fault(batch.ids) for batch in sample)
+            and sample[0].n_features
+        ):
+            ways.append("a .npz file")
+        return _refusal(self._name, fault, ways)
+
+
+def _refusal(name: str, fault: str | None, ways: Iterable[str]) -> ValueError:
+    choices = " or ".join(dict.fromkeys(ways))
+    way_out = f"choose {choices}" if choices else "only a saved memory can hold that"
+    return ValueError(f"{name} would not read back as it is stored ({fault}); {way_out}")
+
+
+def _npz_fault(names: Iterable[Id]) -> str | None:
+    """NumPy pads text with NULs, and so loses one that ends a name."""
+    cut = next((name for name in names if isinstance(name, str) and name.endswith("\0")), None)
+    return None if cut is None else f"{quoted(cut)} would change"
+
+
+def _fit_for_npz(name: str, batches: Iterable[Patterns]) -> Iterator[Patterns]:
+    for number, batch in enumerate(batches):
+        if not batch.n_features:
+            raise _refusal(name, "it has no features", [])
+        is_new = number == 0 and batch.vocabulary.is_named
+        if fault := _npz_fault(chain(batch.ids, batch.features if is_new else ())):
+            raise _refusal(name, fault, [])
+        yield batch
+
+
+def _is_unusual(name: Id) -> bool:
+    if isinstance(name, int):
+        return False
+    is_word = len(name) <= _LONGEST_KEYWORD and not name[-1:].isdigit()
+    return is_word or not name[0].isalnum() or name[-1] == " " or not name.isprintable()
+
+
+def _with_unusual_ids(batch: Patterns) -> Patterns:
+    return (
+        batch[:0] if batch.ids.dtype == np.int64 else batch[np.fromiter(map(_is_unusual, batch.ids), np.bool)]
+    )
+
+
+def _with_unusual_features(like: Patterns) -> Patterns:
+    """Return a made-up pattern that has every feature with an unusual name."""
+    names = like.features if like.vocabulary.is_named else ()
+    columns = np.flatnonzero(list(map(_is_unusual, names))).astype(np.int32)
+    bits = SparseBits(np.array([0, len(columns)]), columns, like.n_features)
+    return Patterns(bits, ids=["a pattern with all these features"], features=like.vocabulary)
+
+
+def _fault(form: _Form, option: Layout | None, batches: Sequence[Patterns]) -> str | None:
+    """Write patterns and read them back. Return the first thing that differs, if any does."""
+    if not any(map(len, batches)):
+        return None
+    with tempfile.TemporaryDirectory() as folder, _without_notes_on(folder):
+        file = Path(folder, "export" + form.ending)
+        try:
+            with file.open("w", encoding="utf-8", newline="") as stream:
+                _write(stream, form, batches)
+            back = read(file, layout=option)
+        except ValueError as error:
+            return str(error).removeprefix(str(file)).lstrip(":, ").partition("; ")[0]
+    if form.layout in (None, "bits", "wide") and back.n_features != batches[0].n_features:
+        return f"{batches[0].n_features:,} features would come back as {back.n_features:,}"
+    rows = _rows(back, form)
+    for id, features in chain.from_iterable(_rows(batch, form) for batch in batches):
+        id_back, features_back = next(rows, (None, {}))
+        if id_back != id:
+            return f"the id {quoted(id)} would change"
+        if features_back != features:
+            changed = [name for name in features if features_back.get(name, "") != features[name]]
+            return (
+                f"the feature {quoted(changed[0])} would change"
+                if changed
+                else f"{quoted(id)} would gain features"
+            )
+    return None if next(rows, None) is None else "there would be more patterns"
+
+
+def _rows(patterns: Patterns, form: _Form) -> Iterator[tuple[str, dict[str, float | None]]]:
+    """Yield what a form holds of each pattern: its id, and its features with their frequencies."""
+    bits = patterns.bits.to_sparse()
+    names = patterns.features if form.has_names else range(patterns.n_features)
+    features = [str(names[column]) for column in bits.indices.tolist()]
+    frequencies: list[float | None] = [None] * len(features)
+    if form.layout == "long" and patterns.frequencies is not None:
+        frequencies = [value if value == value else None for value in patterns.frequencies.tolist()]
+    for id, (start, stop) in zip(patterns.ids.tolist(), pairwise(bits.starts.tolist()), strict=True):
+        # A frequency of 0 is written as it is, and read as absent, which means the same.
+        yield str(id), {features[at]: frequencies[at] for at in range(start, stop) if frequencies[at] != 0}
+
+
+@contextmanager
+def _without_notes_on(folder: str) -> Iterator[None]:
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return folder not in record.getMessage()
+
+    logger.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_wanted)
+
+
+def _write(stream: IO[str], form: _Form, batches: Iterable[Patterns]) -> None:
     rest = iter(batches)
     first = next(rest)
-    _write_table(standard_output(), ".csv", layout or _lossless_layout(first, False), chain([first], rest))
-
-
-def _lossless_layout(patterns: Patterns, is_json: bool) -> Layout:
-    if patterns.frequencies is not None:
-        return "long"
-    if is_json:
-        return "list"
-    is_wide = patterns.vocabulary.has_column_order and 0 < patterns.n_features <= _MAX_WIDE_FEATURES
-    return "wide" if is_wide and not _reserved_names(patterns) else "long"
-
-
-def _reserved_names(patterns: Patterns) -> list[str]:
-    return [name for name in map(str, patterns.features) if plain_name(name) in ("id", "cue", "label")]
-
-
-def _write_table(stream: IO[str], path: FilePath, layout: str, batches: Iterator[Patterns]) -> None:
-    writer = row_writer(stream, path)
-    is_csv = isinstance(writer, CsvWriter)
-    has_frequencies = None
-    for batch in batches:
-        if has_frequencies is None:
-            has_frequencies = batch.frequencies is not None
-        if layout == "long":
-            writer.write(_long_columns(batch, has_frequencies))
-        elif layout == "list":
+    if form.layout is None:
+        write_fps(stream, first.n_features, chain([first], rest))
+        return
+    writer = row_writer(stream, "export" + form.ending)
+    # The last name is for the row that an empty pattern gets in a long table.
+    names = [*first.features, None] if form.layout == "long" else []
+    for batch in chain([first], rest):
+        if form.layout == "long":
+            writer.write(_long_columns(batch, names, first.frequencies is not None, form.says_present))
+        elif form.layout == "list":
             lists = batch.to_lists()
-            writer.write({"id": batch.ids, "features": list(map(_as_json, lists)) if is_csv else lists})
+            cells = list(map(_as_json, lists)) if isinstance(writer, CsvWriter) else lists
+            writer.write({"id": batch.ids, "features": cells})
         else:
-            for rows in row_chunks(len(batch), batch.n_features):
-                if layout == "wide" and isinstance(writer, CsvWriter):
-                    writer.write(_dense_columns(batch[:0], layout))
-                    stream.write(_wide_lines(batch[rows], writer))
-                else:
-                    writer.write(_dense_columns(batch[rows], layout))
+            for rows in row_chunks(*batch.shape):
+                _write_dense(writer, batch[rows], form.layout)
 
 
-def _wide_lines(patterns: Patterns, writer: CsvWriter) -> str:
-    """Return the rows of a wide table, laid out by NumPy: a string for each bit is ten times slower."""
-    codes = np.full((len(patterns), 2 * patterns.n_features), ord(writer.separator), np.uint8)
-    codes[:, 1::2] = patterns.to_array().view(np.uint8) + ord("0")
-    rows = zip(writer.cells(patterns.ids), codes, strict=True)
-    return "".join([f"{name}{row.tobytes().decode()}\n" for name, row in rows])
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def _as_json(names: list[str | int]) -> str:
-    return json.dumps(names, ensure_ascii=False)
-
-
-def _long_columns(patterns: Patterns, has_frequencies: bool) -> Columns:
+def _long_columns(
+    patterns: Patterns, names: list[Id | None], has_frequencies: bool, says_present: bool
+) -> Columns:
     if patterns.frequencies is not None and not has_frequencies:
         raise ValueError("every batch must have frequencies if any has; NaN stands for an unknown one")
     bits = patterns.bits.to_sparse()
-    # An empty pattern gets a row without a feature.
     gaps = bits.starts[:-1][bits.weights() == 0]
-    names = np.array([patterns.features[column] for column in bits.indices.tolist()], object)
-    columns = {
-        "id": np.repeat(patterns.ids, np.maximum(bits.weights(), 1)),
-        "feature": np.insert(names, gaps, np.array(None)),
+    owners = np.repeat(np.arange(len(bits)), np.maximum(bits.weights(), 1))
+    columns: dict[str, object] = {
+        "id": Coded(patterns.ids, owners),
+        "feature": Coded(names, np.insert(bits.indices, gaps, len(names) - 1)),
     }
+    if says_present:
+        columns["present"] = np.ones(len(owners), np.uint8)
     if has_frequencies:
-        known = np.full(len(names), np.nan) if patterns.frequencies is None else patterns.frequencies
+        known = np.full(len(bits.indices), np.nan) if patterns.frequencies is None else patterns.frequencies
         columns["frequency"] = np.insert(known, gaps, np.nan)
     return columns
 
 
-def _dense_columns(patterns: Patterns, layout: str) -> Columns:
-    digits = patterns.to_array().view(np.uint8)
+def _write_dense(writer: RowWriter, patterns: Patterns, layout: Layout) -> None:
+    ones = patterns.to_array().view(np.uint8)
     if layout == "bits":
-        return {"id": patterns.ids, "bits": [row.tobytes().decode() for row in digits + ord("0")]}
-    if reserved := _reserved_names(patterns):
-        raise ValueError(f'the feature "{reserved[0]}" cannot name a column; choose the long layout')
-    return {"id": patterns.ids, **dict(zip(map(str, patterns.features), digits.T, strict=True))}
+        writer.write({"id": patterns.ids, "bits": [row.tobytes().decode() for row in ones + ord("0")]})
+        return
+    names = list(map(str, patterns.features))
+    if "id" in names:
+        raise ValueError('the feature "id" cannot name a column')
+    if isinstance(writer, CsvWriter) and names:
+        # All the bits of a row are laid out as one cell, since a column for each is several times slower.
+        writer.write_header(["id", *names])
+        codes = np.full((len(ones), 2 * len(names) - 1), ord(writer.separator), np.uint8)
+        codes[:, ::2] = ones + ord("0")
+        writer.write({"id": patterns.ids, "bits": TextCells.from_rows(codes)})
+    else:
+        writer.write({"id": patterns.ids, **dict(zip(names, ones.T, strict=True))})

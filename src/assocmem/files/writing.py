@@ -192,11 +192,15 @@ class CsvWriter:
     def write(self, columns: Columns) -> None:
         if len(set(map(len, columns.values()))) > 1:
             raise ValueError("the columns of a table must be equally long")
-        if not self._has_header:
-            self._stream.write(self.separator.join(self.cells(list(columns))) + "\n")
-            self._has_header = True
+        self.write_header(list(columns))
         for lines in lines_of([self._encode(*item) for item in columns.items()], self.separator):
             self._stream.write(lines)
+
+    def write_header(self, names: list[str]) -> None:
+        """Write the first line, unless that has been done."""
+        if not self._has_header:
+            self._stream.write(self.separator.join(self.cells(names)) + "\n")
+            self._has_header = True
 
     def cells(self, column: Any) -> list[str]:
         """Return the values as they stand in the file."""
@@ -209,7 +213,9 @@ class CsvWriter:
         needs_quotes = self.separator in text or _NEEDS_QUOTES.search(text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
-    def _encode(self, name: str, column: Column) -> Cells:
+    def _encode(self, name: str, column: Column | TextCells) -> Cells:
+        if isinstance(column, TextCells):
+            return column
         if isinstance(column, Coded):
             if name not in self._last_coded or self._last_coded[name][0] is not column.values:
                 self._last_coded[name] = column.values, self._encode_values(column.values)

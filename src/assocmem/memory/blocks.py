@@ -159,11 +159,3 @@ class RenumberedBlock(Block):
             for rows in row_chunks(len(bits), bits.n_features)
         ]
         return PackedBits(np.concatenate(words), self.n_features)
-
-
-def count_features(bits: Bits) -> NDArray[np.int64]:
-    """Return how many of the rows have each feature."""
-    if isinstance(bits, SparseBits):
-        return np.bincount(bits.indices, minlength=bits.n_features)
-    chunks = row_chunks(len(bits), bits.n_features)
-    return np.sum([bits.take(rows).to_array().sum(0, np.int64) for rows in chunks], axis=0)  # type: ignore[no-any-return]

@@ -55,13 +55,28 @@ def build_index(bits: Bits) -> Index:
     return Index._make(map(frozen, arrays))
 
 
+def count_features(bits: Bits) -> NDArray[np.int32]:
+    """Return how many of the rows have each feature."""
+    counts = np.zeros(bits.n_features, np.int32)
+    if isinstance(bits, SparseBits):
+        np.add.at(counts, bits.indices, np.int32(1))  # np.bincount would copy the indices as int64
+    else:
+        for rows in row_chunks(len(bits), bits.n_features):
+            counts += bits.take(rows).to_array().sum(0, np.int32)
+    return counts
+
+
 def _rank_features(bits: Bits) -> _Ranking:
     if isinstance(bits, PackedBits):
         sample = bits.take(slice(None, None, len(bits) * bits.n_features // _SAMPLE_BITS + 1))
         features, counts = np.arange(bits.n_features, dtype=np.int32), sample.to_array().sum(0, np.int64)
         n_lists = 0
     else:
-        features, counts = np.unique(bits.indices, return_counts=True)
+        if len(bits.indices) < bits.n_features:  # a counter for each feature would be most of the work
+            features, counts = np.unique(bits.indices, return_counts=True)
+        else:
+            counts = count_features(bits).astype(np.int64)
+            features, counts = np.flatnonzero(counts).astype(np.int32), counts[counts > 0]
         n_lists = int(np.count_nonzero(counts * SPARSE_RATIO < max(len(bits), TILE_SIZE)))
     rarest_first = np.argsort(counts, kind="stable")
     slots = np.empty(len(counts), np.int32)

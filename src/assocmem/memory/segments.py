@@ -6,7 +6,7 @@ A change makes new contents, so readers need no lock.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +19,10 @@ from assocmem.core.names import Id, IdArray, IdColumn, Vocabulary, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.core.schema import Schema
 from assocmem.memory.blocks import Block as Block
-from assocmem.memory.blocks import RenumberedBlock, count_features, is_small
+from assocmem.memory.blocks import RenumberedBlock, is_small
 from assocmem.memory.id_lookup import WantedId, WantedIds, spelled_number
+from assocmem.memory.index import count_features
+from assocmem.memory.thinned_vocabulary import ThinnedVocabulary
 
 _NONE_REMOVED = frozen(np.zeros(0, np.bool))
 
@@ -36,7 +38,7 @@ Rows = NDArray[np.int64]
 class Segment:
     """A block, and a flag for each of its rows that was removed (or no flags). Rows keep their numbers."""
 
-    _feature_counts: NDArray[np.int64] | None = None
+    _feature_counts: NDArray[np.int32] | None = None
 
     def __init__(self, block: Block, removed: NDArray[np.bool] = _NONE_REMOVED) -> None:
         self.block, self.removed = block, removed
@@ -58,7 +60,7 @@ class Segment:
         return cls(Block(bits, ids, np.concatenate([block.frequencies_at(rows) for block, rows in kept])))
 
     @property
-    def feature_counts(self) -> NDArray[np.int64]:
+    def feature_counts(self) -> NDArray[np.int32]:
         """How many of the stored patterns have each feature of the block."""
         if self._feature_counts is None:
             counts = count_features(self.block.bits)
@@ -262,12 +264,12 @@ class Contents:
             is_kept[: segment.block.n_features] |= segment.feature_counts > 0
         if is_kept.all():
             return self
-        names = tuple(compress(vocabulary.names, is_kept.tobytes()))
+        fewer = ThinnedVocabulary(vocabulary, np.flatnonzero(~is_kept).tolist())
         return replace(
             self,
             segments=tuple(segment.with_features(is_kept) for segment in self.segments),
-            vocabulary=Vocabulary(names, has_column_order=vocabulary.has_column_order),
-            n_undeclared=len(names) - n_declared if vocabulary.has_column_order else 0,
+            vocabulary=fewer,
+            n_undeclared=len(fewer) - n_declared if vocabulary.has_column_order else 0,
         )
 
     def _checked_ids(self, ids: IdArray) -> IdColumn:
