@@ -14,7 +14,7 @@ from assocmem.memory.backend import Floats
 
 # A thread takes 0.1 ms to start, which fewer pairs of a cue and a pattern would not repay.
 _PAIRS_PER_THREAD = 500_000
-_NO_FLAGS = frozen(np.zeros(0, np.bool))
+NO_FLAGS = frozen(np.zeros(0, np.bool))
 
 Scan = Callable[[slice], Job]
 """Offers one segment to the heaps of some cues."""
@@ -49,7 +49,7 @@ def weighted_lists(
         _typed(vetoes, np.int32),
         _typed(cheapest, np.int32),
         _typed(run_ends, np.int32),
-        _NO_FLAGS,
+        NO_FLAGS,
         first_row,
     )
 
