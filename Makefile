@@ -1,8 +1,10 @@
 # Every target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv/floors
+PYTEST_OPTIONS ?= --numprocesses auto --dist worksteal -q
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-floors lint benchmark
 
 demo: .venv/installed
 	@echo "Hamming distance prefers short recipes, whatever the cue holds:"
@@ -11,7 +13,10 @@ demo: .venv/installed
 	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,saffron,prawns" --explain
 
 test: .venv/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_OPTIONS)
+
+test-floors: $(FLOORS)/installed
+	OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest $(PYTEST_OPTIONS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -27,6 +32,15 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+# First the lowest versions that users may have, then the newest test tools that go with them.
+$(FLOORS)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(FLOORS)/bin/pip install --quiet uv
+	$(FLOORS)/bin/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct pyproject.toml \
+		--extra plot --extra sklearn --extra dask --extra parquet --output-file $(FLOORS)/lowest.txt
+	$(FLOORS)/bin/uv pip install --quiet --python $(FLOORS) --constraints $(FLOORS)/lowest.txt --editable ".[test]"
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip

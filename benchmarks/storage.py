@@ -1,11 +1,11 @@
-"""Build, open and append to a saved memory of 10^7 patterns of 256 bits. The memory figure needs Linux."""
+"""Build, open, change and export saved memories, and write rows. The memory figure needs Linux."""
 
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import mean, median
 
@@ -13,6 +13,7 @@ import numpy as np
 
 import assocmem as am
 from assocmem.files.exporting import export
+from assocmem.files.writing import CsvWriter, atomic_binary_output, atomic_output
 from benchmarks.measure import Row, agreement, best_time, duration, versus
 from benchmarks.workloads import damaged, flat_index, memory_of, random_bytes
 
@@ -41,6 +42,63 @@ def run() -> Iterator[Row]:
         yield _open(rows, store, theirs)
         yield from _append_one(store, theirs)
         yield from _append_many(rows[: 10**6], Path(folder, "grown.amem"))
+        yield _remove_one(store)
+        yield _export_long(Path(folder))
+        yield _write_rows(Path(folder))
+
+
+def _remove_one(store: Path) -> Row:
+    ids = iter(range(N_PATTERNS))
+    seconds, _ = best_time(lambda: am.remove(store, f"m{next(ids)}"), repeats=1)
+    return Row("Erase one of the 10^7 patterns, which rewrites its segment", duration(seconds))
+
+
+def _export_long(folder: Path) -> Row:
+    import polars as pl
+
+    columns = np.random.default_rng(0).integers(100_000, size=(50_000, 20)).tolist()
+    memory = am.Memory({f"p{n}": {f"f{column}" for column in row} for n, row in enumerate(columns)})
+
+    def with_polars() -> None:
+        patterns = memory.patterns
+        ones = patterns.to_sparse().tocoo()
+        ids, names = pl.Series(patterns.ids.tolist()), pl.Series(patterns.features)
+        with atomic_binary_output(folder / "theirs.csv") as stream:
+            pl.DataFrame({"id": ids.gather(ones.row), "feature": names.gather(ones.col)}).write_csv(stream)
+
+    return _against_polars(
+        "Long `export`, 10^6 rows", folder, lambda: am.export(memory, folder / "ours.csv"), with_polars
+    )
+
+
+def _write_rows(folder: Path) -> Row:
+    import polars as pl
+
+    rng, rows = np.random.default_rng(0), np.arange(10**6)
+    columns = {
+        "cue": rows // 100,
+        "rank": rows % 100 + 1,
+        "id": rng.choice(np.array([f"mol{n}" for n in range(200_000)], object), len(rows)),
+        "status": rng.choice(np.array(["found", "weak"], object), len(rows)),
+        **{name: rng.integers(60, size=len(rows)) for name in ("matched", "missing", "extra")},
+        "score": rng.integers(1, 60, len(rows)) / rng.integers(60, 90, len(rows)),
+    }
+
+    def ours() -> None:
+        with atomic_output(folder / "ours.csv") as stream:
+            CsvWriter(stream).write(columns)
+
+    def with_polars() -> None:
+        with atomic_binary_output(folder / "theirs.csv") as stream:
+            pl.DataFrame(columns).write_csv(stream)
+
+    return _against_polars("Write 10^6 answers as CSV", folder, ours, with_polars)
+
+
+def _against_polars(work: str, folder: Path, ours: Callable[[], object], theirs: Callable[[], object]) -> Row:
+    (seconds, _), (peer_seconds, _) = best_time(ours), best_time(theirs)
+    are_equal = (folder / "ours.csv").read_bytes() == (folder / "theirs.csv").read_bytes()
+    return versus(work, seconds, "Polars", peer_seconds, agreement(are_equal, "bytes"))
 
 
 def _build(rows: np.ndarray, source: Path, store: Path) -> Row:
