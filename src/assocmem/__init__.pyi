@@ -20,7 +20,12 @@ from .core.rules import Tversky as Tversky
 from .errors import DamagedStoreError as DamagedStoreError
 from .errors import FileFormatError as FileFormatError
 from .errors import StaleMemoryError as StaleMemoryError
+from .files.cues import iter_cues as iter_cues
+from .files.cues import parse_cues as parse_cues
+from .files.cues import read_cues as read_cues
+from .files.id_lists import read_ids as read_ids
 from .files.reading import read as read
+from .files.reading import read_values as read_values
 from .fitting.evaluation import Evaluation as Evaluation
 from .fitting.evaluation import evaluate as evaluate
 from .fitting.fit import fit as fit

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Unpack
 from assocmem.core.names import Feature, Id, Vocabulary, as_ids, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.files import exporting
-from assocmem.files.content import Request
 from assocmem.files.options import Layout, ReadKeywords, ReadOptions
 from assocmem.files.reading import read_batches
 from assocmem.files.source import FilePath
 from assocmem.inputs.codec import Codec
+from assocmem.inputs.content import Request
 from assocmem.loading import editing, from_snapshot
 from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill

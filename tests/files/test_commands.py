@@ -101,7 +101,7 @@ def test_a_cue_without_an_answer_keeps_its_row_and_points_to_the_default_rule(cl
 
 
 def test_cues_without_ids_are_numbered_across_batches(cli, store, file, small_chunks, monkeypatch):
-    monkeypatch.setattr("assocmem.cli.inputs._READ_AHEAD", 10)
+    monkeypatch.setattr("assocmem.files.cues.CUES_A_BATCH", 10)
     outcome = cli("recall", store, file("present\n" + "rash;fever\n" * 50))
     assert column(outcome, "cue") == list(map(str, range(50)))
 
@@ -196,7 +196,7 @@ def test_gzipped_standard_input_works_and_no_heavy_library_loads(store):
     ],
 )
 def test_real_files_work_as_they_are(cli, real_data, store, cues, percent):
-    outcome = cli("recall", real_data / store, real_data / cues)
+    outcome = cli("recall", real_data / store, real_data / cues, "--rule", "adaptive")
     right = np.equal(column(outcome, "id"), column(outcome, "label"))
     assert 100 * right.mean() == pytest.approx(percent, abs=2)
     assert f"{right.mean():.1%}" in outcome.err

@@ -200,7 +200,7 @@ def test_other_kinds_of_table_have_the_same_layouts(tmp_path, name, layout):
 
 @pytest.mark.parametrize("layout", ["list", "long"])
 def test_batches_add_up_to_the_whole_and_only_append_features(file, small_chunks, monkeypatch, layout):
-    monkeypatch.setattr("assocmem.files.pattern_tables.MAX_UNGROUPED_ROWS", 10)
+    monkeypatch.setattr("assocmem.inputs.long.MAX_UNGROUPED_ROWS", 10)
     row = "p{0},a{0};b;c\n" if layout == "list" else "p{0},a{0}\np{0},b\np{0},c\n"
     text = "id,features\n" + "".join(map(row.format, range(50)))
     batches = list(read_batches(file(text), ReadOptions(), n_rows=4))
@@ -209,4 +209,4 @@ def test_batches_add_up_to_the_whole_and_only_append_features(file, small_chunks
     assert all(batches[-1].features[: batch.n_features] == batch.features for batch in batches)
     line = text.count("\n") + 1
     with pytest.raises(am.FileFormatError, match=f'line {line}: the id "p1" was used before'):
-        list(read_batches(file(text + row.format(1)), ReadOptions(), n_rows=4))
+        list(read_batches(file(text + row.format(1).replace("b", "z")), ReadOptions(), n_rows=4))

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assocmem import FileFormatError
-from assocmem.files.numbers import BLANK, NOT_A_FLAG, NumberReader, parse_number, read_flags, spell_number
+from assocmem.files.numbers import NumberReader, read_flags
 from assocmem.files.options import ReadOptions
 from assocmem.files.table import open_table
+from assocmem.inputs.spelling import BLANK, NOT_A_FLAG, UNKNOWN, parse_number, spell_number
 
 
 @pytest.fixture
@@ -79,7 +80,8 @@ def test_flags_in_every_spelling(column):
     expected = {
         **dict.fromkeys(["1", "1.0", "1,00", "TRUE", " yes ", '"1"', "1.000000000000000000e+00"], 1),
         **dict.fromkeys(["0", "0.0", "False", "No", "absent"], 0),
-        **dict.fromkeys(["", " ", "NA"], BLANK),
+        **dict.fromkeys(["", " "], BLANK),
+        **dict.fromkeys(["NA", "?", "not tested"], UNKNOWN),
         **dict.fromkeys(["2", "-1", "0.5", "10", "01", "1.0000001", "maybe", "é"], NOT_A_FLAG),
     }
     assert column(lambda table: read_flags(table.sample, [1]), expected).ravel().tolist() == [

@@ -1,15 +1,9 @@
-"""Open the store and the cues that a command names.
-
-memory = open_memory(store, reader, cues=cues)
-for batch in cue_batches(cues, memory, reader, keep=["paper"]):
-    batch.patterns, batch.labels, batch.columns["paper"]
-"""
+"""Open the store and the cues that a command names."""
 
 from __future__ import annotations
 
 import logging
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -18,14 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assocmem.cli.options import PairFlags
+from assocmem.cli.options import FileFlags, PairFlags
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from assocmem.core.patterns import Patterns
     from assocmem.dask import ClusterMemory
-    from assocmem.files.reading import Batch
+    from assocmem.files.cues import CueReader
+    from assocmem.inputs.cues import Cues
+    from assocmem.inputs.options import Setting
     from assocmem.memory.memory import Memory
 
 Levels = Annotated[
@@ -39,8 +34,6 @@ Levels = Annotated[
     ),
 ]
 
-_READ_AHEAD = 1 << 16
-
 Group = Annotated[
     str | None,
     typer.Option(
@@ -53,36 +46,6 @@ Group = Annotated[
 NoLabels = Annotated[bool, typer.Option("--no-labels", help="Ignore the cues' `label` column.")]
 
 
-def open_analog(
-    store: Path, cues: Path | Sequence[str], reader: PairFlags, levels: int, *, keep: Sequence[str] = ()
-) -> tuple[Memory, Batch]:
-    """Return the memory, and the cues of a file or of `--cue`, both coded by the store's ranges."""
-    from assocmem.files.analog import read_values, typed_values
-    from assocmem.files.reading import Batch
-    from assocmem.inputs.thermometer import Thermometer
-
-    if store.is_dir():
-        raise ValueError(f"{store}: a saved memory holds bits; --levels needs the table of values")
-    thermometer, options = Thermometer(levels), reader.options()
-    if isinstance(cues, Path):
-        stored = read_values(store, options, excused=options.named_columns)
-        given = read_values(cues, reader.cue_options(), like=stored, keep=keep, excused=stored.found_columns)
-    else:
-        stored = read_values(store, options)
-        given = typed_values(cues, stored)
-
-    from assocmem.memory.memory import Memory
-
-    try:
-        memory = Memory(
-            thermometer.fit(stored.numbers, columns=stored.names).transform(stored.numbers, ids=stored.ids)
-        )
-    except ValueError as error:
-        raise ValueError(f"{store}: {error}") from None
-    ids = range(len(given.numbers)) if given.ids is None else given.ids
-    return memory, Batch(thermometer.transform(given.numbers, ids=ids, clip=False), given.kept)
-
-
 def open_inputs(
     store: Path,
     cues: Path | None,
@@ -90,112 +53,127 @@ def open_inputs(
     reader: PairFlags,
     client: Client | None = None,
     levels: int | None = None,
-) -> tuple[Memory | ClusterMemory, Iterator[Batch], int | None]:
+    *,
+    absent: Sequence[str] | None = None,
+) -> tuple[Memory | ClusterMemory, Iterator[Cues], int | None]:
     """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
+    from assocmem.files.cues import CUES_A_BATCH
+
+    if absent and cues is None and not typed:
+        typed = [""] * len(absent)
     if (cues is None) == (not typed):
         raise ValueError('give either a file of cues or --cue "feature,feature"')
+    if absent and cues is not None:
+        raise ValueError("--absent goes with --cue; in a file, write 0 for absent and NA for unknown")
     with notes_held():
-        if levels is not None:
-            if client is not None:
-                raise ValueError("--levels reads a table of values here, so it cannot go with --scheduler")
-            coded, batch = open_analog(store, cues or typed or (), reader, levels)
-            return coded, iter([batch]), len(batch.patterns)
-        memory = (
-            open_memory(store, reader, cues=cues) if client is None else _share_store(store, reader, client)
-        )
-        if cues is None:
-            batches = _typed_batches(typed or (), memory)
+        memory: Memory | ClusterMemory
+        if client is None:
+            memory, cue_reader = _open_store(store, reader, cues, levels)
         else:
-            batches = cue_batches(cues, memory, reader, n_rows=_READ_AHEAD)
+            memory, cue_reader = _share_store(store, reader, cues, levels, client)
+        if cues is None:
+            batches = iter([cue_reader.typed(typed or (), absent or None, "--cue")])
+        else:
+            batches = cue_reader.batches(cues, reader.cue_options(), (), CUES_A_BATCH)
         first = list(islice(batches, 2))
-    return memory, chain(first, batches), len(first[0].patterns) if len(first) == 1 else None
+    return memory, chain(first, batches), len(first[0]) if len(first) == 1 else None
 
 
-def open_memory(path: Path, reader: PairFlags, *, cues: Path | None = None) -> Memory:
-    """Open a saved memory or a file of patterns. The options may be meant for the file `cues` instead."""
-    if str(path) == str(cues) == "-":
-        raise ValueError("standard input can hold the store or the cues, but not both")
+def open_store(path: Path, reader: FileFlags, client: Client | None) -> Memory | ClusterMemory:
+    """Open a store that is asked no cues, here or on a cluster."""
+    flags = PairFlags(**vars(reader))
+    with notes_held():
+        return (
+            open_memory(path, flags) if client is None else _share_store(path, flags, None, None, client)[0]
+        )
+
+
+def read_among(path: Path | None) -> list[str] | None:
+    """Return the ids of `--among`."""
+    from assocmem.files.id_lists import read_ids
+
+    return None if path is None else read_ids(path)
+
+
+def open_memory(path: Path, reader: PairFlags) -> Memory:
+    """Open a saved memory or a file of patterns."""
+    return _open_store(path, reader, None, None)[0]
+
+
+def _open_store(
+    path: Path, reader: PairFlags, cues: Path | None, levels: int | None
+) -> tuple[Memory, CueReader]:
+    """Return the memory, and the reader of its cues. The options may be meant for the file `cues` instead."""
+    from assocmem.files.cues import CueReader
+    from assocmem.files.reading import load_values, open_patterns
+    from assocmem.inputs.content import Request
+    from assocmem.inputs.thermometer import Thermometer
+
+    _check_flags(path, reader, cues, levels)
     if path.is_dir():
-        return _load_store(path, reader)
-    patterns = _read_store(path, reader, cues)
+        memory = _load_store(path)
+        return memory, CueReader(memory.contents)
+    shared = reader.shared_settings() if cues else set()
+    thermometer, request = None, Request(excused=shared)
+    used: Collection[Setting]
+    if levels is None:
+        with open_patterns(path, reader.options(), request) as stream:
+            patterns, used = stream.whole().patterns, stream.content.used
+            if not len(patterns) or not patterns.n_features:
+                raise stream.origin.error(f"the file holds no {'features' if len(patterns) else 'patterns'}")
+    else:
+        thermometer, values = Thermometer(levels), load_values(path, reader.options(), request)
+        with _under_name(path):
+            patterns, used = thermometer.fit_transform(values), values.used
 
     from assocmem.memory.memory import Memory  # after reading, so that a bad file need not wait for Numba
 
-    return Memory(patterns)
+    with _under_name(path):
+        memory = Memory(patterns)
+    return memory, CueReader(memory.contents, thermometer, shared.intersection(used))
 
 
-def _load_store(path: Path, reader: PairFlags) -> Memory:
+def _check_flags(store: Path, reader: PairFlags, cues: Path | None, levels: int | None) -> None:
+    if str(store) == str(cues) == "-":
+        raise ValueError("standard input can hold the store or the cues, but not both")
+    if cues is None:
+        reader.refuse_cue_options()
+    if store.is_dir():
+        if levels is not None:
+            raise ValueError(f"{store}: a saved memory holds bits; --levels needs the table of values")
+        reader.refuse_store_options(has_cue_file=cues is not None)
+
+
+def _load_store(path: Path) -> Memory:
     from assocmem.memory.format import read_checked_contents
     from assocmem.memory.memory import Memory
     from assocmem.storage.snapshot import open_snapshot
 
-    reader.refuse_store_options()
     return Memory.from_contents(read_checked_contents(open_snapshot(path)))
 
 
-def _share_store(path: Path, reader: PairFlags, client: Client) -> ClusterMemory:
+def _share_store(
+    path: Path, reader: PairFlags, cues: Path | None, levels: int | None, client: Client
+) -> tuple[ClusterMemory, CueReader]:
     from assocmem.dask import ClusterMemory
+    from assocmem.files.cues import CueReader
 
+    if levels is not None:
+        raise ValueError("--levels reads a table of values here, so it cannot go with --scheduler")
     if path.is_file() or str(path) == "-":
         raise ValueError(f"{path}: --scheduler needs a saved memory; make one with assocmem build")
-    reader.refuse_store_options()
-    return ClusterMemory(client, path)
+    _check_flags(path, reader, cues, levels)
+    memory = ClusterMemory(client, path)
+    return memory, CueReader(memory.contents)
 
 
-def _read_store(path: Path, reader: PairFlags, cues: Path | None) -> Patterns:
-    from assocmem.files.content import Request
-    from assocmem.files.reading import open_patterns
-
-    options = reader.options()
-    with open_patterns(path, options, Request(excused=options.named_columns if cues else ())) as file:
-        patterns = file.whole().patterns
-        reader.store_columns.update(file.content.found_columns)
-        if not len(patterns) or not patterns.n_features:
-            raise file.source.error(f"the file holds no {'features' if len(patterns) else 'patterns'}")
-        return patterns
-
-
-def cue_batches(
-    path: Path,
-    memory: Memory | ClusterMemory,
-    reader: PairFlags,
-    *,
-    keep: Sequence[str] = (),
-    n_rows: int = _READ_AHEAD,
-) -> Iterator[Batch]:
-    """Yield at least one batch of cues, spelled as the memory spells them. `keep` names further columns."""
-    from assocmem.core.patterns import Patterns
-    from assocmem.files.content import Request
-    from assocmem.files.cues import CueMatcher
-    from assocmem.files.reading import Batch, open_patterns
-
-    vocabulary = memory.contents.vocabulary
-    request = Request(store=vocabulary, keep=keep, excused=reader.store_columns)
-    with open_patterns(path, reader.cue_options(), request, is_streamed=n_rows < sys.maxsize) as file:
-        matcher, n_cues = CueMatcher(vocabulary, file.source.name), 0
-        for batch in file.batches(n_rows) if n_rows < sys.maxsize else [file.whole()]:
-            cues = matcher.match(batch.patterns)
-            if not cues.has_ids:
-                cues = Patterns(cues.bits, ids=range(n_cues, n_cues + len(cues)), features=cues.vocabulary)
-            n_cues += len(cues)
-            yield Batch(cues, batch.columns)
-    matcher.report()
-
-
-def read_cues(path: Path, memory: Memory, reader: PairFlags, *, keep: Sequence[str] = ()) -> Batch:
-    """Return all the cues of a file as one batch."""
-    [batch] = cue_batches(path, memory, reader, keep=keep, n_rows=sys.maxsize)
-    return batch
-
-
-def _typed_batches(texts: Sequence[str], memory: Memory | ClusterMemory) -> Iterator[Batch]:
-    from assocmem.files.cues import CueMatcher, typed_cues
-    from assocmem.files.reading import Batch
-
-    matcher = CueMatcher(memory.contents.vocabulary, "--cue")
-    cues = matcher.match(typed_cues(texts, memory.contents.vocabulary))
-    matcher.report()
-    yield Batch(cues, {})
+@contextmanager
+def _under_name(path: Path) -> Iterator[None]:
+    """Put a file's name before what the block finds wrong."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 @contextmanager
@@ -220,7 +198,7 @@ def notes_held() -> Iterator[None]:
 @dataclass(frozen=True)
 class Examples:
     memory: Memory
-    cues: Patterns | None = None
+    cues: Cues | None = None
     labels: list[str] | None = None
     groups: list[str] | None = None
 
@@ -240,25 +218,14 @@ def open_examples(
         raise ValueError("--group needs a file of cues, and their labels")
     with notes_held():
         keep = [group] if group and group.lower() != "label" else []
-        memory, batch = _read(store, cues, reader, keep, levels)
-        try:
-            yield Examples(memory) if batch is None else _examples(memory, batch, group, no_labels)
-        except ValueError as error:
-            raise ValueError(f"{cues or store}: {error}") from None
+        memory, cue_reader = _open_store(store, reader, cues, levels)
+        examples = None if cues is None else cue_reader.whole(cues, reader.cue_options(), keep)
+        with _under_name(cues or store):
+            yield Examples(memory) if examples is None else _examples(memory, examples, group, no_labels)
 
 
-def _read(
-    store: Path, cues: Path | None, reader: PairFlags, keep: list[str], levels: int | None
-) -> tuple[Memory, Batch | None]:
-    if levels is not None:
-        memory, batch = open_analog(store, cues or (), reader, levels, keep=keep)
-        return memory, batch if cues else None
-    memory = open_memory(store, reader, cues=cues)
-    return memory, read_cues(cues, memory, reader, keep=keep) if cues else None
-
-
-def _examples(memory: Memory, batch: Batch, group: str | None, no_labels: bool) -> Examples:
-    labels = batch.labels if not no_labels and any(batch.labels or ()) else None
+def _examples(memory: Memory, cues: Cues, group: str | None, no_labels: bool) -> Examples:
+    labels = cues.labels if not no_labels and any(cues.labels or ()) else None
     if group and labels is None:
         raise ValueError('--group needs labels, in a column named "label"')
-    return Examples(memory, batch.patterns, labels, batch.columns.get(group, labels) if group else None)
+    return Examples(memory, cues, labels, cues.columns.get(group, labels) if group else None)

@@ -14,14 +14,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from assocmem.files.numbers import parse_number
-from assocmem.files.options import Format, Layout, ReadOptions
+from assocmem.files.options import Format, ReadOptions
+from assocmem.inputs.options import Repeats, Setting, TableLayout
+from assocmem.inputs.spelling import parse_number
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,6 +33,7 @@ _POWER = re.compile(r"(2|10)\s*(?:\^|\*\*)\s*([0-9]{1,7}(?:\.[0-9]{1,20})?)")
 _RANGE = re.compile(
     r"(?P<first>[^:]+):(?P<last>[^:]+):(?:x(?P<factor>[0-9]{1,9}(?:\.[0-9]+)?)|(?P<step>[^:]+))"
 )
+# No sweep could run a larger size, or more sizes.
 _LARGEST, _MOST_STEPS = 2**40, 10_000
 
 Parse = Callable[[str, str], float]
@@ -48,6 +50,14 @@ Typed = Annotated[
         "--cue", metavar="TEXT", help='One cue: feature names as "a,b", or a bit string. Repeatable.'
     ),
 ]
+Absent = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--absent",
+        metavar="TEXT",
+        help='What a --cue is known to lack, as "a,b". All other features are then unknown. Repeatable.',
+    ),
+]
 Explain = Annotated[bool, typer.Option("--explain", help="Name the matched, missing and extra features.")]
 Output = Annotated[
     Path | None,
@@ -58,6 +68,7 @@ Threads = Annotated[
     typer.Option("--threads", min=1, metavar="N", help="Threads to use.", show_default="all cores"),
 ]
 
+_STORE_ONLY = ("sheet", "separator", "header_line", "format", "layout", "transpose")
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 Scheduler = Annotated[
@@ -246,46 +257,68 @@ class FileFlags(TableFlags):
         Format | None,
         _reading("If the name does not show it: " + ", ".join(get_args(Format)) + ".", "NAME"),
     ] = None
-    layout: Annotated[Layout | None, _reading("The table's layout: wide, long, list or bits.", "NAME")] = None
+    layout: Annotated[
+        TableLayout | None, _reading("The table's layout: " + ", ".join(get_args(TableLayout)) + ".", "NAME")
+    ] = None
     id_column: Annotated[str | None, _reading("The column of ids.", "NAME")] = None
     features_column: Annotated[
         str | None, _reading("The column of feature names or bit strings.", "NAME")
+    ] = None
+    frequency_column: Annotated[str | None, _reading("A long table's column of frequencies.", "NAME")] = None
+    presence_column: Annotated[
+        str | None, _reading("A long table's column that says which rows are present.", "NAME")
+    ] = None
+    label_column: Annotated[
+        str | None, _reading('The column of right answers, if not `label`; "" for none.', "NAME")
     ] = None
     item_separator: Annotated[
         str | None, _reading("What stands between the names in a cell: text, or `space`.", "TEXT")
     ] = None
     ignore: Annotated[list[str] | None, _reading("A column to leave out. Repeatable.", "NAME")] = None
     blanks_absent: Annotated[
-        bool, _reading("Read a blank among 0s and 1s as 0.", None, "--blanks-absent")
+        bool, _reading("Read a blank or NA among 0s and 1s as 0.", None, "--blanks-absent")
     ] = False
+    filled_present: Annotated[
+        bool, _reading("Read any text, and any number above 0, as 1.", None, "--filled-present")
+    ] = False
+    fill_down: Annotated[bool, _reading("A blank id is that of the row above.", None, "--fill-down")] = False
+    repeats: Annotated[
+        Repeats | None, _reading("For an id or a column that comes again: merge, first or number.", "HOW")
+    ] = None
     transpose: Annotated[bool, _reading("The patterns are the columns.", None, "--transpose")] = False
 
 
 @dataclass(frozen=True)
 class PairFlags(FileFlags):
-    """How to read a store and a cue file. An option that names a column serves whichever file has it."""
+    """How to read a store and a cue file. An option without a twin for the cues serves either file."""
 
     cue_encoding: Annotated[str | None, _reading_cues("encoding", "NAME")] = None
     cue_sheet: Annotated[str | None, _reading_cues("sheet", "NAME")] = None
     cue_separator: Annotated[str | None, _reading_cues("separator", "CHAR")] = None
     cue_header_line: Annotated[int | None, _reading_cues("header-line", "N")] = None
     cue_format: Annotated[Format | None, _reading_cues("format", "NAME")] = None
-    cue_layout: Annotated[Layout | None, _reading_cues("layout", "NAME")] = None
+    cue_layout: Annotated[TableLayout | None, _reading_cues("layout", "NAME")] = None
 
-    @cached_property
-    def store_columns(self) -> set[str]:
-        """The named columns that the store turned out to have, and that the cue file may therefore lack."""
-        return set()
+    def shared_settings(self) -> set[Setting]:
+        """Return the options that may be meant for the store, for the cue file, or for both."""
+        own = (*_STORE_ONLY, "encoding") if self.cue_encoding else _STORE_ONLY
+        return {setting for setting in self.options().settings if setting.option not in own}
 
-    def refuse_store_options(self) -> None:
-        """Refuse the options that describe only the store's file, which a saved memory would ignore."""
-        for name in ("sheet", "separator", "header_line", "format", "layout"):
-            if getattr(self, name) is not None:
-                raise ValueError(
-                    f"a saved memory needs no {_flag(name)}; for the cues use {_flag('cue_' + name)}"
-                )
-        if self.transpose:
-            raise ValueError("a saved memory cannot be transposed")
+    def refuse_store_options(self, *, has_cue_file: bool) -> None:
+        """Refuse the options that a saved memory would ignore."""
+        shared = self.shared_settings() if has_cue_file else ()
+        idle = [setting.option for setting in self.options().settings if setting not in shared]
+        if idle:
+            name = idle[0]
+            has_twin = has_cue_file and hasattr(self, f"cue_{name}")
+            advice = f"; for the cues use {_flag('cue_' + name)}" if has_twin else ""
+            raise ValueError(f"{_flag(name)} has no effect on a saved memory{advice}")
+
+    def refuse_cue_options(self) -> None:
+        """Refuse the options for a cue file, where there is none."""
+        given = [name for name, value in vars(self).items() if name.startswith("cue_") and value is not None]
+        if given:
+            raise ValueError(f"{_flag(given[0])} has no effect without a file of cues")
 
     def cue_options(self) -> ReadOptions:
         """Return the options for the cue file."""

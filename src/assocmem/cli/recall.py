@@ -27,8 +27,8 @@ from assocmem.core.messages import counted
 from assocmem.core.rules import Adaptive, Matcher
 
 if TYPE_CHECKING:
-    from assocmem.files.reading import Batch
     from assocmem.files.writing import RowWriter
+    from assocmem.inputs.cues import Cues as CueBatch
     from assocmem.memory.answers import Answers
     from assocmem.memory.streaming import Summary
 
@@ -139,16 +139,16 @@ def screen(
             note(f"see the patterns that come closest with: recall --rule tversky {weights}")
 
 
-def _checked(query: Callable[[Any], "Answers"], batches: Iterator["Batch"]) -> Iterator["Batch"]:
+def _checked(query: Callable[[Any], "Answers"], batches: Iterator["CueBatch"]) -> Iterator["CueBatch"]:
     """Put no cues to the memory, so that a bad option is refused before the notes on reading are shown."""
     first = next(batches)
-    query(first.patterns[:0])
+    query(first[:0])
     return chain([first], batches)
 
 
 def _stream(
     query: Callable[[Any], "Answers"],
-    batches: Iterable["Batch"],
+    batches: Iterable["CueBatch"],
     n_cues: int | None,
     report: "RowWriter",
     explain: bool,
@@ -158,7 +158,7 @@ def _stream(
 ) -> "Summary":
     from assocmem.memory.streaming import stream_answers
 
-    labelled = ((batch.patterns, batch.labels) for batch in batches)
+    labelled = ((batch, batch.labels) for batch in batches)
     with progress_bar("Cues", n_cues) as advance:
         return stream_answers(
             query,

@@ -11,6 +11,9 @@ Rows = slice | NDArray[np.integer[Any]]
 
 # Below one 1 in this many bits, lists of ones are much smaller than packed bits, and faster to scan.
 SPARSE_RATIO = 128
+# Lists over more features than this are packed only if that makes them smaller, as it would take gigabytes.
+_WIDE_FEATURES, _BITS_A_LISTED_ONE = 4096, 32
+# Unpacked, this many bits take 16 MB.
 _CHUNK_BITS = 2**24
 
 
@@ -121,9 +124,26 @@ class SparseBits:
         cls, rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
     ) -> tuple[Self, NDArray[np.intp]]:
         """Gather (row, column) pairs, in any order. Also return which pair each one came from, the first."""
-        keys, sources = np.unique(rows.astype(np.int64) << 32 | columns, return_index=True)
-        starts = starts_of(np.bincount(keys >> 32, minlength=shape[0]))
-        return cls(starts, keys.astype(np.int32), shape[1]), sources
+        keys = rows.astype(np.int64) << 32 | columns
+        if np.all(keys[1:] > keys[:-1]):
+            return cls._from_keys(keys, shape), np.arange(len(keys))
+        keys, sources = np.unique(keys, return_index=True)
+        return cls._from_keys(keys, shape), sources
+
+    @classmethod
+    def from_ones(
+        cls, rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
+    ) -> Self:
+        """Gather pairs as `from_pairs` does, several times faster for not tracking where each came from."""
+        keys = rows.astype(np.int64) << 32 | columns
+        keys.sort()
+        is_repeat = keys[1:] == keys[:-1]
+        return cls._from_keys(keys[np.append(True, ~is_repeat)] if is_repeat.any() else keys, shape)
+
+    @classmethod
+    def _from_keys(cls, keys: NDArray[np.int64], shape: tuple[int, int]) -> Self:
+        """Take distinct, rising keys, each with its row in the upper half and its column in the lower."""
+        return cls(starts_of(np.bincount(keys >> 32, minlength=shape[0])), keys.astype(np.int32), shape[1])
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -162,10 +182,16 @@ class SparseBits:
 Bits = PackedBits | SparseBits
 
 
+def no_ones(n_rows: int, n_features: int) -> SparseBits:
+    return SparseBits(np.zeros(n_rows + 1, np.int64), np.zeros(0, np.int32), n_features)
+
+
 def concatenate_bits(parts: Sequence[Bits], n_features: int) -> Bits:
     """Stack rows, widened to `n_features`, in the form that suits their density."""
     n_ones = sum(int(part.weights().sum()) for part in parts)
-    if n_features <= SPARSE_RATIO or 0 < sum(map(len, parts)) * n_features <= n_ones * SPARSE_RATIO:
+    are_wide_lists = n_features > _WIDE_FEATURES and all(isinstance(part, SparseBits) for part in parts)
+    most_bits_a_one = _BITS_A_LISTED_ONE if are_wide_lists else SPARSE_RATIO
+    if n_features <= SPARSE_RATIO or 0 < sum(map(len, parts)) * n_features <= n_ones * most_bits_a_one:
         packed = [part.to_packed().widen(n_features) for part in parts]
         if len(packed) == 1:
             return packed[0]

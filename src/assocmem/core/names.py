@@ -26,6 +26,7 @@ _FEW_KEYS = 8
 Feature = str | int
 
 _COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
+_WORD_JOINT = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])")
 _EXTENDING = threading.Lock()
 
 
@@ -252,5 +253,10 @@ def _numbered(names: Iterable[Feature]) -> dict[str, int]:
 
 
 def folded(name: Feature) -> str:
-    """Return a name without its letter case, outer spaces and Unicode variants, such as a no-break space."""
-    return unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    """Return a name without what people vary: letter case, Unicode form, and how its words are joined.
+
+    >>> folded(" Sore_throat"), folded("X-ray"), folded("CD4-")
+    ('sore throat', 'x ray', 'cd4-')
+    """
+    text = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    return text if text.isalnum() else _WORD_JOINT.sub(" ", text)

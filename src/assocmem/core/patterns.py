@@ -1,19 +1,36 @@
 """Binary patterns with their ids and feature names. Users' values are never rounded or binarised."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from itertools import chain, compress, pairwise
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, entries_of, frozen, row_chunks, starts_of
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, MAX_WEIGHT, check_count
+from assocmem.core.coded_words import bits_from_hashes, bits_from_hex, n_hex_bits_in
 from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids, as_name
+from assocmem.core.schema import Schema, schema_class
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+class SparseArray(Protocol):
+    """A SciPy sparse array or matrix."""
+
+    def tocsr(self) -> object: ...
+
+
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> object: ...
 
 
 def is_sparse(value: object) -> bool:
@@ -21,14 +38,22 @@ def is_sparse(value: object) -> bool:
     return hasattr(value, "tocsr")
 
 
+def is_masked(value: object) -> bool:
+    """Tell a masked array, without importing numpy.ma."""
+    return isinstance(value, np.ndarray) and hasattr(value, "mask")
+
+
+def unmasked(array: Any) -> NDArray[np.float64]:
+    """Return a masked array as floats, with NaN where it was masked."""
+    return np.asarray(array.astype(np.float64).filled(np.nan))
+
+
 def bits_from_array(array: Any) -> Bits:
     """Take bools or 0/1 numbers, dense or sparse. A one-dimensional array is one pattern."""
     if type(array) is not np.ndarray:
         if is_sparse(array):
             return _bits_from_sparse(array)
-        array = (
-            np.ma.filled(array.astype(np.float64), np.nan) if hasattr(array, "mask") else np.asarray(array)
-        )
+        array = unmasked(array) if is_masked(array) else np.asarray(array)
     if array.ndim not in (1, 2):
         raise ValueError(f"expected an array of shape (n_patterns, n_features), got shape {array.shape}")
     if array.dtype.kind == "b" or _is_integer_bits(array):
@@ -60,6 +85,19 @@ def bits_from_packed(rows: ArrayLike, n_features: int | None, bitorder: str) -> 
         packed = packed.copy()
         packed[:, -1] &= (1 << n_features % 8) - 1
     return PackedBits.from_bytes(packed, n_features)
+
+
+def probability_schema() -> Schema:
+    """Return the mark of patterns that are probabilities."""
+    matrix = schema_class("probabilities")
+    assert matrix is not None
+    return matrix.from_state({}, {})
+
+
+def probability_cells(values: NDArray[np.float64]) -> tuple[PackedBits, NDArray[np.float64]]:
+    """Return a bit for each cell that is known, which is all but NaN, and the probability of each."""
+    is_known = ~np.isnan(values)
+    return PackedBits.from_array(np.ascontiguousarray(is_known)), values[is_known]
 
 
 def _is_integer_bits(array: NDArray[Any]) -> bool:
@@ -96,7 +134,12 @@ def _bits_from_sparse(array: Any) -> SparseBits:
 
 def _not_a_bit(row: Any, column: Any, value: Any) -> ValueError:
     shown = value.item() if isinstance(value, np.generic) else value
-    return ValueError(f"row {row}, column {column}: expected 0 or 1, got {shown!r}")
+    advice = ""
+    if shown == -1:
+        advice = "; for -1 and +1 see Patterns.from_signs"
+    elif isinstance(shown, float) and 0 < shown < 1:
+        advice = "; for probabilities see Patterns.from_probabilities"
+    return ValueError(f"row {row}, column {column}: expected 0 or 1, got {shown!r}{advice}")
 
 
 class Patterns:
@@ -104,13 +147,20 @@ class Patterns:
 
     Build one with a `from_...` constructor or `assocmem.read`. `numpy.asarray` gives its bool array.
 
-    Attributes
+    Parameters
     ----------
     bits : PackedBits or SparseBits
-    vocabulary : Vocabulary
-    frequencies : ndarray or None
+    ids : text or whole numbers, optional
+        One for each pattern. The default is 0, 1, ...
+    features : text or whole numbers, optional
+        One name for each column. The default is 0, 1, ...
+    frequencies : array of shape (n_ones,), optional
         How often each feature of each pattern shows, NaN where unknown. There is one value for each 1,
         pattern by pattern, in column order.
+    names : text, optional
+        What each pattern is called, beside its id, or "".
+    schema : Schema, optional
+        What a memory must know to hold these patterns, such as that they are probabilities.
 
     Examples
     --------
@@ -122,7 +172,7 @@ class Patterns:
            [0, 0, 1]])
     """
 
-    __slots__ = ("_ids", "bits", "frequencies", "vocabulary")
+    __slots__ = ("_ids", "bits", "frequencies", "names", "schema", "vocabulary")
 
     def __init__(
         self,
@@ -131,6 +181,8 @@ class Patterns:
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | Vocabulary | None = None,
         frequencies: ArrayLike | None = None,
+        names: Iterable[str] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         if bits.n_features > MAX_WEIGHT:
             _check_wide(bits)
@@ -140,13 +192,148 @@ class Patterns:
             raise ValueError(f"got {len(self._ids):,} ids for {len(bits):,} patterns")
         self.vocabulary = _numbered(bits.n_features) if features is None else _as_vocabulary(features, bits)
         self.frequencies = None if frequencies is None else _as_frequencies(frequencies, bits)
+        self.names = None if names is None else frozen(np.fromiter(names, object))
+        if self.names is not None and len(self.names) != len(bits):
+            raise ValueError(f"got {len(self.names):,} names for {len(bits):,} patterns")
+        self.schema = schema
 
     @classmethod
     def from_array(
-        cls, array: Any, *, ids: Iterable[Id] | None = None, features: Iterable[Feature] | None = None
+        cls,
+        array: ArrayLike | SparseArray,
+        *,
+        ids: Iterable[Id] | None = None,
+        features: Iterable[Feature] | None = None,
     ) -> Self:
-        """Take bools or 0/1 numbers of shape (n_patterns, n_features), dense or SciPy sparse."""
+        """Take bools or 0/1 numbers. Any other value is refused.
+
+        Parameters
+        ----------
+        array : array or SciPy sparse array of shape (n_patterns, n_features)
+        ids, features : text or whole numbers, optional
+            One for each pattern, and one for each column.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_array([[1, 0], [1, 1]], features=["a", "b"]).to_lists()
+        [['a'], ['a', 'b']]
+        """
         return cls(bits_from_array(array), ids=ids, features=features)
+
+    @classmethod
+    def from_signs(
+        cls, signs: ArrayLike, *, ids: Iterable[Id] | None = None, features: Iterable[Feature] | None = None
+    ) -> Self:
+        """Take -1 for absent and +1 for present, as Hopfield networks have them.
+
+        Parameters
+        ----------
+        signs : array of shape (n_patterns, n_features)
+        ids, features : text or whole numbers, optional
+            One for each pattern, and one for each column.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_signs([[-1, 1, 1]]).to_lists()
+        [[1, 2]]
+        """
+        values = np.atleast_2d(signs)
+        if values.ndim == 2 and len(wrong := np.argwhere((values != 1) & (values != -1))):
+            row, column = wrong[0]
+            raise ValueError(f"row {row}, column {column}: expected -1 or 1, got {values[row, column]}")
+        return cls(bits_from_array(values == 1), ids=ids, features=features)
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        table: ArrayLike | Frame,
+        *,
+        ids: Iterable[Id] | None = None,
+        features: Iterable[Feature] | None = None,
+    ) -> Patterns:
+        """Take how often each pattern shows each feature. A blank is not known.
+
+        A memory of such patterns weighs a cue by its likelihood over the features that were tested. Each
+        known cell is held as a 1, with its probability among `frequencies`.
+
+        Parameters
+        ----------
+        table : frame or array of shape (n_patterns, n_features)
+            Numbers from 0 to 1, or NaN. A frame gives its ids and feature names.
+        ids, features : text or whole numbers, optional
+            One for each pattern, and one for each column.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> rates = Patterns.from_probabilities([[0.99, 0.01], [0.9, None]], features=["indole", "citrate"])
+        >>> rates.to_lists(), rates.frequencies.tolist()
+        ([['indole', 'citrate'], ['indole']], [0.99, 0.01, 0.9])
+        """
+        # The schema reads frames, which this layer cannot.
+        matrix: Any = probability_schema()
+        patterns: Patterns = matrix.to_patterns(table, ids, features)
+        return patterns
+
+    @classmethod
+    def from_hex(
+        cls, words: Iterable[str], n_features: int | None = None, *, ids: Iterable[Id] | None = None
+    ) -> Self:
+        """Take hex digits as FPS files have them: two for each byte, whose lowest bit comes first.
+
+        Parameters
+        ----------
+        words : text
+            One for each pattern, all of one length.
+        n_features : int, optional
+            If it ends within the last byte.
+        ids : text or whole numbers, optional
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_hex(["0180", "0300"]).to_lists()
+        [[0, 15], [0, 1]]
+        """
+        listed = [words] if isinstance(words, str) else list(words)
+        if n_features is None:
+            n_features = n_hex_bits_in(listed[0]) if listed else 0
+        return cls(bits_from_hex(listed, check_count("n_features", n_features), "the patterns"), ids=ids)
+
+    @classmethod
+    def from_hashes(cls, hashes: ArrayLike, *, ids: Iterable[Id] | None = None) -> Self:
+        """Take 64-bit hashes. Each gives the pattern that its 16 hex digits give to `from_hex`.
+
+        Parameters
+        ----------
+        hashes : whole numbers of shape (n_patterns,) or (n_patterns, n_words)
+            Signed or not.
+        ids : text or whole numbers, optional
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_hashes([0x0180000000000000]).to_lists()
+        [[0, 15]]
+        """
+        return cls(bits_from_hashes(hashes), ids=ids)
 
     @classmethod
     def from_packed(
@@ -158,10 +345,26 @@ class Patterns:
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | None = None,
     ) -> Self:
-        """Take bytes of shape (n_patterns, ceil(n_features / 8)).
+        """Take rows of bytes. Spare bits in the last byte are ignored.
 
-        With `bitorder="little"`, as in faiss and FPS files, feature j is bit j % 8 of byte j // 8, counted
-        from the lowest. `numpy.packbits` writes "big" unless told otherwise. Spare bits are ignored.
+        Parameters
+        ----------
+        rows : uint8 array of shape (n_patterns, ceil(n_features / 8))
+        n_features : int, optional
+        bitorder : {"little", "big"}
+            With "little", as in faiss and FPS files, feature j is bit j % 8 of byte j // 8, counted from
+            the lowest. `numpy.packbits` writes "big" unless told otherwise.
+        ids, features : text or whole numbers, optional
+            One for each pattern, and one for each column.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_packed(np.array([[5]], np.uint8)).to_lists()
+        [[0, 2]]
         """
         return cls(bits_from_packed(rows, n_features, bitorder), ids=ids, features=features)
 
@@ -173,7 +376,24 @@ class Patterns:
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | None = None,
     ) -> Self:
-        """Take each pattern's feature names. `features` fixes the columns, which are otherwise sorted."""
+        """Take each pattern's feature names.
+
+        Parameters
+        ----------
+        sets : a collection of names for each pattern
+        ids : text or whole numbers, optional
+        features : text or whole numbers, optional
+            Fixes the columns, which are otherwise sorted.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_sets([{"b"}, {"a", "b"}]).shape
+        (2, 2)
+        """
         sets = list(sets)
         distinct = set(chain.from_iterable(sets))
         if features is None:
@@ -187,7 +407,7 @@ class Patterns:
             raise ValueError(f'a pattern has the feature "{unlisted[0]}", which is not among `features`')
         rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), np.int64, len(sets)))
         columns = np.fromiter(map(column_of.__getitem__, chain.from_iterable(sets)), np.int32, len(rows))
-        bits, _ = SparseBits.from_pairs(rows, columns, (len(sets), len(vocabulary)))
+        bits = SparseBits.from_ones(rows, columns, (len(sets), len(vocabulary)))
         return cls(bits, ids=ids, features=vocabulary)
 
     @classmethod
@@ -197,19 +417,39 @@ class Patterns:
         """Take the columns of a long table, which has a row for each feature of each pattern.
 
         Patterns and features come in order of first appearance. A repeated pair counts once, and keeps its
-        first frequency. An id whose only feature is None is an empty pattern.
+        first frequency.
+
+        Parameters
+        ----------
+        ids, features : text or whole numbers, of length n_pairs
+            A feature of None gives only its id, so that a pattern can be empty.
+        frequencies : array of shape (n_pairs,), optional
+            From 0 to 1, or NaN where unknown. A frequency of 0 says that the feature is absent.
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Patterns.from_pairs(["flu", "flu", "gout"], ["fever", "cough", None]).to_lists()
+        [['fever', 'cough'], []]
         """
         if len(ids) != len(features):
             raise ValueError(f"got {len(ids):,} ids for {len(features):,} features; a pair needs one of each")
         distinct_ids, rows = _number_in_order(ids)
-        kept = np.flatnonzero([feature is not None for feature in features])
-        names, columns = _number_in_order([feature for feature in features if feature is not None])
-        bits, sources = SparseBits.from_pairs(rows[kept], columns, (len(distinct_ids), len(names)))
+        is_present = np.array([feature is not None for feature in features], np.bool)
         if frequencies is not None:
             frequencies = np.asarray(frequencies, np.float64)
             if frequencies.shape != rows.shape:
                 raise ValueError(f"got {frequencies.size:,} frequencies for {len(rows):,} pairs")
-            frequencies = frequencies[kept[sources]]
+            is_present &= frequencies != 0
+        names, columns = _number_in_order(
+            [name for name in compress(features, is_present) if name is not None]
+        )
+        bits, sources = SparseBits.from_pairs(rows[is_present], columns, (len(distinct_ids), len(names)))
+        if frequencies is not None:
+            frequencies = frequencies[is_present][sources]
         vocabulary = Vocabulary.from_names(names, has_column_order=False)
         return cls(bits, ids=distinct_ids, features=vocabulary, frequencies=frequencies)
 
@@ -220,6 +460,7 @@ class Patterns:
 
     @property
     def has_ids(self) -> bool:
+        """Whether ids were given."""
         return self._ids is not None
 
     @property
@@ -229,10 +470,12 @@ class Patterns:
 
     @property
     def n_features(self) -> int:
+        """The number of columns."""
         return self.bits.n_features
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(n_patterns, n_features)."""
         return len(self), self.n_features
 
     @property
@@ -249,8 +492,8 @@ class Patterns:
     @overload
     def __getitem__(self, rows: int) -> NDArray[np.bool]: ...
     @overload
-    def __getitem__(self, rows: Rows | Sequence[int] | NDArray[np.bool]) -> "Patterns": ...
-    def __getitem__(self, rows: Any) -> "Patterns | NDArray[np.bool]":
+    def __getitem__(self, rows: Rows | Sequence[int] | NDArray[np.bool]) -> Patterns: ...
+    def __getitem__(self, rows: Any) -> Patterns | NDArray[np.bool]:
         """Select by position, as NumPy does: one row as a bool array, or several with their ids."""
         if isinstance(rows, int | np.integer):
             return self.bits.take(np.array([rows])).to_array().ravel()
@@ -259,17 +502,38 @@ class Patterns:
         if frequencies is not None:
             frequencies = frequencies[entries_of(starts_of(self.weights), rows)[1]]
         ids = rows if self._ids is None else self._ids[rows]
-        return Patterns(self.bits.take(rows), ids=ids, features=self.vocabulary, frequencies=frequencies)
+        names = None if self.names is None else self.names[rows]
+        return changed(self, bits=self.bits.take(rows), ids=ids, frequencies=frequencies, names=names)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.to_array(), dtype)
 
     def to_array(self) -> NDArray[np.bool]:
-        """Return bools of shape (n_patterns, n_features)."""
+        """Unpack the patterns.
+
+        Returns
+        -------
+        bool array of shape (n_patterns, n_features)
+
+        Examples
+        --------
+        >>> Patterns.from_sets([{"b"}, {"a"}]).to_array().tolist()
+        [[False, True], [True, False]]
+        """
         return self.bits.to_array()
 
-    def to_sparse(self) -> "csr_array[np.bool]":
-        """Return a SciPy array of bools."""
+    def to_sparse(self) -> csr_array[np.bool]:
+        """Return the patterns as SciPy holds them.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of bools, of shape (n_patterns, n_features)
+
+        Examples
+        --------
+        >>> Patterns.from_array([[0, 1, 1]]).to_sparse().indices.tolist()
+        [1, 2]
+        """
         from scipy.sparse import csr_array
 
         bits = self.bits.to_sparse()
@@ -277,10 +541,33 @@ class Patterns:
         return csr_array((ones, bits.indices.copy(), bits.starts.copy()), shape=self.shape)
 
     def to_lists(self) -> list[list[Feature]]:
-        """Return each pattern's feature names, in column order."""
+        """Name the features of each pattern.
+
+        Returns
+        -------
+        list of lists of feature names, each in column order
+
+        Examples
+        --------
+        >>> Patterns.from_sets([{"b", "a"}]).to_lists()
+        [['a', 'b']]
+        """
         bits, features = self.bits.to_sparse(), self.features
         names = [features[column] for column in bits.indices.tolist()]
         return [names[start:stop] for start, stop in pairwise(bits.starts.tolist())]
+
+
+def changed(patterns: Patterns, **parts: Any) -> Patterns:
+    """Return the patterns with some arguments of their constructor replaced."""
+    ours: dict[str, Any] = {
+        "bits": patterns.bits,
+        "ids": patterns.ids if patterns.has_ids else None,
+        "features": patterns.vocabulary,
+        "frequencies": patterns.frequencies,
+        "names": patterns.names,
+        "schema": patterns.schema,
+    }
+    return Patterns(**ours | parts)
 
 
 @lru_cache

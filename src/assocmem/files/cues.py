@@ -1,121 +1,207 @@
-"""Bring the names in cues into line with a store's, as people mean them, and keep count of the misfits."""
+"""Read the cues for a memory: from a file or a frame, whole or in batches, or as they are typed."""
 
-import difflib
-import logging
-import re
-from collections.abc import Sequence
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Unpack
 
-from assocmem.core.bits import SparseBits
-from assocmem.core.messages import counted, listed, quoted
-from assocmem.core.names import Vocabulary
-from assocmem.core.patterns import Patterns
-from assocmem.files.items import MARKS, Speller, best_separator, split_items
+from assocmem.core.checks import check_count
+from assocmem.core.names import Vocabulary, as_ids
+from assocmem.core.patterns import Frame
+from assocmem.core.schema import Schema
+from assocmem.files.options import ReadKeywords, ReadOptions
+from assocmem.files.reading import load_values, open_patterns
+from assocmem.files.source import FilePath
+from assocmem.inputs.content import Request
+from assocmem.inputs.cue_text import check_names, note_misfits, typed_cues
+from assocmem.inputs.cues import Cues, align_cues, batch_cues, cues_of
+from assocmem.inputs.options import Setting
+from assocmem.inputs.probabilities import ProbabilityMatrix
+from assocmem.inputs.thermometer import Thermometer
+from assocmem.inputs.values import Values, typed_values
 
-logger = logging.getLogger("assocmem.files")
-
-# "0,1" may name two features, but a third such name would be a repeat.
-_BITS = re.compile(r"[01]{2,}|\[?[01](?:[ ,;]+[01]){2,}\]?")
-
-
-def typed_cues(texts: Sequence[str], store: Vocabulary) -> Patterns:
-    """Return cues that were typed as "a,b" or as bit strings. Each has its own text as its id."""
-    knows = Speller(store).knows
-    sets: list[Sequence[str | int]] = []
-    for text in map(str.strip, texts):
-        if knows(text):
-            sets.append([text])
-        elif _BITS.fullmatch(text):
-            digits = re.findall("[01]", text)
-            _check_positions(len(digits), store, f"--cue {quoted(text)}")
-            sets.append([store.names[column] for column, digit in enumerate(digits) if digit == "1"])
-        else:
-            sets.append(split_items(text, best_separator([text], "," + MARKS + " ", knows) or ","))
-    return Patterns.from_sets(sets, ids=texts)
+# Few enough that answers begin to come at once, and enough to keep every core busy.
+CUES_A_BATCH = 1 << 16
 
 
-class CueMatcher:
-    """Matches the batches of one cue file to a store. `origin` is what messages call the file."""
+class Stored(Protocol):
+    @property
+    def vocabulary(self) -> Vocabulary: ...
 
-    def __init__(self, store: Vocabulary, origin: str) -> None:
-        self._store, self._origin, self._speller = store, origin, Speller(store)
-        self._columns: list[int | None] = []
-        self._respelled: dict[str, str] = {}
-        self._unknown: list[str] = []
-        self._lacking: list[str] = []
-
-    def match(self, cues: Patterns) -> Patterns:
-        """Return the cues with the store's spelling. The features of a batch start with those of the last."""
-        names = cues.vocabulary
-        is_by_position = not names.is_named or (names.has_column_order and not self._store.is_named)
-        if is_by_position and not (names.is_named and all(map(self._speller.knows, names.names))):
-            _check_positions(len(names), self._store, self._origin)
-            return cues
-        if len(names) > len(self._columns):
-            self._look_up(names)
-        return self._renamed(cues) if self._respelled else cues
-
-    def report(self) -> None:
-        """Log what did not fit."""
-        if self._respelled:
-            given, stored = next(iter(self._respelled.items()))
-            others = f", and {len(self._respelled) - 1:,} more likewise" * (len(self._respelled) > 1)
-            logger.info(
-                "%s: took %s for the store's %s%s", self._origin, quoted(given), quoted(stored), others
-            )
-        if self._unknown:
-            amount = counted(len(self._unknown), "feature")
-            logger.info(
-                "%s: %s not in the store, counted as extra: %s", self._origin, amount, self._unknown_names()
-            )
-        if self._lacking:
-            amount = f"{len(self._lacking):,} of the store's features"
-            logger.info("%s: no column for %s, taken as 0: %s", self._origin, amount, listed(self._lacking))
-
-    def _look_up(self, names: Vocabulary) -> None:
-        for name in map(str, names.names[len(self._columns) :]):
-            self._columns.append(column := self._speller.column_of(name))
-            if column is None:
-                self._unknown.append(name)
-            elif name != (stored := str(self._store.names[column])):
-                self._respelled[name] = stored
-        if len(self._unknown) == len(names) or (self._unknown and not self._store.is_named):
-            problem = "no feature is in the store" if self._store.is_named else "the store has no such bits"
-            stored = listed([str(name) for name in self._store.names[:3]])
-            raise ValueError(
-                f"{self._origin}: {problem}: got {self._unknown_names()}, but it has {stored}, ..."
-            )
-        if names.has_column_order:
-            found = set(self._columns)
-            self._lacking = [
-                str(name) for column, name in enumerate(self._store.names) if column not in found
-            ]
-
-    def _renamed(self, cues: Patterns) -> Patterns:
-        """Respell the features. Two spellings of one become a single column."""
-        names = [self._respelled.get(name, name) for name in map(str, cues.features)]
-        columns = {name: column for column, name in enumerate(dict.fromkeys(names))}
-        bits = cues.bits
-        if len(columns) < len(names):
-            moved, sparse = np.array([columns[name] for name in names]), bits.to_sparse()
-            bits, _ = SparseBits.from_pairs(
-                sparse.row_of_each_one(), moved[sparse.indices], (len(cues), len(columns))
-            )
-        vocabulary = Vocabulary(tuple(columns), has_column_order=cues.vocabulary.has_column_order)
-        return Patterns(bits, ids=cues.ids if cues.has_ids else None, features=vocabulary)
-
-    def _unknown_names(self) -> str:
-        if len(self._unknown) == 1 and self._store.is_named and len(self._store) <= 50_000:
-            for close in difflib.get_close_matches(self._unknown[0], map(str, self._store.names), 1, 0.75):
-                return f"{quoted(self._unknown[0])} (the nearest is {quoted(close)})"
-        return listed(self._unknown)
+    @property
+    def schema(self) -> Schema | None: ...
 
 
-def _check_positions(n_bits: int, store: Vocabulary, origin: str) -> None:
-    if not store.has_column_order:
-        raise ValueError(f"{origin}: these bits have no names, and the store's features have no order")
-    if n_bits != len(store):
-        raise ValueError(
-            f"{origin}: got {counted(n_bits, 'bit')}, but the store's patterns have {len(store):,}"
-        )
+class AnyMemory(Protocol):
+    """A memory, here or on a cluster."""
+
+    @property
+    def contents(self) -> Stored: ...
+
+
+def read_cues(
+    path: FilePath | Frame,
+    memory: AnyMemory,
+    *,
+    keep: Sequence[str] = (),
+    thermometer: Thermometer | None = None,
+    **options: Unpack[ReadKeywords],
+) -> Cues:
+    """Read all the cues of a file or a frame, as the command line does.
+
+    The memory's features show the layout, and where a name ends. NA, and a blank in a table that has zeros,
+    is unknown. A long table that says "absent" anywhere leaves all unlisted features unknown.
+
+    Parameters
+    ----------
+    path : path, "-" for standard input, or a frame
+    memory : Memory
+    keep : sequence of str
+        Columns whose text is to come back in `.columns`.
+    thermometer : Thermometer, optional
+        The table holds numbers, to be coded as the memory's were.
+    **options
+        Those of `read`.
+
+    Returns
+    -------
+    Cues
+        With `.ids`, and `.labels` if there is a column `label`.
+
+    Examples
+    --------
+    >>> memory = am.Memory(am.read("examples/blends.csv"))
+    >>> cues = am.read_cues("examples/tastings.csv", memory)
+    >>> cues.ids[1], memory.recall(cues).ids[1], cues.labels[1]
+    ('duck', 'five-spice', 'five-spice')
+    """
+    return CueReader(memory.contents, thermometer).whole(path, ReadOptions(**options), keep)
+
+
+def iter_cues(
+    path: FilePath | Frame,
+    memory: AnyMemory,
+    *,
+    n_cues: int = CUES_A_BATCH,
+    keep: Sequence[str] = (),
+    **options: Unpack[ReadKeywords],
+) -> Iterator[Cues]:
+    """Read the cues of a file in batches, so that it may be larger than RAM.
+
+    Parameters
+    ----------
+    path, memory, keep, **options
+        As for `read_cues`.
+    n_cues : int
+        The most cues in a batch.
+
+    Yields
+    ------
+    Cues
+        At least one batch. Cues without ids are numbered through the file.
+
+    Examples
+    --------
+    >>> memory = am.Memory(am.read("examples/blends.csv"))
+    >>> [len(memory.recall(cues)) for cues in am.iter_cues("examples/tastings.csv", memory, n_cues=2)]
+    [2, 1]
+    """
+    check_count("n_cues", n_cues, least=1)
+    batches = CueReader(memory.contents).batches(path, ReadOptions(**options), keep, n_cues)
+    return (cues[start : start + n_cues] for cues in batches for start in range(0, max(1, len(cues)), n_cues))
+
+
+def parse_cues(
+    texts: str | Sequence[str],
+    memory: AnyMemory,
+    *,
+    absent: str | Sequence[str] | None = None,
+    thermometer: Thermometer | None = None,
+) -> Cues:
+    """Read cues as they are typed after `--cue`.
+
+    Parameters
+    ----------
+    texts : str, or one for each cue
+        Feature names as "a,b", a bit string, hex digits, a 64-bit hash or a word of letters.
+    memory : Memory
+    absent : str, or one for each cue, optional
+        The features that a cue is known to lack. All that are in neither list are then unknown.
+    thermometer : Thermometer, optional
+        The texts are values, as "3,,0.5" or as "sweet=3,bitter=0.5".
+
+    Returns
+    -------
+    Cues
+        Each has its text as its id.
+
+    Examples
+    --------
+    >>> memory = am.Memory({"flu": {"fever", "sore throat"}, "measles": {"fever", "rash"}})
+    >>> memory.recall(am.parse_cues("Fever", memory, absent="rash")).ids[0]
+    'flu'
+    """
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    lacked = [absent] if isinstance(absent, str) else absent
+    return CueReader(memory.contents, thermometer).typed(listed, lacked, "the cues")
+
+
+@dataclass(frozen=True)
+class CueReader:
+    """Reads cues for one memory. `excused` are the options that may have been meant for the store's file."""
+
+    stored: Stored
+    thermometer: Thermometer | None = None
+    excused: Collection[Setting] = ()
+
+    def whole(self, path: FilePath | Frame, options: ReadOptions, keep: Sequence[str] = ()) -> Cues:
+        [cues] = self.batches(path, options, keep, None)
+        return cues
+
+    def batches(
+        self, path: FilePath | Frame, options: ReadOptions, keep: Sequence[str], n_rows: int | None
+    ) -> Iterator[Cues]:
+        """Yield at least one batch, of about `n_rows` cues or else of all."""
+        keep = [keep] if isinstance(keep, str) else keep
+        if self.thermometer is not None:
+            request = Request(store=self.thermometer.inputs, keep=keep, excused=self.excused)
+            yield _coded(load_values(path, options, request), self.thermometer)
+            return
+        store, n_before = self.stored.vocabulary, 0
+        is_matrix = isinstance(self.stored.schema, ProbabilityMatrix)
+        request = Request(store=store, keep=keep, excused=self.excused)
+        with open_patterns(path, options, request, is_streamed=n_rows is not None) as stream:
+            for batch in [stream.whole()] if n_rows is None else stream.batches(n_rows):
+                cues = batch_cues(batch)
+                if cues.given_ids is None:
+                    cues.given_ids = as_ids(range(n_before, n_before + len(cues)))
+                n_before += len(cues)
+                yield self._aligned(cues, stream.origin.name)
+        note_misfits(cues.vocabulary, store, stream.origin.name, lacking_are="unknown" if is_matrix else "0")
+
+    def typed(self, texts: Sequence[str], absent: Sequence[str] | None, origin: str) -> Cues:
+        if self.thermometer is not None:
+            if absent is not None:
+                raise ValueError("values cannot be absent; leave a missing one out of the cue")
+            return _coded(typed_values(texts, self.thermometer.inputs), self.thermometer)
+        cues = typed_cues(texts, absent, self.stored.vocabulary)
+        aligned = self._aligned(cues, origin)
+        note_misfits(cues.vocabulary, self.stored.vocabulary, origin)
+        return aligned
+
+    def _aligned(self, cues: Cues, origin: str) -> Cues:
+        check_names(cues.vocabulary, self.stored.vocabulary, origin)
+        if isinstance(self.stored.schema, ProbabilityMatrix):
+            cues = self.stored.schema.to_cues(cues, self.stored.vocabulary)
+        try:
+            return align_cues(cues, self.stored.vocabulary)
+        except ValueError as error:
+            raise ValueError(f"{origin}: {error}") from None
+
+
+def _coded(values: Values, thermometer: Thermometer) -> Cues:
+    ids = range(len(values.numbers)) if values.ids is None else values.ids
+    cues = cues_of(thermometer.transform(values.numbers, ids=ids, clip=False))
+    cues.columns = values.kept
+    return cues

@@ -16,6 +16,11 @@ Offsets = NDArray[np.int64]
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 _QUOTED_CELL = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
+# Longer cells are rare as ids, and would cost a pass over the block for each eight bytes.
+_LONGEST_COMPARED = 64
+_BYTE_MASKS = np.array([2 ** (8 * n_bytes) - 1 for n_bytes in range(9)], np.uint64)
+# Copying cells end to end pays from this many cells on, if they are this short on average.
+_MANY_CELLS, _SHORT_CELL = 64, 32
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,9 @@ class Rows:
         blank = re.compile(rb'(?:[ \t%s]|""(?!")|\xc2\xa0)*+' % re.escape(self.separator.encode()))
         is_filler = np.bincount(list(filler.encode()), minlength=256) > 0
         are_blank: NDArray[np.bool] = is_filler[np.frombuffer(self.data, np.uint8)[starts]]
-        spans = zip(starts[are_blank].tolist(), ends[are_blank].tolist(), strict=True)
-        are_blank[are_blank] = [blank.fullmatch(self.data, *span) is not None for span in spans]
+        is_unsure = are_blank & (ends > starts)
+        spans = zip(starts[is_unsure].tolist(), ends[is_unsure].tolist(), strict=True)
+        are_blank[is_unsure] = [blank.fullmatch(self.data, *span) is not None for span in spans]
         return are_blank
 
 
@@ -82,7 +88,7 @@ def split_rows(data: bytes, separator: str, first_line: int, *, counts_rows: boo
 
 def cell_texts(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
     """Return what the cells say, without their quotes, the spaces around them or our formula guard."""
-    if len(starts) > 64 and (ends - starts).mean() < 32 and b"\0" not in data:
+    if len(starts) > _MANY_CELLS and (ends - starts).mean() < _SHORT_CELL and b"\0" not in data:
         # Short cells are copied end to end with a NUL after each, and split in one call.
         bounds = np.append(0, np.cumsum(ends - starts + 1))
         sources = np.repeat(starts - bounds[:-1], np.diff(bounds)) + np.arange(bounds[-1])
@@ -127,3 +133,17 @@ def _quotes_around_cells(data: bytes, length: int, separator: int) -> NDArray[np
             position = cell.end()
             toggles[position - 1] = True
     return toggles
+
+
+def are_like_previous(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np.bool]:
+    """Return which cells surely have the same bytes as the cell before. They are compared eight at a time."""
+    lengths = ends - starts
+    are_like = np.zeros(len(starts), np.bool)
+    are_like[1:] = (lengths[1:] == lengths[:-1]) & (lengths[1:] <= _LONGEST_COMPARED)
+    octets = np.ndarray(len(data) + 1, "<u8", data + bytes(8), strides=1)
+    for offset in range(0, min(lengths.max(initial=0), _LONGEST_COMPARED), 8):
+        words = octets[np.minimum(starts + offset, len(data))] & _BYTE_MASKS.take(
+            lengths - offset, mode="clip"
+        )
+        are_like[1:] &= words[1:] == words[:-1]
+    return are_like

@@ -7,15 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from assocmem.files.delimited import split_rows
-
-# The usual names of the columns that have a role, the preferred one first.
-ID_NAMES = ("cue", "cue id", "id", "name", "pattern", "pattern id", "target")
-FEATURE_NAMES = ("feature", "features", "present", "items", "item", "members", "terms", "term")
-BITS_NAMES = ("bits", "word", "barcode", "codeword", "bitstring", "bit string", "fingerprint")
-FREQUENCY_NAMES = ("frequency", "freq")
-PRESENCE_NAMES = ("present", "presence", "value")
-LABEL_NAME = "label"
-_USUAL_NAMES = {*ID_NAMES, *FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES, LABEL_NAME}
+from assocmem.inputs.column_names import USUAL_NAMES
+from assocmem.inputs.column_names import plain_name as plain_name
 
 # No text holds this, so it leaves each line as one cell.
 NO_SEPARATOR = "\x1f"
@@ -27,11 +20,6 @@ _QUOTED_NAMES = re.compile(r'"[^"]*"(?: "[^"]*")++')
 _SPACED_FLAGS = re.compile(r'(?:"[^"]*"|[^" ]+)(?: (?:[01](?:\.0+(?:e\+0+)?)?|TRUE|FALSE|True|False))++')
 
 Cells = Sequence[str]
-
-
-def plain_name(name: str) -> str:
-    """Return a column's name without what people vary: letter case, and how words are joined."""
-    return " ".join(re.split(r"[\s_-]+", name.casefold())).strip("# ")
 
 
 def find_separator(start: bytes) -> str:
@@ -105,7 +93,7 @@ def _is_all_text(row: Cells) -> bool:
 
 
 def _has_usual_name(row: Cells) -> bool:
-    return any(plain_name(cell) in _USUAL_NAMES for cell in row if cell[:1].isalpha() or cell[:1] == "#")
+    return any(plain_name(cell) in USUAL_NAMES for cell in row if cell[:1].isalpha() or cell[:1] == "#")
 
 
 def _is_data(row: Cells, below: Sequence[Cells]) -> bool:

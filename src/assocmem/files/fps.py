@@ -11,28 +11,28 @@ from assocmem.core.bits import PackedBits, row_chunks
 from assocmem.core.messages import quoted
 from assocmem.core.names import Vocabulary
 from assocmem.core.patterns import Patterns
-from assocmem.files.content import Content, Piece, Request, unnamed
 from assocmem.files.source import Source
+from assocmem.inputs.content import Content, Piece, Request, unnamed
 
 _NUM_BITS = re.compile(r"#num_bits\s*=\s*(.*?)\s*")
+_TYPE = re.compile(r"#type\s*=(.*)")
 
 
 def fps_content(source: Source, request: Request) -> Content:
     """Read the header, and return the fingerprints."""
     chunks = source.line_chunks()
-    n_bits, start = _read_header(source, chunks)
-    vocabulary = (
-        unnamed(source, n_bits) if n_bits is not None else Vocabulary(range(len(request.store or ())))
-    )
+    n_bits, kind, start = _read_header(source, chunks)
+    names = range(len(request.store or ())) if n_bits is None else unnamed(source, n_bits).names
+    vocabulary = Vocabulary(names, fingerprint_type=kind)
     pieces = (_read_records(source, *chunk, len(vocabulary)) for chunk in chain([start], chunks))
     return Content("FPS", pieces, lambda: vocabulary, may_repeat_ids=request.store is not None)
 
 
 def _read_header(
     source: Source, chunks: Iterator[tuple[int, list[str]]]
-) -> tuple[int | None, tuple[int, list[str]]]:
-    """Return the width, and the first records."""
-    n_bits = None
+) -> tuple[int | None, str | None, tuple[int, list[str]]]:
+    """Return the width, the type of fingerprint, and the first records."""
+    n_bits = kind = None
     for first_line, lines in chunks:
         for index, line in enumerate(lines):
             if declared := _NUM_BITS.fullmatch(line[:100]):
@@ -41,10 +41,12 @@ def _read_header(
                         f"num_bits must be a count, got {quoted(declared[1])}", first_line + index
                     )
                 n_bits = len(unnamed(source, int(declared[1]), first_line + index))
+            elif named := _TYPE.fullmatch(line):
+                kind = " ".join(named[1].split()) or None
             elif line.strip() and not line.startswith("#"):
                 n_bytes = max(1, len(line.partition("\t")[0]) // 2)
-                return n_bits or 8 * n_bytes, (first_line + index, lines[index:])
-    return n_bits, (1, [])
+                return n_bits or 8 * n_bytes, kind, (first_line + index, lines[index:])
+    return n_bits, kind, (1, [])
 
 
 def _read_records(source: Source, first_line: int, lines: list[str], n_bits: int) -> Piece:
@@ -88,7 +90,9 @@ def _fault(line: str, n_bits: int) -> str:
 def write_fps(stream: IO[str], n_features: int, batches: Iterable[Patterns]) -> None:
     """Write patterns of one width. The format has no place for feature names or frequencies."""
     stream.write(f"#FPS1\n#num_bits={n_features}\n")
-    for batch in batches:
+    for number, batch in enumerate(batches):
+        if number == 0 and batch.vocabulary.fingerprint_type:
+            stream.write(f"#type={batch.vocabulary.fingerprint_type}\n")
         for rows in row_chunks(*batch.shape):
             packed = batch.bits.take(rows).to_packed().words.view(np.uint8)[:, : -(-n_features // 8)]
             ids = [str(name) for name in batch.ids[rows].tolist()]

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
@@ -10,16 +11,21 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from assocmem.core.bits import PackedBits, SparseBits, row_chunks, starts_of
+from assocmem.core.bits import Bits, PackedBits, SparseBits, row_chunks, starts_of
 from assocmem.core.checks import MAX_PATTERNS
 from assocmem.core.messages import quoted
 from assocmem.core.names import Id, Vocabulary
-from assocmem.core.patterns import Patterns, bits_from_array
-from assocmem.files.content import Content, Piece, Request, unnamed
+from assocmem.core.patterns import Patterns
+from assocmem.errors import FileFormatError
 from assocmem.files.source import Source
+from assocmem.inputs.content import Content, Piece, Request, unnamed
 
 # Empty rows and columns cost memory but no space in a sparse file, so a tiny one could ask for gigabytes.
 MAX_EMPTY_LINES = 20_000_000
+# Any index of this many digits fits 32 bits.
+_MOST_DIGITS = 9
+# A file may declare more than it holds, so its bytes are taken in steps.
+_READ_STEP = 1 << 24
 
 
 def npy_content(source: Source, request: Request) -> Content:
@@ -50,21 +56,32 @@ def npy_content(source: Source, request: Request) -> Content:
 def _read_exactly(source: Source, n_bytes: int) -> bytearray:
     data = bytearray()
     while len(data) < n_bytes:
-        if not (more := source.stream.read(min(n_bytes - len(data), 1 << 24))):
+        if not (more := source.stream.read(min(n_bytes - len(data), _READ_STEP))):
             raise source.error("the file ends before the shape that it declares is filled")
         data += more
     return data
 
 
 def _dense_bits(source: Source, values: NDArray[Any], first_row: int = 0) -> PackedBits:
-    ones = values == 1
-    if (is_wrong := ~ones & (values != 0)).any():
+    ones, is_wrong = _ones_among(source, values)
+    if is_wrong.any():
         row, column = np.argwhere(is_wrong)[0]
-        advice = "; for packed bytes see Patterns.from_packed" * (values.dtype == np.uint8)
-        raise source.error(
-            f"row {first_row + row}, column {column}: expected 0 or 1, got {values[row, column]}{advice}"
-        )
+        raise _not_a_bit(source, first_row + row, column, values[row, column])
     return PackedBits.from_array(np.ascontiguousarray(ones))
+
+
+def _ones_among(source: Source, values: NDArray[Any]) -> tuple[NDArray[np.bool], NDArray[np.bool]]:
+    """Return which values say present, and which say neither that nor absent."""
+    if source.options.filled_present:
+        return values > 0, np.isnan(values)
+    return values == 1, (values != 1) & (values != 0)
+
+
+def _not_a_bit(source: Source, row: int, column: int, value: np.generic) -> FileFormatError:
+    advice = f"{source.options.spell('filled_present')} takes any number above 0 as 1"
+    if value.dtype == np.uint8:
+        advice += "; for packed bytes see Patterns.from_packed"
+    return source.error(f"row {row}, column {column}: expected 0 or 1, got {value}; {advice}")
 
 
 def npz_content(source: Source, request: Request) -> Content:
@@ -78,7 +95,7 @@ def npz_content(source: Source, request: Request) -> Content:
             name: archive[name] for name in ("ids", "features", "frequencies", "ordered") if name in archive
         }
         if len(archive) == 1:
-            bits = bits_from_array(archive[archive.files[0]])
+            bits: Bits = _dense_bits(source, np.atleast_2d(archive[archive.files[0]]))
         else:
             _check_shape(source, archive["shape"].tolist(), archive["data"].size)
             stream.seek(0)
@@ -138,6 +155,9 @@ def _mapped(file: IO[bytes], dtype: type[np.generic]) -> NDArray[Any]:
 def _as_array(names: Iterable[Id]) -> NDArray[Any]:
     listed = list(names)
     are_numbers = all(isinstance(name, int) and abs(name) < 2**63 for name in listed)
+    # NumPy's text arrays drop them.
+    if cut := [name for name in listed if isinstance(name, str) and name.endswith("\0")]:
+        raise ValueError(f".npz cannot hold {cut[0]!r}, which ends in a NUL; export to .jsonl instead")
     return np.array(listed, np.int64) if are_numbers else np.array([str(name) for name in listed])
 
 
@@ -171,10 +191,10 @@ def _check_shape(source: Source, shape: Iterable[int], n_entries: int) -> None:
 
 def _sparse_bits(source: Source, matrix: Any, *, first: int) -> SparseBits:
     """Take a COO matrix from a file that numbers its rows and columns from `first`."""
-    ones = matrix.data == 1
-    if len(wrong := np.flatnonzero(~ones & (matrix.data != 0))):
-        row, column, value = matrix.row[wrong[0]] + first, matrix.col[wrong[0]] + first, matrix.data[wrong[0]]
-        raise source.error(f"row {row}, column {column}: expected 0 or 1, got {value}")
+    ones, is_wrong = _ones_among(source, matrix.data)
+    if is_wrong.any():
+        wrong = is_wrong.argmax()
+        raise _not_a_bit(source, matrix.row[wrong] + first, matrix.col[wrong] + first, matrix.data[wrong])
     return SparseBits.from_pairs(matrix.row[ones], matrix.col[ones], matrix.shape)[0]
 
 
@@ -182,9 +202,10 @@ def alist_content(source: Source, request: Request) -> Content:
     """Read MacKay's alist: the shape, columns first, and the ones of each column and then of each row."""
     tokens: list[int] = []
     for number, line in source.lines():
-        if wrong := [word for word in line.split() if not word.isdecimal() or len(word) > 9]:
+        words = re.split("[#%]", line, maxsplit=1)[0].split()
+        if wrong := [word for word in words if not word.isdecimal() or len(word) > _MOST_DIGITS]:
             raise source.error(f"expected a count or an index, got {quoted(wrong[0])}", number)
-        tokens += map(int, line.split())
+        tokens += map(int, words)
     if len(tokens) < 4 or len(tokens) < 4 + sum(tokens[:2]):
         raise source.error("the file ends before the weights of the shape that it declares")
     n_columns, n_rows = tokens[:2]

@@ -1,16 +1,12 @@
-"""Numbers and truth values as people spell them, read exactly.
+"""Numbers and truth values in the cells of a text table, read exactly and a block at a time.
 
 reader = NumberReader(table)                    # one for the whole table: it remembers the decimal mark
 numbers = reader.read(block, columns)           # .units .places .is_blank .is_text, (n_rows, n_columns)
-spell_number(12345, 1, mark=reader.mark, like=["1.000,0 €"])    # "1.234,5 €"
 """
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,49 +15,16 @@ from assocmem.core.messages import quoted
 from assocmem.files.delimited import Offsets, cell_texts
 from assocmem.files.detect_header import NO_SEPARATOR
 from assocmem.files.table import Block, Table
+from assocmem.inputs.spelling import BLANKS as BLANKS
+from assocmem.inputs.spelling import flag_code, parse_float
+from assocmem.inputs.spelling import parse_number as parse_number
+from assocmem.inputs.spelling import spell_number as spell_number
 
 MAX_DIGITS = 18  # any such number fits an int64
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
-
-# What `read_flags` gives besides 0 and 1.
-BLANK, TICK, NOT_A_FLAG = 2, 3, 4
-
-_FLAGS = {
-    **dict.fromkeys(("true", "yes", "t", "y", "present", "\u2713", "\u2714"), True),
-    **dict.fromkeys(("false", "no", "f", "n", "absent"), False),
-}
-_ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+?0+)?")
-_SPACERS = " \xa0\u202f\u2009'\u2019"
-_GRAMMARS = {
-    mark: re.compile(
-        rf"""(?P<sign>[-+\u2212]?)
-        (?P<whole>[0-9]* | [1-9][0-9]{{0,2}} (?P<spacer>[{other}{_SPACERS}])
-                           (?:[0-9]{{2,3}}(?P=spacer))* [0-9]{{3}})
-        (?:[{mark}](?P<fraction>[0-9]*))?
-        (?:[eE](?P<exponent>[-+]?[0-9]{{1,3}}))?""",
-        re.VERBOSE,
-    )
-    for mark, other in (".,", ",.")
-}
-_CURRENCY = re.compile(r"[A-Z]{0,2}[$£¥\u0e3f\u20a0-\u20c0]|\b(?:CHF|EUR|GBP|USD|Ft|Kč|kr|zł)\b")
-_CURRENCY_AT_AN_END = re.compile(
-    rf"(?:^|(?<=^[-+\u2212(]))(?:{_CURRENCY.pattern})\s*|\s*(?:{_CURRENCY.pattern})(?=\)?$)"
-)
-_DIGITS = re.compile(r"[.,]?[0-9](?:.*[0-9])?[.,]?")
-_SIGNS = re.compile(r"[-+\u2212()]")
-# The lengths are bounded, so that a long cell of digits costs no more than a short one.
-_LONGEST_NUMBER = 100
-
-
-def parse_flag(text: str) -> bool | None:
-    """Return the truth value of 0, 1, 1.0, TRUE, no and the like, or None for anything else."""
-    lowered = text.lower()
-    number = _ZERO_OR_ONE.fullmatch(lowered)
-    return number[1] == "1" if number else _FLAGS.get(lowered)
 
 
 def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
-    """Return 0, 1, BLANK, TICK (an x) or NOT_A_FLAG for each cell of some columns."""
+    """Return the `flag_code` of each cell of some columns."""
     starts, ends = block.spans(columns)
     lengths = ends - starts
     padded = block.data + bytes(8)
@@ -74,63 +37,8 @@ def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
         keys = np.where(lengths < 8, (octets & (1 << 8 * (lengths & 7)) - 1) << 3 | lengths, -1 - starts)
         _, firsts, spellings = np.unique(keys, return_index=True, return_inverse=True)
         texts = cell_texts(block.data, starts[firsts], starts[firsts] + lengths[firsts])
-        flags[is_word] = np.fromiter(map(_flag_code, texts), np.uint8)[spellings]
+        flags[is_word] = np.fromiter(map(flag_code, texts), np.uint8)[spellings]
     return flags
-
-
-@lru_cache(1 << 8)
-def _flag_code(text: str) -> int:
-    if text in ("x", "X"):
-        return TICK
-    flag = parse_flag(text)
-    return flag if flag is not None else BLANK if text.lower() in BLANKS else NOT_A_FLAG
-
-
-@lru_cache(1 << 16)
-def parse_number(text: str, mark: str = ".") -> tuple[int, int] | None:
-    """Return (units, places), which stands for units / 10**places, or None if the text is no number.
-
-    >>> parse_number("($1,234.50)"), parse_number("1 234,5", mark=","), parse_number("12 kg")
-    ((-123450, 2), (12345, 1), None)
-    """
-    if len(text) > _LONGEST_NUMBER:
-        return None
-    text, is_money = _CURRENCY_AT_AN_END.subn("", text, count=1)
-    if is_money and text == "-":  # an accountant's zero
-        return 0, 0
-    if text[:1] == "(" and text[-1] == ")":  # an accountant's minus
-        text = "-" + text[1:-1]
-    number = _GRAMMARS[mark].fullmatch(text)
-    if not number or not (number["whole"] or number["fraction"]):
-        return None
-    fraction = number["fraction"] or ""
-    units = int(number["whole"].replace(number["spacer"] or " ", "") + fraction)
-    places = len(fraction) - int(number["exponent"] or 0)
-    return (units if number["sign"] in "+" else -units) * 10 ** max(0, -places), max(0, places)
-
-
-def spell_number(
-    units: int, places: int, *, mark: str = ".", like: Iterable[str] = (), beside: Iterable[str] = ()
-) -> str:
-    """Write units / 10**places with the grouping, minus and currency that the cells `like` show.
-
-    A column may mix currencies, so the cells `beside`, of the same row, have the first say in which it is.
-    """
-    models = [
-        (cell, n[0], d) for cell in like if (n := parse_number(cell, mark)) and (d := _DIGITS.search(cell))
-    ]
-    spacers = (number["spacer"] for *_, digits in models if (number := _GRAMMARS[mark].fullmatch(digits[0])))
-    whole, fraction = divmod(abs(units), 10**places)
-    text = f"{whole:,}".replace(",", next(filter(None, spacers), ""))
-    text += f"{mark}{fraction:0{places}}" if places else ""
-    if not models:
-        return "-" * (units < 0) + text
-    cell, value, digits = min(models, key=lambda model: (model[1] < 0) != (units < 0))
-    text = cell[: digits.start()] + text + cell[digits.end() :]
-    if (value < 0) != (units < 0):
-        text = "-" * (units < 0) + _SIGNS.sub("", text)
-    currencies = filter(None, map(_CURRENCY.search, chain(beside, [cell])))
-    return _CURRENCY.sub(lambda _: next(currencies)[0], text)
 
 
 @dataclass(frozen=True)
@@ -170,17 +78,26 @@ class NumberReader:
             array[cells] = values
         return numbers
 
-    def floats(self, block: Block, columns: Sequence[int]) -> NDArray[np.float64]:
-        """Read some columns as floats, with NaN for blanks and 0.25 for 25%. Text is refused."""
+    def floats(
+        self, block: Block, columns: Sequence[int], other: Callable[[str], float | None] = lambda _: None
+    ) -> NDArray[np.float64]:
+        """Read some columns as floats, with NaN for blanks and 0.25 for 25%.
+
+        `other` reads what is no number. Where it gives None too, the cell is refused.
+        """
         numbers = self.read(block, columns)
         values = np.where(numbers.is_blank, np.nan, numbers.units / 10.0**numbers.places)
-        for row, index in np.argwhere(numbers.is_text | (abs(numbers.units) > 2**53)).tolist():
-            text = block.text(row, columns[index])
-            bare = text.removesuffix("%").rstrip()
-            number = parse_number(bare, self.mark or ".") or parse_number(bare, self.mark or ",")
-            if number is None or abs(number[0]) >= 10 ** (300 + number[1]):
+        # Past 2**53 the units are rounded, so dividing them would round twice.
+        cells = np.nonzero(numbers.is_text | (abs(numbers.units) > 2**53))
+        starts, ends = block.spans(columns)
+        texts = cell_texts(block.data, starts[cells], ends[cells])
+        readings = {text: parse_float(text, self.mark) for text in dict.fromkeys(texts)}
+        for text in [text for text, value in readings.items() if value is None]:
+            readings[text] = other(text)
+            if readings[text] is None:
+                row, index = (int(places[texts.index(text)]) for places in cells)
                 raise block.error(row, columns[index], f"expected a number, got {quoted(text)}")
-            values[row, index] = number[0] / 10 ** (number[1] + 2 * (bare != text))
+        values[cells] = [readings[text] for text in texts]
         return values
 
     def _settle_mark(self, block: Block, texts: list[str], rows: Offsets, columns: Offsets) -> str:

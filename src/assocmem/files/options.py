@@ -1,15 +1,33 @@
 """What a user may say about a file, where the file itself leaves it open."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
 from assocmem.core.checks import check_count
+from assocmem.inputs.options import Repeats, Setting, TableLayout, TableOptions
 
 Format = Literal[
     "csv", "xlsx", "parquet", "jsonl", "fps", "gmt", "basket", "starfish", "npy", "npz", "mtx", "alist"
 ]
+# The layouts that can be written.
 Layout = Literal["wide", "long", "list", "bits"]
+
+# The options that each format has a use for. Those about a table's columns depend on its layout instead.
+_FORMAT_OPTIONS: dict[Format, tuple[str, ...]] = {
+    "csv": ("encoding", "separator", "header_line", "decimal"),
+    "xlsx": ("sheet", "header_line", "decimal"),
+    "parquet": (),
+    "jsonl": ("encoding",),
+    "fps": ("encoding", "repeats"),
+    "gmt": ("encoding", "repeats", "header_line"),
+    "basket": ("encoding", "item_separator", "header_line"),
+    "starfish": ("encoding", "repeats"),
+    "npy": ("filled_present",),
+    "npz": ("filled_present", "repeats"),
+    "mtx": ("encoding", "filled_present"),
+    "alist": ("encoding",),
+}
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -21,17 +39,23 @@ class ReadKeywords(TypedDict, total=False):
     separator: str | None
     header_line: int | None
     decimal: str | None
-    layout: Layout | None
+    layout: TableLayout | None
     id_column: str | None
     features_column: str | None
+    frequency_column: str | None
+    presence_column: str | None
+    label_column: str | None
     item_separator: str | None
     ignore: Sequence[str]
     blanks_absent: bool
+    filled_present: bool
+    fill_down: bool
+    repeats: Repeats | None
     transpose: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(TableOptions):
     """How to read one file. None means that the file decides. `read` describes each field."""
 
     format: Format | None = None
@@ -40,37 +64,24 @@ class ReadOptions:
     separator: str | None = None
     header_line: int | None = None
     decimal: str | None = None
-    layout: Layout | None = None
-    id_column: str | None = None
-    features_column: str | None = None
-    item_separator: str | None = None
-    ignore: Sequence[str] = ()
-    blanks_absent: bool = False
-    transpose: bool = False
-    # Messages name an option as the user would type it: `id_column=` in Python, `--id-column` in a shell.
-    spell: Callable[[str], str] = field(default="{}=".format, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        choices = {"format": get_args(Format), "layout": get_args(Layout), "decimal": (".", ",")}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in (None, *allowed):
-                listed = ", ".join(map(repr, allowed))
-                raise ValueError(f"{self.spell(name)} must be one of {listed}, got {getattr(self, name)!r}")
+        super().__post_init__()
+        self._check_choice("format", get_args(Format))
+        self._check_choice("decimal", (".", ","))
         if self.separator is not None and not _is_separator(self.separator):
             raise ValueError(f"{self.spell('separator')} must be one ASCII character, got {self.separator!r}")
         if self.header_line is not None:
             check_count(self.spell("header_line"), self.header_line)
-        if isinstance(self.ignore, str):
-            object.__setattr__(self, "ignore", (self.ignore,))
         try:
             "".encode(self.encoding)
         except LookupError:
             raise ValueError(f"{self.spell('encoding')} names no text encoding: {self.encoding!r}") from None
 
-    @property
-    def named_columns(self) -> list[str]:
-        """The columns that these options speak of."""
-        return [name for name in (self.id_column, self.features_column, *self.ignore) if name is not None]
+
+def format_settings(format: Format) -> set[Setting]:
+    """Return the options that have an effect on any file of a format."""
+    return {Setting(name) for name in ("format", *_FORMAT_OPTIONS[format])}
 
 
 def _is_separator(text: str) -> bool:

@@ -1,6 +1,8 @@
 """Formats that list each pattern's features: GMT gene sets, baskets and starfish codebooks."""
 
+import csv
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,12 +11,16 @@ import numpy as np
 from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.core.names import Vocabulary
-from assocmem.files.content import Content, Numbering, Piece, Request
-from assocmem.files.items import ItemSplitter, split_items
 from assocmem.files.source import Source
+from assocmem.inputs.content import Content, Numbering, Piece, Request
+from assocmem.inputs.items import ItemSplitter, split_items
 
 # Every round and channel gets a name. Real codebooks have tens of rounds and a few channels.
 MAX_ROUNDS = MAX_CHANNELS = 1000
+
+# Enrichr writes each member of a gene set as NAME,1.0, and uncertain baskets each item as NAME:0.75.
+_WEIGHTED_MEMBER = re.compile(r"(.+),(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
+_WEIGHTED_ITEM = re.compile(r"(.+):([01]?\.[0-9]+|[01])")
 
 
 def gmt_content(source: Source, request: Request) -> Content:
@@ -30,28 +36,64 @@ def gmt_content(source: Source, request: Request) -> Content:
                         "expected a name, a description and members, with tabs between", number
                     )
             members = [split_items("".join(record[2:]), "\t") for record in records]
-            yield Piece(names.bits(members), [record[0].strip() for record in records], np.array(numbers))
+            yield Piece(
+                names.bits([_without_weights(each, _WEIGHTED_MEMBER) for each in members]),
+                [record[0].strip() for record in records],
+                np.array(numbers),
+            )
 
     return Content("GMT", pieces(), names.vocabulary, may_repeat_ids=request.store is not None)
 
 
 def basket_content(source: Source, request: Request) -> Content:
     """Read one set a line, without header or ids."""
-    names, splitter = Numbering(), ItemSplitter(source, request.store, request.joins)
+    names, splitter = Numbering(), ItemSplitter(source, request)
     # The FIMI files mix tabs and spaces freely, unless tabs are said to be what separates.
     tab = " " if source.options.item_separator is None else "\t"
-    pieces = (
-        Piece(names.bits(splitter.split([line.strip().replace("\t", tab) for line in lines], numbers)))
-        for numbers, lines in _filled_lines(source)
-    )
-    return Content("baskets", pieces, names.vocabulary)
+
+    def pieces() -> Iterator[Piece]:
+        has_weights = None
+        for numbers, lines in _filled_lines(source):
+            if any('"' in line for line in lines):
+                lines = list(map(_unquoted_cells, lines))
+            sets = splitter.split([line.strip().replace("\t", tab) for line in lines], numbers)
+            if has_weights is None:
+                items = [item for basket in sets for item in basket if item]
+                has_weights = all(map(_WEIGHTED_ITEM.fullmatch, items)) and any("." in item for item in items)
+            yield Piece(
+                names.bits([_without_weights(each, _WEIGHTED_ITEM) for each in sets] if has_weights else sets)
+            )
+
+    return Content("baskets", pieces(), names.vocabulary)
+
+
+def _unquoted_cells(line: str) -> str:
+    """Return a line of CSV with quotes as a JSON list, in which a name may hold a comma."""
+    if '"' not in line or line.lstrip().startswith(("[", "c(", "{", "(")):
+        return line
+    separator = next((mark for mark in ",;\t " if f'"{mark}' in line or f'{mark}"' in line), ",")
+    return json.dumps(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+
+
+def _without_weights(names: list[str], weighted: re.Pattern[str]) -> list[str]:
+    """Return the plain names if each has a weight. One of weight 0 is no member."""
+    if not names or not weighted.fullmatch(names[0]):
+        return names
+    matches = [found for name in names if (found := weighted.fullmatch(name))]
+    if len(matches) < sum(map(bool, names)):
+        return names
+    return [found[1] for found in matches if float(found[2]) != 0]
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[list[int], list[str]]]:
+    """Yield the lines below any header that are not blank, with their numbers."""
+    header = source.options.header_line or 0
     for first_line, lines in source.line_chunks():
         if binary := [number for number, line in enumerate(lines, first_line) if "\0" in line]:
             raise source.error("expected text, got a NUL byte", binary[0])
-        numbers = [number for number, line in enumerate(lines, first_line) if line.strip()]
+        numbers = [
+            number for number, line in enumerate(lines, first_line) if number > header and line.strip(",;\t ")
+        ]
         if numbers:
             yield numbers, [lines[number - first_line] for number in numbers]
 
@@ -81,7 +123,12 @@ def _spots(source: Source, mapping: Any, index: int) -> Iterator[tuple[int, int,
     match mapping:
         case {"target": str(target), "codeword": list(codeword)} if target.isprintable():
             for spot in codeword:
-                match {"r": 0, "v": 1} | spot if isinstance(spot, dict) else None:
+                given = (
+                    {key: value for key, value in spot.items() if value is not None}
+                    if isinstance(spot, dict)
+                    else {}
+                )
+                match {"r": 0, "v": 1} | given:
                     case {"r": r, "c": c, "v": 0 | 1 as v} if r in range(MAX_ROUNDS) and c in range(
                         MAX_CHANNELS
                     ):

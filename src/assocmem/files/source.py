@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +13,18 @@ from typing import cast
 
 from assocmem.core.messages import quoted
 from assocmem.errors import FileFormatError
-from assocmem.files.options import Format, ReadOptions
+from assocmem.files.options import Format, ReadOptions, format_settings
+from assocmem.inputs.options import Setting
 
 FilePath = str | os.PathLike[str]
 
 # Small enough that the offsets of a chunk's cells stay in the processor's cache.
 CHUNK_LENGTH = 1 << 17
 MAX_LINE_LENGTH = 1 << 26
+# Each cell takes about 100 bytes while a table's first rows are looked at.
+MAX_LINE_CELLS = 1_000_000
+# Workbooks, Parquet and .npz are compressed already, so gzip hardly shrinks a real one.
+MAX_UNPACKED_BYTES = 1 << 28
 
 _ENDINGS: dict[Format, str] = {
     "csv": ".csv .tsv .tab",
@@ -54,11 +59,21 @@ class Source:
     format: Format
     options: ReadOptions
 
+    @property
+    def row_word(self) -> str:
+        """What a place in this file is called."""
+        return "row" if self.format in ("xlsx", "parquet") else "line"
+
+    @property
+    def records_advice(self) -> str:
+        """How to read this file as a table of ordinary records."""
+        return f"for a table of ordinary records, choose records with {self.options.spell('layout')}"
+
     def error(self, cause: str, line: int | None = None, column: str | None = None) -> FileFormatError:
         """Return the error that names this file, the place in it and the cause."""
         place = [self.name]
         if line is not None:
-            place.append(f"{'row' if self.format in ('xlsx', 'parquet') else 'line'} {line}")
+            place.append(f"{self.row_word} {line}")
         if column is not None:
             place.append(f"column {quoted(column)}")
         return FileFormatError(f"{', '.join(place)}: {cause}")
@@ -71,6 +86,8 @@ class Source:
                     rest = text.readline(MAX_LINE_LENGTH + 1)
                     if len(rest) > MAX_LINE_LENGTH:
                         raise self.error(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+                    if len(rest) > MAX_LINE_CELLS and self.format != "starfish":
+                        self._check_cells(rest)
                     yield start + rest
         except UnicodeError:
             raise self.error(
@@ -78,16 +95,22 @@ class Source:
                 f"{self.options.spell('encoding')} (Windows programs often write cp1252 or utf-16)"
             ) from None
 
+    def _check_cells(self, line: str) -> None:
+        if max(map(line.count, [*",;\t|", self.options.separator or " "])) > MAX_LINE_CELLS:
+            raise self.error(f"a line has more cells or names than the limit of {MAX_LINE_CELLS:,}")
+
     def line_chunks(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield the number of a line, and that line with those that follow it, less their ends."""
+        """Yield the number of a line, and that line with those that follow it, less their ends.
+
+        A long run of blank lines comes as a single one.
+        """
         first_line = 1
         for chunk in self.chunks():
             text = chunk.removeprefix("\ufeff") if first_line == 1 else chunk
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
-            lines = text.removesuffix("\n").split("\n")
-            yield first_line, lines
-            first_line += len(lines)
+            yield first_line, [""] if text.isspace() else text.removesuffix("\n").split("\n")
+            first_line += text.count("\n")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line that is not blank, after its number."""
@@ -96,7 +119,18 @@ class Source:
 
     def seekable(self) -> io.BufferedIOBase:
         """Return the content for a library that jumps about in it, which a pipe does not allow."""
-        return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
+        if not isinstance(self.stream, gzip.GzipFile):
+            return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
+        if len(data := self.stream.read(MAX_UNPACKED_BYTES + 1)) > MAX_UNPACKED_BYTES:
+            raise self.error(f"this unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB; unpack it first")
+        return io.BytesIO(data)
+
+    def refuse_idle_options(self, used: Iterable[Setting], what: str) -> set[Setting]:
+        """Refuse an option that neither this format nor `used` has a use for, and return the others."""
+        effective = format_settings(self.format).union(used)
+        if cause := self.options.idle_cause(effective, what):
+            raise self.error(cause)
+        return effective
 
     @contextmanager
     def parsing(self, what: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The one table reader: CSV and its kin, workbooks, Parquet and JSON Lines, as text cells in blocks.
+"""CSV and its kin, workbooks and JSON Lines, as text cells in blocks.
 
     with open_table("sales.csv", ReadOptions()) as table:
         total = table.find("Total")                 # an index into table.columns, or None
@@ -11,34 +11,40 @@ mark, titles, blank rows, quotes and line ends. In a workbook, a cell lies on sh
 `block.lines[row]` and column `table.positions[column] + 1`.
 """
 
+import csv
+import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain
 
 import numpy as np
 
 from assocmem.core.messages import counted, quoted
 from assocmem.errors import FileFormatError
-from assocmem.files import columnar
 from assocmem.files.delimited import Offsets, Rows, cell_texts, split_rows
-from assocmem.files.detect_header import ID_NAMES, find_header, find_separator, plain_name
+from assocmem.files.detect_header import find_header, find_separator
+from assocmem.files.json_lines import json_rows
 from assocmem.files.options import ReadOptions
-from assocmem.files.source import MAX_LINE_LENGTH, FilePath, Source, open_source
+from assocmem.files.source import CHUNK_LENGTH, MAX_LINE_LENGTH, FilePath, Source, open_source
 from assocmem.files.two_row_header import find_two_rows
+from assocmem.files.workbook import sheet_rows
+from assocmem.inputs.column_names import ID_NAMES, find_columns, plain_name
+from assocmem.inputs.typed import as_text
 
 logger = logging.getLogger("assocmem.files")
 
-_CONVERTERS = {
-    "xlsx": columnar.workbook_records,
-    "parquet": columnar.parquet_records,
-    "jsonl": columnar.json_records,
-}
-TABLE_FORMATS = ("csv", *_CONVERTERS)
+TABLE_FORMATS = ("csv", "xlsx", "jsonl")
 
+# No table lies further down than this many bytes of blank lines, and each costs memory until it is found.
+MAX_LEADING_BLANKS = 1 << 20
+# Titles and a header seldom take more lines, so this many reach into the data.
+_LEADING_LINES = 8
+# The header is recognised by this many rows, or by fewer if they hold this many cells.
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
 _FILLED_LINE = re.compile(rb"[^\s,;][^\r\n]*")
@@ -94,6 +100,14 @@ class Block:
 class Table:
     """A table whose header has been read.
 
+    Parameters
+    ----------
+    source : Source
+    exact_floats : bool
+        Spell a workbook's numbers with all their digits, and not with the 15 that a spreadsheet shows.
+    holds_patterns : bool
+        Columns may share a name, and rows of unlike lengths may be lists of names.
+
     Attributes
     ----------
     source : Source
@@ -112,16 +126,24 @@ class Table:
         The first rows, which `blocks` also yields.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, exact_floats: bool = False, holds_patterns: bool = False) -> None:
         if source.format not in TABLE_FORMATS:
-            raise source.error(f"expected a table, got {source.format} data")
-        self.source = source
+            raise source.error(f"expected a table of text, got {source.format} data")
+        self.source, self._holds_patterns = source, holds_patterns
         self._is_text = source.format == "csv"
-        content = columnar.Records(source.chunks()) if self._is_text else _CONVERTERS[source.format](source)
-        self.sheet = content.sheet
-        self._chunks = (chunk.encode() for chunk in content.chunks)
+        self.sheet: str | None = None
+        names = None
+        if source.format == "xlsx":
+            self.sheet, cells = sheet_rows(source, needs_values=holds_patterns)
+            chunks = _as_csv(cells, exact_floats=exact_floats)
+        elif source.format == "jsonl":
+            names, records = json_rows(source)
+            chunks = _as_csv(_on_their_lines(records), exact_floats=True)
+        else:
+            chunks = source.chunks()
+        self._chunks = (chunk.encode() for chunk in chunks)
         opening, rows = self._read_start()
-        first_row = self._read_header(rows, content.names)
+        first_row = self._read_header(rows, names)
         self.preamble = (opening + rows.data[: rows.offset(first_row)]).decode()
         first_line = int(np.append(rows.lines, rows.next_line)[first_row])
         self._blocks = self._read_blocks(rows.data[rows.offset(first_row) :], first_line)
@@ -133,19 +155,32 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """Return the column of this name, or else the only one that differs just in case or spacing."""
-        if name in self.columns:
-            return self.columns.index(name)
-        wanted = plain_name(name)
-        alike = [column for column, other in enumerate(self._plain_names) if other == wanted]
-        return alike[0] if len(alike) == 1 else None
+        return next(iter(find_columns(self.columns, name)), None)
+
+    @property
+    def _holds_lists(self) -> bool:
+        """Whether each row is said to be an id and names, and so may end early."""
+        return (
+            self._holds_patterns
+            and self.source.options.layout == "list"
+            and self.source.options.header_line == 0
+        )
 
     def _read_start(self) -> tuple[bytes, Rows]:
         """Return any byte-order mark and `sep=` line, and enough rows to recognise the table by."""
-        start, n_lines, n_needed = bytearray(), 0, (self.source.options.header_line or 0) + 8
+        start, n_lines, n_blanks = bytearray(), 0, 0
         for chunk in self._chunks:
             start += chunk
-            n_lines += len(_FILLED_LINE.findall(chunk))
-            if n_lines >= n_needed:
+            filled = _FILLED_LINE.findall(chunk)
+            n_lines, n_blanks = (
+                n_lines + len(filled),
+                n_blanks + len(chunk) - sum(map(len, filled)) - len(filled),
+            )
+            if n_lines >= (self.source.options.header_line or 0) + _LEADING_LINES:
+                break
+            if n_blanks > MAX_LEADING_BLANKS:
+                if not n_lines:
+                    raise self.source.error(f"the first {MAX_LEADING_BLANKS:,} characters are all blank")
                 break
         opening = _OPENING.match(start)
         assert opening is not None
@@ -173,15 +208,18 @@ class Table:
             )
         if self._is_text and self.has_header and _lacks_row_name(cells, rows, first_row):
             cells = ["", *cells]
-        is_used = [bool(cell) for cell in cells]
+        if self._holds_lists:
+            widest = int(np.diff(rows.bounds[first_row:]).max(initial=0))
+            cells = [*cells, *[""] * (widest - len(cells))]
+        is_used = [bool(cell) or self._holds_lists for cell in cells]
         for row in _sample(rows, first_row) if not all(is_used) else ():
             is_used = [
                 was or bool(cell) for was, cell in zip(is_used, chain(row, [""] * len(cells)), strict=False)
             ]
         self.positions = [position for position in range(len(cells)) if is_used[position]]
         self.columns = [cells[at] if self.has_header else str(n) for n, at in enumerate(self.positions, 1)]
-        self._plain_names = [plain_name(name) for name in self.columns]
-        if repeated := [name for name, count in Counter(self.columns).items() if name and count > 1]:
+        repeated = [name for name, count in Counter(self.columns).items() if name and count > 1]
+        if repeated and not self._holds_patterns:
             line = None if names else int(rows.lines[header])
             raise self.source.error(f"two columns are named {quoted(repeated[0])}", line)
         if not self.columns:
@@ -236,10 +274,14 @@ class Table:
         ):
             starts, ends = (offsets.reshape(-1, len(self.columns)) for offsets in (rows.starts, rows.ends))
         else:
-            if len(short := kept[widths[kept] <= self.positions[-1]]):
+            if len(short := kept[widths[kept] <= self.positions[-1]]) and not self._holds_lists:
                 raise self._misfit(rows, int(short[0]))
             cells = rows.bounds[kept, None] + self.positions
-            starts, ends = rows.starts[cells], rows.ends[cells]
+            last = rows.bounds[kept + 1, None] - 1
+            # The cells that a short row lacks are empty ones at its end.
+            is_lacking, cells = cells > last, np.minimum(cells, last)
+            ends = rows.ends[cells]
+            starts = np.where(is_lacking, ends, rows.starts[cells])
             self._check_other_cells(rows, cells)
         return Block(self, rows.data[: rows.length], starts, ends, rows.lines[kept])
 
@@ -253,11 +295,53 @@ class Table:
             if text:
                 row = int(np.searchsorted(rows.bounds, cell, side="right")) - 1
                 cause = f"{quoted(text)} stands in a column without a name; is a cell's separator unquoted?"
-                raise self.source.error(cause, int(rows.lines[row]))
+                raise self.source.error(cause + self._ragged_advice, int(rows.lines[row]))
 
     def _misfit(self, rows: Rows, row: int) -> FileFormatError:
         found, expected = counted(len(rows.cells(row)), "cell"), self.positions[-1] + 1
-        return self.source.error(f"the row has {found}, but the table has {expected:,}", int(rows.lines[row]))
+        cause = f"the row has {found}, but the table has {expected:,}{self._ragged_advice}"
+        return self.source.error(cause, int(rows.lines[row]))
+
+    @property
+    def _ragged_advice(self) -> str:
+        return f"; {self.lines_advice()}" if self._holds_patterns else ""
+
+    def lines_advice(self) -> str:
+        """Return the ways to read a file whose lines are lists of names."""
+        spell = self.source.options.spell
+        with_ids = (
+            f"for an id and then names, choose list with {spell('layout')} and give {spell('header_line')} 0"
+        )
+        if not self._is_text:
+            return with_ids
+        gmt = ", or gmt if a name and a description come first" if self.separator == "\t" else ""
+        return f"for one set a line, choose basket with {spell('format')}{gmt}; {with_ids}"
+
+
+def _on_their_lines(records: Iterable[tuple[int, list[object]]]) -> Iterator[list[object]]:
+    last = 0
+    for line, record in records:
+        yield from ([] for _ in range(line - last - 1))
+        yield record
+        last = line
+
+
+def _as_csv(rows: Iterable[Sequence[object]], *, exact_floats: bool) -> Iterator[str]:
+    def spelled(cell: object) -> str:
+        # A spreadsheet keeps 15 digits; those after them are the residue of binary fractions.
+        if isinstance(cell, float) and (not exact_floats or cell.is_integer()):
+            return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+        return str(cell) if isinstance(cell, Decimal) else as_text(cell)
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow([cell if type(cell) in (str, int) else spelled(cell) for cell in row])
+        if text.tell() > CHUNK_LENGTH:
+            yield text.getvalue()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue()
 
 
 def _lacks_row_name(header: list[str], rows: Rows, first_row: int) -> bool:
@@ -270,7 +354,7 @@ def _lacks_row_name(header: list[str], rows: Rows, first_row: int) -> bool:
 
 def _sample(rows: Rows, first: int) -> list[list[str]]:
     n_affordable = int(np.searchsorted(rows.bounds[first:], rows.bounds[first] + _SAMPLE_CELLS))
-    n_rows = min(max(n_affordable, 8), _SAMPLE_ROWS)
+    n_rows = min(max(n_affordable, _LEADING_LINES), _SAMPLE_ROWS)
     return [rows.cells(row) for row in range(first, min(first + n_rows, len(rows)))]
 
 
@@ -278,4 +362,5 @@ def _sample(rows: Rows, first: int) -> list[list[str]]:
 def open_table(path: FilePath, options: ReadOptions | None = None) -> Iterator[Table]:
     """Open a table, or standard input for "-", and read its header."""
     with open_source(path, options or ReadOptions()) as source:
+        source.refuse_idle_options((), f"a {source.format} table")
         yield Table(source)

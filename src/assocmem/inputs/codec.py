@@ -22,4 +22,4 @@ class Codec(Schema):
 
     def to_cues(self, data: CuesLike, vocabulary: Vocabulary) -> Cues:
         """Return `data` as cues for the memory that has these features. They need not be aligned yet."""
-        return as_cues(data)
+        return as_cues(data, vocabulary)

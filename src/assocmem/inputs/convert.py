@@ -2,88 +2,149 @@
 
 import os
 from collections.abc import Iterable, Mapping, Set
-from numbers import Real
+from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from assocmem.core.names import Feature, Id
-from assocmem.core.patterns import Patterns, bits_from_array, is_sparse
-from assocmem.inputs.rows import from_bit_strings, from_rows, is_bit_string, is_collection
+from assocmem.core.coded_words import HASH_BITS, is_bit_vector
+from assocmem.core.names import Feature, Id, Vocabulary
+from assocmem.core.patterns import Frame, Patterns, SparseArray, changed, is_sparse
+from assocmem.inputs.batches import Batch, PatternStream
+from assocmem.inputs.cells import CellTable
+from assocmem.inputs.content import Request
+from assocmem.inputs.frames import frame_table, is_frame, row_table, spelled_as_call
+from assocmem.inputs.layouts import table_content
+from assocmem.inputs.options import TableLayout, TableOptions
+from assocmem.inputs.rows import from_cells, from_rows, from_words, is_collection, is_null
 
-# Patterns, a bool or 0/1 array, a SciPy sparse array, a pandas or Polars frame, {id: feature names}, or a
-# list of sets of feature names. A set, a flat list or a one-dimensional array is one pattern.
-PatternsLike: TypeAlias = Any
+# An iterable is {id: feature names}, or a list of sets of names, rows of bits, bit strings, hex strings,
+# 64-bit hashes or RDKit bit vectors. A set, a flat list or a one-dimensional array of bits is one pattern.
+PatternsLike: TypeAlias = Patterns | Frame | SparseArray | ArrayLike | Iterable[object]
+
+_ANY_PATTERNS = Request()
 
 
 def as_patterns(
-    data: PatternsLike, *, ids: Iterable[Id] | None = None, features: Iterable[Feature] | None = None
+    data: PatternsLike,
+    *,
+    ids: Iterable[Id] | None = None,
+    features: Iterable[Feature] | None = None,
+    joins: Vocabulary | None = None,
 ) -> Patterns:
-    """Return `data` as Patterns. `ids` and `features` name its rows and columns."""
-    if isinstance(data, Patterns) and ids is None and features is None:
-        return data
-    if isinstance(data, np.ndarray) and data.dtype.kind not in "OU":
-        return Patterns(bits_from_array(data), ids=ids, features=features)
-    patterns = _convert(data, features)
-    if ids is None and features is None:
-        return patterns
-    if features is not None and patterns.vocabulary.is_named:
-        features = _same_names(features, patterns)
-    return Patterns(
-        patterns.bits,
-        ids=patterns.ids if ids is None and patterns.has_ids else ids,
-        features=patterns.vocabulary if features is None else features,
-        frequencies=patterns.frequencies,
-    )
+    """Return `data` as Patterns. `ids` and `features` name its rows and columns.
 
-
-def _same_names(features: Iterable[Feature], patterns: Patterns) -> list[Feature]:
-    names = list(features)
-    if list(map(str, names)) != list(map(str, patterns.features)):
-        raise ValueError("these patterns have feature names already, and `features` differs from them")
-    return names
-
-
-def _convert(data: PatternsLike, features: Iterable[Feature] | None) -> Patterns:
+    `joins` are the features of the memory that is to store them. A frame is then read just as its file would
+    be, so a row that comes twice counts once.
+    """
     if isinstance(data, Patterns):
-        return data
-    if is_sparse(data):
-        return Patterns.from_array(data)
-    if hasattr(data, "collect_schema") or hasattr(data, "columns"):
-        from assocmem.inputs.frames import patterns_from_frame
+        return renamed(data, ids, features)
+    if joins is not None and ids is None and is_frame(data):
+        return renamed(frame_batch(data, Request(joins=joins)).patterns, ids, features)
+    features = features if features is None or isinstance(features, str | range) else list(features)
+    return renamed(as_batch(data, features, _ANY_PATTERNS).patterns, ids, features)
 
-        return patterns_from_frame(data)
-    if isinstance(data, Mapping):
-        if data and all(isinstance(value, Real | np.bool) for value in data.values()):  # one row of a table
-            return Patterns.from_array(list(data.values()), features=data)
-        return as_patterns(from_rows(list(data.values()), features, prefer_names=True), ids=data)
+
+def renamed(patterns: Patterns, ids: Iterable[Id] | None, features: Iterable[Feature] | None) -> Patterns:
+    """Give patterns the ids and the feature names that are not None."""
+    parts: dict[str, Any] = {} if ids is None else {"ids": ids}
+    if features is not None:
+        parts["features"] = list(features) if patterns.vocabulary.is_named else features
+        if patterns.vocabulary.is_named and list(map(str, parts["features"])) != list(
+            map(str, patterns.features)
+        ):
+            raise ValueError("these patterns have feature names already, and `features` differs from them")
+    return changed(patterns, **parts) if parts else patterns
+
+
+def as_batch(data: Any, features: Iterable[Feature] | None, request: Request) -> Batch:
+    """Take patterns or, if the request has a store, cues. `features` fixes the columns of sets."""
+    store = request.store
+    if isinstance(data, np.ndarray) and data.dtype.kind not in "OU":
+        return from_cells(data, store)
     if isinstance(data, Set):
-        return Patterns.from_sets([data], features=features)
-    if isinstance(data, str) and is_bit_string(data):
-        return from_bit_strings([data])
+        return Batch(Patterns.from_sets([data], features=features), {})
+    if isinstance(data, Patterns):
+        return Batch(data, {})
+    if isinstance(data, list | tuple):
+        return _from_list(list(data), features, store)
+    if is_sparse(data):
+        return Batch(Patterns.from_array(data), {})
+    if is_frame(data):
+        return frame_batch(data, request)
+    if isinstance(data, Mapping):
+        return _from_mapping(data, features, store)
+    if isinstance(data, Integral) and len(store or ()) == HASH_BITS:
+        return Batch(Patterns.from_hashes(int(data)), {})
+    if (isinstance(data, str) or is_bit_vector(data)) and (word := from_words([data], store)) is not None:
+        return Batch(word, {})
     if isinstance(data, str | os.PathLike):
         raise TypeError(f"expected patterns, got {data!r}; use assocmem.read for a file, or a set for names")
     if isinstance(data, bytes) or not isinstance(data, Iterable):
         raise TypeError(f"expected an array, a frame, a dict or a list of sets, got {type(data).__name__}")
     if hasattr(data, "iloc"):
-        return _from_series(data, features)
-    return _from_list(list(data), features)
+        return _from_series(data, features, request)
+    # A Polars or an Arrow column yields objects of its own.
+    listing = getattr(data, "to_pylist", None) or getattr(data, "to_list", None)
+    return _from_list(list(data if listing is None else listing()), features, store)
 
 
-def _from_series(series: Any, features: Iterable[Feature] | None) -> Patterns:
-    """Take a frame's column of sets, or one row of a frame, whose index names the features."""
-    if any(map(is_collection, series)) or all(map(is_bit_string, series)):
-        return as_patterns(from_rows(list(series), features, prefer_names=True), ids=series.index)
-    if series.map(lambda value: isinstance(value, str)).all():
-        return _from_list(list(series), features)
-    return _convert(series.to_frame().T.reset_index(drop=True).infer_objects(), features)
+def frame_batch(frame: Any, request: Request, *, layout: TableLayout | None = None) -> Batch:
+    """Read a frame that was passed where no options are taken."""
+    return _table_batch(frame_table(frame, _options(request, layout)), request)
 
 
-def _from_list(items: list[Any], features: Iterable[Feature] | None) -> Patterns:
+def _options(request: Request, layout: TableLayout | None = None) -> TableOptions:
+    call = "read(frame" if request.store is None else "read_cues(frame, memory"
+    return TableOptions(layout=layout, spell=spelled_as_call(call))
+
+
+def _table_batch(table: CellTable, request: Request) -> Batch:
+    content = table_content(table, request)
+    if request.joins is None:
+        content = replace(content, may_repeat_ids=True)
+    return PatternStream(table.origin, content, None).whole()
+
+
+def _from_mapping(
+    data: Mapping[Any, Any], features: Iterable[Feature] | None, store: Vocabulary | None
+) -> Batch:
+    values = list(data.values())
+    if data and all(isinstance(value, Real | np.bool) or is_null(value) for value in values):
+        batch = from_cells(values, store)
+        if batch.patterns.shape == (1, len(values)):  # one row of a table, and not a hash for each id
+            return replace(batch, patterns=changed(batch.patterns, features=data))
+    else:
+        batch = from_rows(values, features, store, prefer_names=True)
+    return replace(batch, patterns=changed(batch.patterns, ids=data))
+
+
+def _from_series(series: Any, features: Iterable[Feature] | None, request: Request) -> Batch:
+    """Take a pandas column of patterns, or one row of a frame, whose index names the features."""
+    values = series.tolist()
+    if any(map(is_collection, values)):
+        rows = [() if is_null(value) or isinstance(value, float) else value for value in values]
+        batch = from_rows(rows, features, request.store, prefer_names=True)
+    elif (words := from_words(values, request.store)) is not None:
+        batch = Batch(words, {})
+    elif series.dtype == np.uint64 and max(values, default=0) > 1:
+        batch = from_cells(series.to_numpy(), request.store)
+    elif all(isinstance(value, str) for value in values):
+        return _from_list(values, features, request.store)
+    else:
+        cells = [None if is_null(value) else value for value in values]
+        return _table_batch(row_table(series.index.tolist(), cells, _options(request)), request)
+    return replace(batch, patterns=changed(batch.patterns, ids=series.index))
+
+
+def _from_list(items: list[Any], features: Iterable[Feature] | None, store: Vocabulary | None) -> Batch:
     if not items or any(map(is_collection, items)):
-        return from_rows(items, features, prefer_names=False)
+        rows = [() if item is None else item for item in items]
+        return from_rows(rows, features, store, prefer_names=False)
+    if (words := from_words(items, store)) is not None:
+        return Batch(words, {})
     if not any(isinstance(item, str) for item in items):
-        return Patterns.from_array(items)
-    if all(map(is_bit_string, items)):
-        return from_bit_strings(items)
-    return Patterns.from_sets([items], features=features)
+        return from_cells(items, store)
+    return Batch(Patterns.from_sets([items], features=features), {})

@@ -6,11 +6,14 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.align import match_columns, move_columns
-from assocmem.core.bits import Bits, Rows, SparseBits, starts_of
+from assocmem.core.align import match_columns, merges, move_columns
+from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, starts_of
 from assocmem.core.names import Feature, Id, IdArray, Vocabulary
-from assocmem.core.patterns import Patterns
-from assocmem.inputs.convert import PatternsLike, as_patterns
+from assocmem.core.patterns import Patterns, bits_from_array
+from assocmem.inputs.batches import Batch
+from assocmem.inputs.column_names import LABEL_NAME
+from assocmem.inputs.content import Request
+from assocmem.inputs.convert import PatternsLike, as_batch
 
 Counts = NDArray[np.int64]
 NameSets: TypeAlias = Sequence[Collection[Feature]] | Mapping[Id, Collection[Feature]] | Set[Feature]
@@ -38,7 +41,7 @@ class Cues:
     ('E. coli', [0])
     """
 
-    __slots__ = ("absent", "bits", "given_ids", "log_ratios", "new_names", "unknown", "vocabulary")
+    __slots__ = ("absent", "bits", "columns", "given_ids", "log_ratios", "new_names", "unknown", "vocabulary")
 
     bits: Bits
     """The present features."""
@@ -49,6 +52,8 @@ class Cues:
     log_ratios: NDArray[np.float64] | None
     """For soft cues, of shape (n_cues, n_columns): ln P(reading | 1) / P(reading | 0)."""
     given_ids: IdArray | None
+    columns: Mapping[str, list[str]]
+    """Text that came with the cues of a table: the column `label`, and any that was to be kept."""
     vocabulary: Vocabulary
     new_names: tuple[Feature, ...]
     """In a memory's columns: the features that it lacks, whose columns follow its own."""
@@ -95,12 +100,13 @@ class Cues:
         self.bits, self.vocabulary, self.new_names = present.bits, present.vocabulary, ()
         self.given_ids = present.ids if present.has_ids else None
         self.absent, self.unknown, self.log_ratios = absent, unknown, log_ratios
+        self.columns = {}
 
     def _copy(self) -> Self:
         cues = type(self).__new__(type(self))
         cues.bits, cues.vocabulary, cues.new_names = self.bits, self.vocabulary, self.new_names
         cues.absent, cues.unknown, cues.log_ratios = self.absent, self.unknown, self.log_ratios
-        cues.given_ids = self.given_ids
+        cues.given_ids, cues.columns = self.given_ids, self.columns
         return cues
 
     def __len__(self) -> int:
@@ -124,12 +130,19 @@ class Cues:
         return np.arange(len(self)) if self.given_ids is None else self.given_ids
 
     @property
+    def labels(self) -> list[str] | None:
+        """The right id of each cue, or "" where it is not known, if the cues' table has a column `label`."""
+        return self.columns.get(LABEL_NAME)
+
+    @property
     def is_complete(self) -> bool:
         """Whether every feature of every cue is plainly present or absent."""
         return self.absent is None and self.unknown is None
 
 
 CuesLike: TypeAlias = Cues | PatternsLike
+
+_NO_STORE = Vocabulary(())
 
 
 def cues_of(
@@ -143,9 +156,19 @@ def cues_of(
     return Cues._of(present, absent, unknown, log_ratios)
 
 
-def as_cues(data: CuesLike) -> Cues:
-    """Return cues in any form as `Cues`."""
-    return data if isinstance(data, Cues) else Cues._of(as_patterns(data))
+def as_cues(data: CuesLike, store: Vocabulary = _NO_STORE) -> Cues:
+    """Return cues in any form as `Cues`. The features of the memory help to recognise the form."""
+    if isinstance(data, Cues):
+        return data
+    if type(data) is np.ndarray and data.dtype.kind == "b":
+        return Cues._of(Patterns(bits_from_array(data)))
+    return batch_cues(as_batch(data, None, Request(store=store)))
+
+
+def batch_cues(batch: Batch) -> Cues:
+    cues = Cues._of(batch.patterns, batch.absent, batch.unknown)
+    cues.columns = batch.columns
+    return cues
 
 
 def take_cues(cues: Cues, rows: Rows) -> Cues:
@@ -156,6 +179,11 @@ def take_cues(cues: Cues, rows: Rows) -> Cues:
     )
     taken.given_ids = None if cues.given_ids is None else cues.given_ids[rows]
     taken.log_ratios = None if cues.log_ratios is None else cues.log_ratios[rows]
+    if cues.columns:
+        taken.columns = {
+            name: cells[rows] if isinstance(rows, slice) else np.array(cells, object)[rows].tolist()
+            for name, cells in cues.columns.items()
+        }
     return taken
 
 
@@ -164,6 +192,17 @@ def as_complete(cues: Cues) -> Cues:
     complete = cues._copy()
     complete.absent = complete.unknown = complete.log_ratios = None
     return complete
+
+
+def with_listed_absences(cues: Cues) -> Cues:
+    """Return cues in which only their own columns can be absent, so that any other feature is unknown."""
+    words = cues.bits.to_packed().words
+    if cues.unknown is not None:
+        words = words | cues.unknown.to_packed().words
+    every = PackedBits.from_array(np.ones(cues.bits.n_features, np.bool)).words
+    listed = cues._copy()
+    listed.absent, listed.unknown = PackedBits(every & ~words, cues.bits.n_features), None
+    return listed
 
 
 def align_cues(cues: Cues, vocabulary: Vocabulary) -> Cues:
@@ -175,7 +214,7 @@ def align_cues(cues: Cues, vocabulary: Vocabulary) -> Cues:
     if not len(vocabulary):
         aligned.new_names = tuple(theirs.names)
         return aligned
-    columns, aligned.new_names = match_columns(theirs, vocabulary, "cues")
+    columns, aligned.new_names = match_columns(theirs, vocabulary, "cues", are_cues=True)
     if columns is None:
         return aligned
     n_columns = len(vocabulary) + len(aligned.new_names)
@@ -184,10 +223,25 @@ def align_cues(cues: Cues, vocabulary: Vocabulary) -> Cues:
         None if bits is None else move_columns(bits, columns, n_columns)
         for bits in (cues.absent, cues.unknown)
     )
+    if not cues.is_complete and merges(columns):
+        aligned.absent, aligned.unknown = (
+            None if bits is None else _without(bits, aligned.bits)
+            for bits in (aligned.absent, aligned.unknown)
+        )
     if cues.log_ratios is not None:
         aligned.log_ratios = np.zeros((len(cues), n_columns))
-        aligned.log_ratios[:, columns] = cues.log_ratios
+        if merges(columns):
+            np.add.at(aligned.log_ratios.T, columns, cues.log_ratios.T)
+        else:
+            aligned.log_ratios[:, columns] = cues.log_ratios
     return aligned
+
+
+def _without(bits: Bits, present: Bits) -> SparseBits:
+    listed = bits.to_sparse()
+    rows = listed.row_of_each_one()
+    is_kept = ~has_ones(present, rows, listed.indices)
+    return SparseBits.from_ones(rows[is_kept], listed.indices[is_kept], (len(bits), bits.n_features))
 
 
 def without_new_features(bits: Bits, n_features: int) -> SparseBits:

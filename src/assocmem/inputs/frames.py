@@ -1,136 +1,136 @@
-"""Patterns from a pandas or Polars frame."""
+"""A pandas, Polars or Arrow frame as a table, to be read just as a file is."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.core.patterns import Patterns
-from assocmem.inputs.rows import from_rows, is_bit_string, is_collection
-
-_PRESENCE_NAMES = {"present", "value"}
-
-
-def patterns_from_frame(native: Any) -> Patterns:
-    """Read 0/1 columns, one column of sets or of bits, or a row for each id and feature.
-
-    Ids come from a column `id` or `cue`, or else from text in the first column or in `name`, or else
-    from the pandas index. A column `label` is never a feature.
-    """
-    frame = _eager(native)
-    ids, names = _ids_and_others(frame)
-    roles = {_role(name): name for name in names}
-    if ids is not None and roles.keys() - {"frequency", *_PRESENCE_NAMES} == {"feature"}:
-        return _from_long(frame, ids, roles)
-
-    if len(names) == 1 and (column := frame.get_column(names[0])).dtype in (
-        nw.List,
-        nw.Array,
-        nw.Object,
-        nw.String,
-    ):
-        cells = [() if cell is None else cell for cell in _cells(column)]
-        if cells and (all(map(is_bit_string, cells)) or _is_row_of_bits(cells[0])):
-            return Patterns(from_rows(cells, None, prefer_names=False).bits, ids=ids)
-        if all(map(is_collection, cells)):
-            return Patterns.from_sets(cells, ids=ids)
-        if _is_text(column):
-            raise ValueError(
-                f'column "{column.name}" holds text: name it "feature" if each row has one feature, '
-                "or split it into lists"
-            )
-
-    ones = np.empty((len(frame), len(names)), np.bool)
-    for place, name in enumerate(names):
-        ones[:, place] = _ones_of(frame.get_column(name))
-    # These are the names that pandas and Polars give to the columns of a bare array.
-    is_numbered = all(name in (place, f"column_{place}") for place, name in enumerate(names))
-    return Patterns.from_array(ones, ids=ids, features=None if is_numbered else names)
+from assocmem.core.messages import quoted
+from assocmem.inputs.cells import CellTable, Origin
+from assocmem.inputs.column_names import FEATURE_NAMES, plain_name
+from assocmem.inputs.options import TableOptions
+from assocmem.inputs.sample import SAMPLE_ROWS
+from assocmem.inputs.typed import (
+    ArrowCells,
+    ListCells,
+    PandasCells,
+    PolarsCells,
+    TypedCells,
+    as_text,
+    block_length,
+)
 
 
-def _is_row_of_bits(cell: Any) -> bool:
-    """Tell a fingerprint from a list of numbered features, which has no repeats."""
-    return is_collection(cell) and len(cell) > 2 and set(cell) <= {0, 1}
+@dataclass(frozen=True)
+class FrameOrigin:
+    """A frame, as messages see it. Its rows count from 0."""
+
+    options: TableOptions
+    name: str = "the frame"
+    row_word: str = "row"
+    records_advice: str = "for a table of ordinary records, use Memory.from_records"
+
+    def error(self, cause: str, line: int | None = None, column: str | None = None) -> ValueError:
+        place = [] if line is None else [f"row {line}"]
+        if column is not None:
+            place.append(f"column {quoted(column)}")
+        return ValueError(f"{', '.join(place)}: {cause}" if place else cause)
 
 
-def _from_long(frame: nw.DataFrame[Any], ids: list[Any], roles: dict[str, str]) -> Patterns:
-    """Read a row for each id and feature. One whose feature is null or absent gives only its id."""
-    features = _cells(frame.get_column(roles["feature"]))
-    for role in roles.keys() & _PRESENCE_NAMES:
-        for row in np.flatnonzero(~_ones_of(frame.get_column(roles[role]))):
-            features[row] = None
-    frequencies = None
-    if "frequency" in roles:
-        frequencies = frame.get_column(roles["frequency"]).cast(nw.Float64).to_numpy()
-    return Patterns.from_pairs(ids, features, frequencies=frequencies)
+def is_frame(value: object) -> bool:
+    """Tell a frame, without importing its library."""
+    return any(hasattr(type(value), name) for name in ("collect_schema", "columns"))
 
 
-def values_from_frame(native: Any) -> tuple[NDArray[np.float64], list[str], list[Any] | None]:
-    """Return a frame's numbers, NaN where missing, their columns' names, and ids as for patterns."""
-    frame = _eager(native)
-    ids, names = _ids_and_others(frame)
-    values = np.full((len(frame), len(names)), np.nan)
-    for place, column in enumerate(map(frame.get_column, names)):
-        try:
-            values[~column.is_null().to_numpy(), place] = column.drop_nulls().to_numpy()
-        except (TypeError, ValueError):
-            raise ValueError(f'column "{column.name}": expected numbers, got {column.dtype}') from None
-    return values, list(map(str, names)), ids
+def spelled_as_call(call: str) -> Callable[[str], str]:
+    """Return how messages name an option for a frame that was passed where no options are taken."""
+    return lambda option: f"assocmem.{call}, {option}=...)"
 
 
-def _eager(native: Any) -> nw.DataFrame[Any]:
-    frame = nw.from_native(native)
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+def frame_table(frame: Any, options: TableOptions) -> CellTable:
+    """Return a frame as a table. A lazy one is collected."""
+    origin, library, index = FrameOrigin(options), type(frame).__module__.partition(".")[0], None
+    cells: TypedCells
+    if hasattr(frame, "iloc") and hasattr(frame, "take"):
+        frame, names, index = _with_index_as_column(frame)
+        dtypes = frame.dtypes.tolist()
+        is_numeric = {dtype: dtype.kind in "biuf" for dtype in set(dtypes)}
+        numeric = [is_numeric[dtype] for dtype in dtypes]
+        cells = PandasCells(origin, names, np.arange(len(frame)), frame, numeric, keeps_numbers=True)
+    elif library == "polars":
+        frame = frame.collect() if hasattr(frame, "collect") else frame
+        numeric = [dtype.is_numeric() or dtype.to_python() is bool for dtype in frame.dtypes]
+        cells = PolarsCells(origin, frame.columns, np.arange(len(frame)), frame, numeric, keeps_numbers=True)
+    else:
+        batch = _as_record_batch(frame)
+        cells = arrow_cells(batch, origin, batch.schema.names, first_line=0, keeps_numbers=True)
+    return CellTable(
+        origin=origin, columns=cells.columns, sample=cells[:SAMPLE_ROWS], blocks=_blocks(cells), index=index
+    )
 
 
-def _role(name: object) -> str:
-    return str(name).strip().lower()
+def row_table(labels: list[Any], values: list[Any], options: TableOptions) -> CellTable:
+    """Return one row of a frame, with the labels of its index as the columns."""
+    origin, names = FrameOrigin(options), list(map(as_text, labels))
+    numeric = [isinstance(value, bool | int | float) for value in values]
+    cells = ListCells(origin, names, np.arange(1), [[value] for value in values], numeric, keeps_numbers=True)
+    return CellTable(origin=origin, columns=names, sample=cells, blocks=iter([cells]))
 
 
-def _ids_and_others(frame: nw.DataFrame[Any]) -> tuple[list[Any] | None, list[str]]:
-    by_role = {_role(name): name for name in frame.columns}
-    names = [name for name in frame.columns if name != by_role.get("label")]
-    id_name = by_role.get("id", by_role.get("cue"))
-    if id_name is None and len(names) > 1:
-        candidates = [names[0], by_role.get("name", names[0])]
-        texts = (name for name in candidates if _role(name) != "feature" and _is_text(frame.get_column(name)))
-        id_name = next(texts, None)
-    ids = _index_ids(frame) if id_name is None else _cells(frame.get_column(id_name))
-    return ids, [name for name in names if name != id_name]
+def arrow_cells(
+    batch: Any, origin: Origin, names: Sequence[str], *, first_line: int, keeps_numbers: bool
+) -> ArrowCells:
+    """Wrap an Arrow record batch."""
+    from pyarrow import types
+
+    tests = types.is_boolean, types.is_integer, types.is_floating, types.is_decimal
+    numeric = [any(test(kind) for test in tests) for kind in batch.schema.types]
+    return ArrowCells(origin, names, np.arange(len(batch)) + first_line, batch, numeric, keeps_numbers)
 
 
-def _is_text(column: nw.Series[Any]) -> bool:
-    is_stringy = column.dtype in (nw.String, nw.Categorical, nw.Enum)
-    return is_stringy and all(isinstance(cell, str) for cell in column.drop_nulls().head(1))
+def _as_record_batch(frame: Any) -> Any:
+    import narwhals
+    import pyarrow
+
+    if isinstance(frame, pyarrow.RecordBatch):
+        return frame
+    wrapped = narwhals.from_native(frame)
+    table = (wrapped.collect() if isinstance(wrapped, narwhals.LazyFrame) else wrapped).to_arrow()
+    return pyarrow.record_batch(
+        [column.combine_chunks() for column in table.columns], names=table.column_names
+    )
 
 
-def _cells(column: nw.Series[Any]) -> list[Any]:
-    """Return the values with None for null. Whole numbers, which a null turns into floats, are ints again."""
-    cells = column.to_list()
-    if column.dtype.is_float():
-        cells = [
-            int(cell) if isinstance(cell, float) and abs(cell) < 2**53 and cell % 1 == 0 else cell
-            for cell in cells
-        ]
-    for row in np.flatnonzero(column.is_null().to_numpy()):
-        cells[row] = None
-    return cells
+def _blocks(cells: TypedCells) -> Iterator[TypedCells]:
+    length = block_length(len(cells.columns))
+    return (cells[start : start + length] for start in range(0, max(1, len(cells)), length))
 
 
-def _index_ids(frame: nw.DataFrame[Any]) -> list[Any] | None:
-    index = nw.maybe_get_index(frame)
-    if index is None or (index.name is None and index.tolist() == list(range(len(frame)))):
-        return None
-    return list(index.tolist())
+def _with_index_as_column(frame: Any) -> tuple[Any, list[str], int | None]:
+    """Return a pandas frame with its index in front, unless that only counts; its names; and 0 or None."""
+    names, index = _joined_levels(frame.columns), frame.index
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iuO" and _only_counts(index):
+        return frame, names, None
+    levels = [as_text(name) for name in index.names]
+    frame = frame.set_axis(range(len(names)), axis=1)
+    # After groupby or stack, the ids and the features of a long table may both be levels of the index.
+    if any(plain_name(name) in FEATURE_NAMES for name in levels[1:]):
+        return frame.reset_index(allow_duplicates=True), [*levels, *names], None
+    if index.nlevels > 1:
+        frame = frame.set_axis(_joined_levels(index, keeps_constant=True), axis=0)
+    return frame.reset_index(allow_duplicates=True), [" / ".join(filter(None, levels)), *names], 0
 
 
-def _ones_of(column: nw.Series[Any]) -> NDArray[np.bool]:
-    is_wrong = column.is_null().to_numpy()
-    if not is_wrong.any():
-        values = column.to_numpy()
-        is_wrong = (values != 0) & (values != 1)
-        if not is_wrong.any():
-            return np.asarray(values == 1)
-    row = int(is_wrong.argmax())
-    raise ValueError(f'row {row}, column "{column.name}": expected 0 or 1, got {column.to_list()[row]!r}')
+def _only_counts(index: Any) -> bool:
+    return bool(np.array_equal(index, np.arange(len(index))))
+
+
+def _joined_levels(index: Any, *, keeps_constant: bool = False) -> list[str]:
+    """Return the labels of a pandas index. Several levels are joined, less those that never change."""
+    levels = [index.get_level_values(level).tolist() for level in range(index.nlevels)]
+    if len(levels) > 1 and not keeps_constant:
+        levels = [labels for labels in levels[:-1] if len(set(labels)) > 1] + levels[-1:]
+    if len(levels) == 1:
+        return list(map(as_text, levels[0]))
+    return [" / ".join(filter(None, map(as_text, labels))) for labels in zip(*levels, strict=True)]

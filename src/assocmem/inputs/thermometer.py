@@ -1,8 +1,10 @@
 """Analog values as binary patterns, and back."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,9 +15,11 @@ from assocmem.core.checks import MAX_WEIGHT, check_count
 from assocmem.core.names import Id, Vocabulary
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.convert import PatternsLike, as_patterns
+from assocmem.inputs.values import ValuesLike, as_values
 
 Floats = NDArray[np.float64]
 
+# Far finer than any reading needs, and each level is a bit of every pattern.
 MAX_LEVELS = 4096
 
 
@@ -37,6 +41,8 @@ class Thermometer:
     Attributes
     ----------
     columns : list of str
+    inputs : Vocabulary
+        The columns, as later tables are matched to them: by name, or by position if `fit` had no names.
     low, step : ndarray of shape (n_columns,)
         Level i stands for `low + i * step`.
 
@@ -51,6 +57,7 @@ class Thermometer:
     """
 
     columns: list[str]
+    inputs: Vocabulary
     low: Floats
     step: Floats
 
@@ -61,9 +68,22 @@ class Thermometer:
     def __repr__(self) -> str:
         return f"Thermometer(levels={self.levels})"
 
-    def fit(self, values: Any, *, columns: Sequence[str] | None = None) -> Self:
-        """Learn the range of each column of an array or a frame. `columns` names those of an array."""
-        array, names, _ = _as_values(values, is_one_column=True)
+    def fit(self, values: ValuesLike, *, columns: Sequence[str] | None = None) -> Self:
+        """Learn the range of each column.
+
+        Parameters
+        ----------
+        values : array or frame of shape (n_rows, n_columns), or the result of `read_values`
+            NaN or None where a value is missing.
+        columns : text, optional
+            Names for the columns of an array.
+
+        Returns
+        -------
+        Thermometer
+            This one.
+        """
+        array, names, _ = as_values(values, is_one_column=True)
         if not array.size:
             raise ValueError(f"there are no values to fit: got shape {array.shape}")
         if array.shape[1] * self.levels > MAX_WEIGHT:
@@ -80,17 +100,31 @@ class Thermometer:
         step[step == 0] = 1
         # A step of 1, 1/2, 1/4, ... puts every whole number on a level.
         self.low, self.step = low, np.where(is_whole, np.exp2(np.ceil(np.log2(step))), step)
-        self.columns, self._has_names = names or [f"x{at}" for at in range(len(low))], names is not None
+        self.columns = names or [f"x{at}" for at in range(len(low))]
+        self.inputs = Vocabulary(range(len(low))) if names is None else Vocabulary.from_names(names)
         self._vocabulary = Vocabulary.from_names(
             name for at in range(len(low)) for name in self._names_of(at)
         )
         return self
 
-    def transform(self, values: Any, *, ids: Iterable[Id] | None = None, clip: bool = True) -> Patterns:
-        """Return a pattern for each row.
+    def transform(
+        self, values: ValuesLike, *, ids: Iterable[Id] | None = None, clip: bool = True
+    ) -> Patterns:
+        """Code each row. Named columns are matched by name, and one that lacks is missing.
 
-        A value above the range gets the top level, with a warning. With `clip=False`, its column gets one
-        more feature, which no pattern within the range has, so the matcher finds nothing for it.
+        Parameters
+        ----------
+        values : array or frame of shape (n_rows, n_columns), or the result of `read_values`
+            NaN or None where a value is missing.
+        ids : text or whole numbers, optional
+        clip : bool
+            A value above the range gets the top level, with a warning. If false, its column gets one more
+            feature, which no pattern within the range has, so the matcher finds nothing for it.
+
+        Returns
+        -------
+        Patterns
+            Of shape (n_rows, n_columns * levels).
         """
         levels, own_ids = self._levels_of(values)
         exceeded = np.flatnonzero((levels > self.levels).any(axis=0))
@@ -106,11 +140,37 @@ class Thermometer:
         bits = concatenate_bits(parts, len(vocabulary))
         return Patterns(bits, ids=own_ids if ids is None else ids, features=vocabulary)
 
-    def fit_transform(self, values: Any, *, ids: Iterable[Id] | None = None) -> Patterns:
+    def fit_transform(self, values: ValuesLike, *, ids: Iterable[Id] | None = None) -> Patterns:
+        """Learn the ranges, and code the same rows.
+
+        Parameters
+        ----------
+        values : array or frame of shape (n_rows, n_columns), or the result of `read_values`
+            NaN or None where a value is missing.
+        ids : text or whole numbers, optional
+
+        Returns
+        -------
+        Patterns
+
+        Examples
+        --------
+        >>> Thermometer(2).fit_transform([[0], [1], [2]]).weights.tolist()
+        [0, 1, 2]
+        """
         return self.fit(values).transform(values, ids=ids)
 
     def inverse_transform(self, patterns: PatternsLike) -> Floats:
-        """Return values of shape (n_patterns, n_columns). A column's level is its number of ones."""
+        """Decode patterns. A column's level is its number of ones.
+
+        Parameters
+        ----------
+        patterns : Patterns, or any other form of them
+
+        Returns
+        -------
+        array of shape (n_patterns, n_columns)
+        """
         self._check_fitted()
         aligned = align(as_patterns(patterns), self._vocabulary, "these patterns")
         if aligned.new_names:
@@ -118,13 +178,9 @@ class Thermometer:
         levels = aligned.bits.to_array().reshape(-1, len(self.columns), self.levels).sum(axis=2)
         return self.low + levels * self.step  # type: ignore[no-any-return]
 
-    def _levels_of(self, values: Any) -> tuple[Floats, list[Id] | None]:
+    def _levels_of(self, values: ValuesLike) -> tuple[Floats, list[Id] | None]:
         self._check_fitted()
-        array, names, ids = _as_values(values, is_one_column=len(self.columns) == 1)
-        if names is not None and self._has_names and names != self.columns:
-            if odd := set(names) ^ set(self.columns):
-                raise ValueError(f'the column "{min(odd)}" is not both in these values and in those of fit')
-            array = array[:, np.argsort(names)[np.argsort(np.argsort(self.columns))]]
+        array, _, ids = as_values(values, is_one_column=len(self.columns) == 1, store=self.inputs)
         if array.shape[1] != len(self.columns):
             raise ValueError(f"got {array.shape[1]:,} columns, but fit had {len(self.columns):,}")
         return np.floor((array / 2 - self.low / 2) / self.step * 2 + 0.5), ids
@@ -154,29 +210,3 @@ class Thermometer:
     def _check_fitted(self) -> None:
         if not hasattr(self, "_vocabulary"):
             raise ValueError("this thermometer has no ranges yet: call fit first")
-
-
-def _as_values(values: Any, *, is_one_column: bool) -> tuple[Floats, list[str] | None, list[Id] | None]:
-    """Return floats of shape (n_rows, n_columns), and a frame's column names and ids.
-
-    A flat list is one column if `is_one_column`, and otherwise one row.
-    """
-    names = ids = None
-    if hasattr(values, "columns"):
-        from assocmem.inputs.frames import values_from_frame
-
-        values, names, ids = values_from_frame(values)
-    try:
-        array = np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"values must be rows of numbers, with NaN or None where missing: {error}") from None
-    if array.ndim == 1:
-        array = array[:, None] if is_one_column else array[None]
-    if array.ndim != 2:
-        raise ValueError(f"values must have the shape (n_rows, n_columns), got {array.shape}")
-    if len(infinite := np.argwhere(np.isinf(array))):
-        row, column = infinite[0]
-        raise ValueError(
-            f"row {row}, column {column}: expected a finite number or NaN, got {array[row, column]}"
-        )
-    return array, names, ids

@@ -35,7 +35,7 @@ def aligned_cues(contents: Contents, cues: CuesLike) -> Cues:
     """Put cues in any form into the columns of a memory."""
     schema, vocabulary = contents.schema, contents.vocabulary
     is_coded = schema is not None and isinstance(schema, Codec)
-    return align_cues(schema.to_cues(cues, vocabulary) if is_coded else as_cues(cues), vocabulary)  # type: ignore[union-attr]
+    return align_cues(schema.to_cues(cues, vocabulary) if is_coded else as_cues(cues, vocabulary), vocabulary)  # type: ignore[union-attr]
 
 
 @dataclass(slots=True, eq=False)

@@ -11,10 +11,9 @@ import numpy as np
 from assocmem.core.messages import counted, tallied
 from assocmem.core.results import Status
 from assocmem.core.rules import Rule
-from assocmem.files.reading import Batch
 from assocmem.files.source import FilePath
 from assocmem.files.writing import RowWriter, atomic_output, row_writer
-from assocmem.inputs.cues import CuesLike, as_cues
+from assocmem.inputs.cues import Cues, CuesLike, as_cues
 from assocmem.kernels.scan_layout import MAX_CUES
 from assocmem.memory.answers import Answers, Hits
 
@@ -130,8 +129,8 @@ def write_answers(
 
 
 def _with_labels(batch: Any) -> tuple[CuesLike, Labels]:
-    if isinstance(batch, Batch):
-        return batch.patterns, batch.labels
+    if isinstance(batch, Cues):
+        return batch, batch.labels
     # A dict cannot be sliced, and a slice of a set or of a bit string would be a part of one cue.
     return as_cues(batch) if isinstance(batch, Mapping | Set | str) else batch, None
 
@@ -178,7 +177,7 @@ def _explanation_columns(answers: Answers, is_brief: bool) -> dict[str, list[Any
 
 
 def _in_steps(
-    query: Callable[[Any], Answers], batches: Iterable[tuple[CuesLike, Labels]]
+    query: Callable[[Any], Answers], batches: Iterable[tuple[Any, Labels]]
 ) -> Iterator[tuple[Answers, Labels]]:
     step = _FIRST_STEP
     for cues, labels in batches:

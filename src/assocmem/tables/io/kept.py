@@ -8,10 +8,10 @@ from itertools import groupby
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.status import RepairStatus
 from assocmem.errors import FileFormatError
-from assocmem.files.numbers import parse_flag, parse_number
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import FilePath, Source, open_source
 from assocmem.files.table import Table
+from assocmem.inputs.spelling import parse_flag, parse_number
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile
 from assocmem.tables.io.report import spell_fingerprint

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.files.content import Numbering
+from assocmem.inputs.content import Numbering
 from assocmem.tables.grid import Labels
 
 # A column of more distinct texts names single rows rather than groups, and would only fill the memory.
@@ -30,4 +30,4 @@ class LabelCollector:
 
     def labels(self, name: str) -> Labels:
         """Return all that was added."""
-        return Labels(name, np.concatenate(self._codes), list(self._numbering))
+        return Labels(name, np.concatenate(self._codes), list(map(str, self._numbering)))

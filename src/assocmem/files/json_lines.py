@@ -1,0 +1,76 @@
+"""JSON Lines as a table: an object's keys are the columns, and a bare list is a set of features."""
+
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from assocmem.core.messages import quoted
+from assocmem.files.source import Source
+from assocmem.inputs.cells import CellTable
+from assocmem.inputs.sample import SAMPLE_ROWS
+from assocmem.inputs.typed import ListCells
+
+# The columns must be known before the rows are streamed, so each key must occur among this many records.
+MAX_RECORDS_BEFORE_KEY = 1000
+
+Record = tuple[int, list[object]]
+
+
+def json_rows(source: Source) -> tuple[list[str], Iterator[Record]]:
+    """Return the columns, and each record's line and values. A key that a record lacks gives ""."""
+    records = ((number, _parse_record(source, line, number)) for number, line in source.lines())
+    first = list(islice(records, MAX_RECORDS_BEFORE_KEY))
+    known = dict.fromkeys(key for _, record in first for key in record)
+
+    def rows() -> Iterator[Record]:
+        for number, record in chain(first, records):
+            if not record.keys() <= known.keys():
+                late = quoted(next(key for key in record if key not in known))
+                raise source.error(
+                    f"the key {late} is in none of the first {MAX_RECORDS_BEFORE_KEY:,} records", number
+                )
+            if record:
+                yield number, [record.get(key, "") for key in known]
+
+    if not known:
+        raise source.error("the file holds no records")
+    return list(known), rows()
+
+
+def json_table(source: Source) -> CellTable:
+    """Return the records as typed cells."""
+    names, rows = json_rows(source)
+
+    def next_block() -> ListCells:
+        records = list(islice(rows, SAMPLE_ROWS))
+        lines = np.array([line for line, _ in records], np.int64)
+        columns = [[values[at] for _, values in records] for at in range(len(names))]
+        return ListCells(source, names, lines, columns, [False] * len(names), keeps_numbers=False)
+
+    def later_blocks() -> Iterator[ListCells]:
+        while len(block := next_block()):
+            yield block
+
+    sample = next_block()
+    return CellTable(origin=source, columns=names, sample=sample, blocks=chain([sample], later_blocks()))
+
+
+# Decimals keep each number's own spelling, such as 12.50.
+_decode = json.JSONDecoder(parse_float=Decimal).decode
+
+
+def _parse_record(source: Source, line: str, number: int) -> dict[str, Any]:
+    try:
+        record = _decode(line)
+        # JSON can spell half of a surrogate pair, which is no text.
+        if "\\u" in line:
+            json.dumps(record, ensure_ascii=False, default=str).encode()
+    except (ValueError, RecursionError, ArithmeticError) as error:
+        raise source.error(f"this is not JSON ({getattr(error, 'msg', error)})", number) from None
+    if not isinstance(record, dict | list):
+        raise source.error(f"expected an object or a list, got {quoted(line)}", number)
+    return record if isinstance(record, dict) else {"features": record}

@@ -1,0 +1,179 @@
+"""Split a cell or a line into feature names."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from assocmem.core.messages import quoted
+from assocmem.inputs.cells import Origin
+from assocmem.inputs.content import Request
+from assocmem.inputs.spelling import BLANKS
+
+# Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
+MARKS = "\t\n;|,"
+_MARK = re.compile(f"[{MARKS}]")
+# The commas of 1,2-diol and N,N-dimethyl belong to a chemical's name.
+_LOCANTS = re.compile(r"(?<![\w.:])(?:[0-9]{1,2}|[NOS])'*(?:,(?:[0-9]{1,2}|[NOS])'*){1,20}-(?=[^\W\d]|[(\[])")
+_WHITE_SPACE = re.compile(r"\s")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?<!\w)-?[0-9]++""")
+# A list, tuple, set or array as Python, NumPy or R prints it. NumPy puts no commas between the items.
+_LITERAL = re.compile(
+    r"(?:c|set|frozenset)?[(\[{]{1,2}"
+    rf"(?:\s*(?:{_ITEM.pattern}|np\.\w+\((?:{_ITEM.pattern})\))\s*,?)*+\s*[)\]}}]{{1,2}}"
+)
+_LITERAL_ENDS = ("]", "}", ")")
+_LONGEST_BLANK = max(map(len, BLANKS))
+
+# Enough lists to show which mark gives the store's names.
+_N_TRIED_LISTS = 200
+# A name that holds the separator is looked for among this many consecutive parts. Longer ones are rare.
+_MOST_PARTS = 12
+# A mark that is this many times rarer than spaces may well be part of a name.
+_RARITY = 10
+
+Knows = Callable[[str], bool]
+
+
+def is_list(text: str) -> bool:
+    """Say whether a cell is a literal list, or has a mark other than a space between names."""
+    return text[:1] == "[" or _MARK.search(_LOCANTS.sub("", text)) is not None
+
+
+class ItemSplitter:
+    """Splits the lists of one file, by the separator that its first lists show."""
+
+    def __init__(self, origin: Origin, request: Request) -> None:
+        self._origin, self._knows = origin, request.knows
+        self.separator = origin.options.item_separator
+        self._are_cues = request.store is not None
+        self._memory = request.store or request.joins
+        # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
+        self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
+
+    def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
+        """Return the names in each text, among which may be blanks.
+
+        Lists as JSON, Python or R write them are understood too.
+        """
+        joined = "\0".join(texts)
+        literals = {}
+        if any(end in joined for end in _LITERAL_ENDS):
+            literals = {
+                row: names for row, text in enumerate(texts) if (names := _as_literal(text)) is not None
+            }
+        if self.separator is None and (_MARK.search(joined) or " " in joined):
+            plain = {text: lines[row] for row, text in enumerate(texts) if row not in literals}
+            self.separator = self._recognise(plain)
+        sets = self._split_plain(texts, joined)
+        for row, names in literals.items():
+            sets[row] = names
+        if self._are_cues:
+            for row in [row for row, text in enumerate(texts) if len(text) <= _LONGEST_BLANK]:
+                if texts[row].lower() in BLANKS and not self._knows(texts[row]):
+                    sets[row] = []
+        return sets
+
+    def _split_plain(self, texts: Sequence[str], joined: str) -> list[list[str]]:
+        separator = self.separator
+        if separator is None:
+            return [[text] for text in texts]
+        if self._memory and self._memory.has_name_with(separator):
+            return [split_known(text, separator, self._knows) for text in texts]
+        if separator == " ":
+            return [text.split() for text in texts]
+        if _WHITE_SPACE.search(joined) or (separator == "," and "-" in joined):
+            return [split_items(text, separator) for text in texts]
+        return [text.split(separator) for text in texts]
+
+    def _recognise(self, lines: dict[str, int]) -> str | None:
+        """Return the separator of these texts, each with its line, or None if they show none."""
+        texts = [text for text in lines if not self._knows(text)]
+        if self._are_cues:
+            return best_separator(texts[:_N_TRIED_LISTS], MARKS + " ", self._knows)
+        bare = {text: _LOCANTS.sub("", text) for text in texts}
+        marked = {mark: [text for text in texts if mark in bare[text]] for mark in MARKS + " "}
+        if self._has_spaced_names and not any(all(map(self._knows, text.split())) for text in marked[" "]):
+            marked[" "] = []
+        found = [mark for mark in MARKS if marked[mark]]
+        if not found:
+            # Chemicals' names have both commas and spaces, so then neither shows where a name ends.
+            chemicals = [text for text in marked[" "] if text != bare[text]]
+            if chemicals:
+                raise self._doubt(chemicals[0], lines, ",", "spaces")
+            return " " if marked[" "] else None
+        mark, commonest = found[0], max(found, key=lambda mark: len(marked[mark]))
+        if 2 * len(marked[mark]) <= len(marked[commonest]):
+            raise self._doubt(marked[mark][0], lines, mark, quoted(commonest))
+        if _RARITY * len(marked[mark]) < len(marked[" "]):
+            raise self._doubt(marked[mark][0], lines, mark, "spaces")
+        return mark
+
+    def _doubt(self, text: str, lines: dict[str, int], mark: str, other: str) -> ValueError:
+        option = self._origin.options.spell("item_separator")
+        cause = f"is {quoted(text)} split at {quoted(mark)} or at {other}? Say so with {option}"
+        return self._origin.error(cause, lines[text])
+
+
+def best_separator(texts: Sequence[str], marks: Sequence[str], knows: Knows) -> str | None:
+    """Return the mark that cuts the most text into known names, or None if no text has any of them."""
+
+    def known_length(mark: str) -> int:
+        return sum(len(name) for text in texts for name in split_known(text, mark, knows) if knows(name))
+
+    return max(
+        (mark for mark in marks if any(mark in text for text in texts)), key=known_length, default=None
+    )
+
+
+def split_items(text: str, separator: str) -> list[str]:
+    """Return the names in a text. A space stands for any run of white space.
+
+    >>> split_items("benzene, 1,4-dioxane,", ",")
+    ['benzene', '1,4-dioxane']
+    """
+    if separator == " ":
+        return text.split()
+    if separator == "," and _LOCANTS.search(text):
+        shielded = _LOCANTS.sub(lambda locants: locants[0].replace(",", "\0"), text)
+        return [name.replace("\0", ",") for name in split_items(shielded, separator)]
+    return [name for name in map(str.strip, text.split(separator)) if name]
+
+
+def split_known(text: str, separator: str, knows: Knows) -> list[str]:
+    """Split a text, but not within a known name. The longest such name wins.
+
+    >>> split_known("fever sore throat", " ", {"sore", "sore throat"}.__contains__)
+    ['fever', 'sore throat']
+    """
+    if knows(text):
+        return [text]
+    parts = text.split() if separator == " " else text.split(separator)
+    names, start = [], 0
+    while start < len(parts):
+        stops = range(min(len(parts), start + _MOST_PARTS), start + 1, -1)
+        stop = next((stop for stop in stops if knows(separator.join(parts[start:stop]).strip())), start + 1)
+        names.append(separator.join(parts[start:stop]).strip())
+        start = stop
+    return [name for name in names if name]
+
+
+def _as_literal(text: str) -> list[str] | None:
+    if not text.endswith(_LITERAL_ENDS) or not _LITERAL.fullmatch(text):
+        return None
+    try:
+        names = [name for item in _ITEM.findall(text) if (name := _unescaped(item).strip())]
+        "".join(names).encode()  # an escape can spell half of a surrogate pair, which is no text
+    except (ValueError, SyntaxError):
+        return None
+    # Python prints a set in another order in each run.
+    is_set = text.startswith(("{", "set(", "frozenset("))
+    return sorted(names) if is_set else names
+
+
+def _unescaped(item: str) -> str:
+    if item[0] not in "'\"":
+        return item
+    if "\\" not in item:
+        return item[1:-1]
+    return str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
