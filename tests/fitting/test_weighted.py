@@ -17,7 +17,7 @@ import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.inputs.convert import as_patterns
 from assocmem.inputs.cues import as_cues
-from assocmem.memory import cpu_weighted
+from assocmem.memory import prepared
 from assocmem.memory.backend import Search, TopK
 from assocmem.memory.cpu import CPU
 from assocmem.memory.segments import Contents
@@ -166,10 +166,10 @@ def test_terms_go_with_their_rule_and_rules_pickle():
     memory, rule = am.Memory(np.eye(3, dtype=bool)), am.Likelihood([0.1, 0.2, 0.3], 0.1)
     memory.recall([[1, 0, 0]], rule=rule)
     assert pickle.loads(pickle.dumps(rule)) == rule
-    assert len(cpu_weighted._TERMS[memory.contents]) == 1
+    assert len(prepared._PREPARED[memory.contents]) == 1
     del rule
     gc.collect()
-    assert len(cpu_weighted._TERMS[memory.contents]) == 0
+    assert len(prepared._PREPARED[memory.contents]) == 0
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The recall rule for known rates of noise."""
+"""The recall rule for known rates of noise, and the prior that it shares with other rules."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,9 +20,47 @@ Floats: TypeAlias = NDArray[np.float64]
 # One number, a sequence of them, or a mapping from names to them. After construction: a float or an array.
 Numbers: TypeAlias = Any
 
+# The ratio of the two costs is kept as a fraction. This denominator leaves every total an exact float.
+_MAX_DENOMINATOR = 2**24
+
+
+class RuleWithPrior(Rule):
+    """A dataclass that weighs the stored patterns by how often each is the answer."""
+
+    prior: Numbers
+    """None, an array with a weight for each stored pattern, or a dict by the text of the ids."""
+
+    def prior_for(self, ids: IdArray) -> Floats:
+        """Return the weight of each of a memory's patterns."""
+        if not isinstance(self.prior, dict):
+            if len(self.prior) != len(ids):
+                raise ValueError(f"the prior has {len(self.prior):,} weights for {len(ids):,} patterns")
+            return np.asarray(self.prior)
+        weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
+        return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)  # type: ignore[arg-type]
+            if field.compare
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def _shown_prior(self) -> list[str]:
+        return [] if self.prior is None else [f"prior=<{len(self.prior):,} weights>"]
+
+    def _fill_gaps(self, found: Floats, given: Numbers, names: Any, complaint: str) -> Floats:
+        """Return values that were looked up by name, where NaN marks a name that the rule lacks."""
+        if (is_gap := np.isnan(found)).any():
+            raise ValueError(f'{complaint} "{names[int(is_gap.argmax())]}"')
+        return found
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Likelihood(Rule):
+class Likelihood(RuleWithPrior):
     """The most probable pattern, when a 1 is lost at the rate `omission` and gained at `commission`.
 
     The best pattern has the least
@@ -33,7 +71,8 @@ class Likelihood(Rule):
     The score is minus that sum, with the prior scaled so that its greatest weight is 1.
 
     A rate of 0 is a filter: `commission=0` gives the matcher. Equal rates give Hamming distance. If the store
-    says how often each pattern shows each feature, pass `use_frequencies=True`.
+    says how often each pattern shows each feature, pass `use_frequencies=True`. A feature that is unknown in
+    the cue is neither extra nor missing.
 
     Parameters
     ----------
@@ -75,7 +114,7 @@ class Likelihood(Rule):
             object.__setattr__(self, name, _spread(name, as_rates(name, rates), group_sizes))
         if self.features is not None:
             object.__setattr__(self, "features", Vocabulary.from_names(self.features).names)
-        object.__setattr__(self, "prior", _as_prior(self.prior))
+        object.__setattr__(self, "prior", as_prior(self.prior))
         check_probability("blank_frequency", self.blank_frequency)
         self._check_rates_agree()
 
@@ -95,7 +134,7 @@ class Likelihood(Rule):
         per_extra, per_missing = map(float, log_ratios(self.omission, self.commission))
         # As a ratio of whole numbers, costs that are equal in theory are equal in the machine too.
         smaller, larger = sorted([per_extra, per_missing])
-        ratio = Fraction(smaller / larger).limit_denominator(2**24)
+        ratio = Fraction(smaller / larger).limit_denominator(_MAX_DENOMINATOR)
         if per_extra <= per_missing:
             return Cost(per_extra=ratio.numerator, per_missing=ratio.denominator)
         return Cost(per_extra=ratio.denominator, per_missing=ratio.numerator)
@@ -109,15 +148,6 @@ class Likelihood(Rule):
     def rates_for(self, vocabulary: Vocabulary) -> tuple[Floats, Floats]:
         """Return the rates of omission and of commission of each of a memory's features."""
         return self._by_column(self.omission, vocabulary), self._by_column(self.commission, vocabulary)
-
-    def prior_for(self, ids: IdArray) -> Floats:
-        """Return the weight of each of a memory's patterns."""
-        if not isinstance(self.prior, dict):
-            if len(self.prior) != len(ids):
-                raise ValueError(f"the prior has {len(self.prior):,} weights for {len(ids):,} patterns")
-            return np.asarray(self.prior)
-        weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
-        return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
 
     def check_store(self, contents: Any) -> None:
         """Raise ValueError if this rule was made for another memory."""
@@ -135,21 +165,12 @@ class Likelihood(Rule):
         """Return how often each kind of unrelated cue has each feature. None is one unknown rate."""
         return None
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(
-            np.array_equal(getattr(self, field.name), getattr(other, field.name))
-            for field in fields(self)
-            if field.compare
-        )
-
-    def __hash__(self) -> int:
-        return hash((np.sum(self.omission), np.sum(self.commission)))
-
     def __repr__(self) -> str:
         shown = [f"{name}={_outline(getattr(self, name))}" for name in ("omission", "commission")]
-        if self.prior is not None:
-            shown.append(f"prior=<{len(self.prior):,} weights>")
-        return f"{type(self).__name__}({', '.join(shown + ['use_frequencies=True'] * self.use_frequencies)})"
+        shown += self._shown_prior()
+        if self.use_frequencies:
+            shown.append("use_frequencies=True")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def _by_column(self, rates: Numbers, vocabulary: Vocabulary) -> Floats:
         if not np.ndim(rates):
@@ -163,11 +184,6 @@ class Likelihood(Rule):
         by_name = dict(zip(map(str, self.features), rates.tolist(), strict=True))
         found = np.array([by_name.get(str(name), np.nan) for name in vocabulary.names], np.float64)
         return self._fill_gaps(found, rates, vocabulary.names, "the rule has no rate for the feature")
-
-    def _fill_gaps(self, found: Floats, given: Numbers, names: Any, complaint: str) -> Floats:
-        if (is_gap := np.isnan(found)).any():
-            raise ValueError(f'{complaint} "{names[int(is_gap.argmax())]}"')
-        return found
 
     def _without_names(self, name: str, rates: Numbers) -> Numbers:
         """Put rates that come with names into the order of `features`, which the first such rates set."""
@@ -189,7 +205,8 @@ class Likelihood(Rule):
         # One feature among several may say nothing, but none may say the opposite.
         if len(totals) and (totals.min() >= 1 or totals.max() > 1):
             worst = int(totals.argmax())
-            where = f" for feature {(self.features or range(len(totals)))[worst]}" * (len(totals) > 1)
+            names = self.features or range(len(totals))
+            where = f" for feature {names[worst]}" if len(totals) > 1 else ""
             raise ValueError(
                 "omission + commission must be below 1, or a cue says nothing of its pattern; "
                 f"got {totals[worst]:g}{where}"
@@ -242,7 +259,8 @@ def _spread(name: str, rates: Numbers, group_sizes: Sequence[int] | None) -> Num
     return frozen(np.repeat(rates, sizes))
 
 
-def _as_prior(prior: Numbers) -> Numbers:
+def as_prior(prior: Numbers) -> Numbers:
+    """Check a prior, and return it in a form of `RuleWithPrior.prior`."""
     if prior is None:
         return None
     by_id = dict(prior.items()) if _has_names(prior) else None

@@ -3,6 +3,7 @@
 Numba's own vectoriser leaves loops this short scalar, or guards them with tests for aliasing.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -86,3 +87,41 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+
+
+@operation(types.float32)
+def greatest(builder: Any, vector: Any) -> Any:
+    """Return the greatest of the lanes."""
+    for distance in (8, 4, 2, 1):
+        other = _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)])
+        vector = builder.select(builder.fcmp_ordered(">", vector, other), vector, other)
+    return builder.extract_element(vector, _INDEX(0))
+
+
+@operation(types.int64)
+def lanes_above(builder: Any, left: Any, right: Any) -> Any:
+    """Return a bit for each lane in which `left` exceeds `right`."""
+    holds = builder.fcmp_ordered(">", left, right)
+    return builder.zext(builder.bitcast(holds, ir.IntType(LANES)), ir.IntType(64))
+
+
+@operation(_lanes)
+def exponential(builder: Any, powers: Any) -> Any:
+    """Return e to these powers, which are below 80, to a relative 1e-5. Any below -80 counts as -80."""
+
+    def constant(number: float) -> Any:
+        return _VECTOR([number] * LANES)
+
+    whole_numbers, fast = ir.VectorType(_INDEX, LANES), ("contract",)
+    powers = builder.select(builder.fcmp_ordered(">", powers, constant(-80)), powers, constant(-80))
+    binary = builder.fmul(powers, constant(math.log2(math.e)))
+    # Adding this rounds to a whole number, and leaves that in the lowest bits.
+    rounder = constant(1.5 * 2**23)
+    shifted = builder.fadd(binary, rounder)
+    fraction = builder.fsub(binary, builder.fsub(shifted, rounder))
+    series = constant(math.log(2) ** 5 / math.factorial(5))
+    for order in range(4, -1, -1):
+        term = constant(math.log(2) ** order / math.factorial(order))
+        series = builder.fadd(builder.fmul(series, fraction, flags=fast), term, flags=fast)
+    exponent = builder.shl(builder.bitcast(shifted, whole_numbers), whole_numbers([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(series, whole_numbers), exponent), _VECTOR)

@@ -48,7 +48,7 @@ class PackedRows(NamedTuple):
     """From the prior: one for each row, or none."""
     coarse_row_costs: Coarse
     costs: Floats
-    """Of shape (2, n_features + 1): of each feature when extra and when missing. The last is unknown."""
+    """Of shape (2, n_features + 1): of each feature when extra and when missing. The last is any new one."""
     coarse_costs: Coarse
     """Of shape (2, the segment's features)."""
     scale: float
@@ -57,24 +57,40 @@ class PackedRows(NamedTuple):
     first_row: int
 
 
-@subroutine
-def _pack_cues(rows: Any, starts: Words, indices: NDArray[np.int32], cues: Words, offsets: Floats) -> None:
-    """Write each lane's cue as words, and what its features beyond this segment's cost every row."""
-    costs, n_features = rows.costs, rows.coarse_costs.shape[1]
-    for lane in range(len(starts) - 1):
-        offsets[lane] = 0
-        for word in range(cues.shape[1]):
-            cues[lane, word] = 0
-        for entry in range(starts[lane], starts[lane + 1]):
-            feature = indices[entry]
-            if feature < n_features:
-                cues[lane, feature >> 6] |= 1 << (feature & 63)
-            else:
-                offsets[lane] += costs[0, min(feature, costs.shape[1] - 1)]
+class ListedCues(NamedTuple):
+    """Each cue's present features and its other listed ones, which are either absent or unknown."""
+
+    starts: Words
+    present: NDArray[np.int32]
+    other_starts: Words
+    others: NDArray[np.int32]
+    lists_absent: bool
+    """If so, a feature in neither list is unknown. If not, it is absent."""
 
 
 @subroutine
-def _fill_byte_table(coarse: Coarse, cues: Words, n_cues: int, byte: int, table: Coarse, at: int) -> None:
+def _pack_cue(rows: Any, listed: Any, number: int, cue: Words, known: Words) -> float:
+    """Write a cue as words. Return what its features beyond this segment's cost every row."""
+    costs, n_features, offset = rows.costs, rows.coarse_costs.shape[1], 0.0
+    for word in range(len(cue)):
+        cue[word] = known[word] = 0
+    for feature in listed.present[listed.starts[number] : listed.starts[number + 1]]:
+        if feature < n_features:
+            cue[feature >> 6] |= 1 << (feature & 63)
+        else:
+            offset += costs[0, min(feature, costs.shape[1] - 1)]
+    for feature in listed.others[listed.other_starts[number] : listed.other_starts[number + 1]]:
+        if feature < n_features:
+            known[feature >> 6] |= 1 << (feature & 63)
+    for word in range(len(cue)):
+        known[word] = known[word] | cue[word] if listed.lists_absent else ~known[word]
+    return offset
+
+
+@subroutine
+def _fill_byte_table(
+    coarse: Coarse, cues: Words, known: Words, n_cues: int, byte: int, table: Coarse, at: int
+) -> None:
     """Write what each value of one byte costs each cue, doubling the table for each bit."""
     choices = len(table) - 2 * LANES
     store(table, at, in_every_lane(0))
@@ -84,7 +100,8 @@ def _fill_byte_table(coarse: Coarse, cues: Words, n_cues: int, byte: int, table:
         store(table, choices + LANES, in_every_lane(0))
         for lane in range(n_cues if feature < coarse.shape[1] else 0):
             lacks = ~cues[lane, feature >> 6] >> (feature & 63) & 1
-            table[choices + lacks * LANES + lane] = coarse[lacks, feature]
+            is_known = known[lane, feature >> 6] >> (feature & 63) & 1
+            table[choices + lacks * LANES + lane] = is_known * coarse[lacks, feature]
         if_clear, if_set = load(table, choices), load(table, choices + LANES)
         for place in range(at, at + (LANES << bit), LANES):
             lower = load(table, place)
@@ -100,7 +117,7 @@ def _limit(rows: Any, heap: Records, offset: float, weight: int) -> int:
 
 
 @subroutine
-def _score(rows: Any, row: int, cue: Words, offset: float, heap: Records) -> None:
+def _score(rows: Any, row: int, cue: Words, known: Words, offset: float, heap: Records) -> None:
     if len(rows.excluded) and rows.excluded[row]:
         return
     costs, matched = rows.costs, 0
@@ -108,7 +125,7 @@ def _score(rows: Any, row: int, cue: Words, offset: float, heap: Records) -> Non
     for word in range(len(cue)):
         pattern = rows.words[row, word]
         matched += count_ones(pattern & cue[word])
-        differing = pattern ^ cue[word]
+        differing = (pattern ^ cue[word]) & known[word]
         while differing:
             bit = lowest_bit(differing)
             cost += costs[pattern >> bit & 1, 64 * word + bit]
@@ -118,26 +135,27 @@ def _score(rows: Any, row: int, cue: Words, offset: float, heap: Records) -> Non
 
 
 @kernel
-def scan_packed(
-    rows: Any, start: int, stop: int, starts: Words, indices: NDArray[np.int32], heaps: Records
-) -> None:
-    """Offer the rows from `start` to `stop` to the heaps of the cues that `starts` and `indices` list."""
+def scan_packed(rows: Any, start: int, stop: int, listed: Any, first_cue: int, heaps: Records) -> None:
+    """Offer the rows from `start` to `stop` to the heaps of the listed cues from `first_cue` on."""
     words, priors, n_words = rows.words, rows.coarse_row_costs, rows.words.shape[1]
-    cues, weights = np.empty((LANES, n_words), np.int64), np.empty(LANES, np.int64)
-    offsets, limits = np.empty(LANES), np.empty(LANES, np.uint16)
+    cues, known = np.empty((LANES, n_words), np.int64), np.empty((LANES, n_words), np.int64)
+    weights, offsets, limits = np.empty(LANES, np.int64), np.empty(LANES), np.empty(LANES, np.uint16)
     table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 3 * LANES, np.uint16)
     table = table[-np.int64(table.ctypes.data) // 2 % LANES :]  # so that no vector straddles two cache lines
     bounds = np.empty((stop - start) * LANES if n_words > _PASS_WORDS else 0, np.uint16)
     for first in range(0, len(heaps), LANES):
         n_cues = min(LANES, len(heaps) - first)
-        _pack_cues(rows, starts[first : first + n_cues + 1], indices, cues, offsets)
         for lane in range(n_cues):
-            weights[lane] = starts[first + lane + 1] - starts[first + lane]
+            number = first_cue + first + lane
+            offsets[lane] = _pack_cue(rows, listed, number, cues[lane], known[lane])
+            weights[lane] = listed.starts[number + 1] - listed.starts[number]
             limits[lane] = _limit(rows, heaps[first + lane], offsets[lane], weights[lane])
         for low in range(0, max(1, n_words), _PASS_WORDS):
             high = min(low + _PASS_WORDS, n_words)
             for byte in range(8 * (high - low)):
-                _fill_byte_table(rows.coarse_costs, cues, n_cues, 8 * low + byte, table, byte * _BYTE_TABLE)
+                _fill_byte_table(
+                    rows.coarse_costs, cues, known, n_cues, 8 * low + byte, table, byte * _BYTE_TABLE
+                )
             for row in range(start, stop):
                 at = (row - start) * LANES
                 bound = load(bounds, at) if low else in_every_lane(priors[row] if len(priors) else 0)
@@ -150,6 +168,6 @@ def scan_packed(
                 hopeful = lanes_at_most(bound, load(limits, 0)) & ((1 << n_cues) - 1)
                 while hopeful:
                     lane = lowest_bit(hopeful)
-                    _score(rows, row, cues[lane], offsets[lane], heaps[first + lane])
+                    _score(rows, row, cues[lane], known[lane], offsets[lane], heaps[first + lane])
                     limits[lane] = _limit(rows, heaps[first + lane], offsets[lane], weights[lane])
                     hopeful &= hopeful - 1

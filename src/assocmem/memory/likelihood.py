@@ -31,22 +31,28 @@ class LikelihoodScorer(Scorer):
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
         if not self.rule.is_weighted:
             return CountScorer(self.contents, self.rule).top_k(cues, search, k)
-        if not cues.is_complete:
-            raise ValueError("rates for each feature need cues in which every feature is known")
-        return find_weighted(self.contents, cues.bits, self.rule, search, k)
+        return find_weighted(self.contents, cues, self.rule, search, k)
 
     def evidence(self, cues: Cues, top: TopK) -> Floats:
         terms, costs = self._terms, top.costs
         if not self.rule.is_weighted:
             costs[top.rows != NO_ROW] = self._in_nats(cues, top.filled())
-        stored = without_new_features(cues.bits, len(cues.vocabulary))
+        n_features = len(cues.vocabulary)
+        stored = without_new_features(cues.bits, n_features)
+        absent, unknown = (
+            None if bits is None else without_new_features(bits, n_features)
+            for bits in (cues.absent, cues.unknown)
+        )
         weights, n_known = stored.weights(), count_known(cues)
-        copy = _log_probability(stored, 1 - terms.omission, terms.commission) + math.log(terms.greatest_prior)
+        copy = _log_probability(stored, 1 - terms.omission, terms.commission, absent, unknown)
+        copy += math.log(terms.greatest_prior)
         if terms.backgrounds is None:
             unrelated = _log_beta(weights, n_known - weights) - math.log(math.pi)
         else:
             shares = terms.calibration.background_shares
-            unrelated = np.logaddexp.reduce(log_backgrounds(stored, terms.backgrounds, shares))
+            unrelated = np.logaddexp.reduce(
+                log_backgrounds(stored, terms.backgrounds, shares, absent, unknown)
+            )
         return (copy - unrelated)[:, None] - costs
 
     def scores(self, cues: Cues, matches: Matches) -> Floats:
@@ -74,17 +80,38 @@ class LikelihoodScorer(Scorer):
         return per_extra * extra + per_missing * missing  # type: ignore[no-any-return]
 
 
-def log_backgrounds(cues: SparseBits, backgrounds: Floats, shares: tuple[float, ...]) -> Floats:
+def log_backgrounds(
+    cues: SparseBits,
+    backgrounds: Floats,
+    shares: tuple[float, ...],
+    absent: SparseBits | None = None,
+    unknown: SparseBits | None = None,
+) -> Floats:
     """Return ln P(this kind, and this cue) among unrelated cues, of shape (n_kinds, n_cues)."""
     kinds = zip(backgrounds, shares, strict=True)
-    return np.array([math.log(share) + _log_probability(cues, rates, rates) for rates, share in kinds])
+    return np.array(
+        [math.log(share) + _log_probability(cues, rates, rates, absent, unknown) for rates, share in kinds]
+    )
 
 
-def _log_probability(cues: SparseBits, if_present: Floats, if_absent: Floats) -> Floats:
-    """Return the sum of ln(if_present) over each cue's features, and of ln(1 - if_absent) over the others."""
-    absent = np.log(np.maximum(1 - if_absent, _TINY))
-    changes = np.log(np.maximum(if_present[cues.indices], _TINY)) - absent[cues.indices]
-    return absent.sum() + np.bincount(cues.row_of_each_one(), changes, len(cues))  # type: ignore[no-any-return]
+def _log_probability(
+    present: SparseBits,
+    if_present: Floats,
+    if_absent: Floats,
+    absent: SparseBits | None,
+    unknown: SparseBits | None,
+) -> Floats:
+    """Add up ln(if_present) over each cue's ones, and ln(1 - if_absent) over its known zeros."""
+
+    def total(bits: SparseBits, terms: Floats) -> Floats:
+        return np.bincount(bits.row_of_each_one(), terms, len(bits)).astype(np.float64)
+
+    ones = total(present, np.log(np.maximum(if_present[present.indices], _TINY)))
+    zeros = np.log(np.maximum(1 - if_absent, _TINY))
+    if absent is not None:
+        return ones + total(absent, zeros[absent.indices])
+    logs: Floats = ones + zeros.sum() - total(present, zeros[present.indices])
+    return logs if unknown is None else logs - total(unknown, zeros[unknown.indices])
 
 
 def _log_beta(left: Counts, right: Counts) -> Floats:

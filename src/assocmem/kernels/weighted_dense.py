@@ -1,0 +1,201 @@
+"""The weighted scan of a dense table, for probability matrices and soft cues.
+
+    score = the pattern's base + the sum, over the cue's terms, of weight * values[line, pattern]
+
+Vectors of float32 give every score to within a known error. Only a pattern that may then be among a cue's
+best is scored again, in float64, so the answers are exact.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.jit import inlined, kernel, subroutine
+from assocmem.kernels.scan_layout import Records
+from assocmem.kernels.scan_results import offer
+from assocmem.kernels.simd import lowest_bit
+from assocmem.kernels.simd_float import (
+    LANES,
+    exponential,
+    greatest,
+    lanes_above,
+    larger,
+    multiply_add,
+    read_lanes,
+    splat,
+    total,
+    write_lanes,
+)
+from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+
+# The patterns of a block fill three vectors, whose sums stay in registers even with AVX2.
+BLOCK_ROWS = 3 * LANES
+# Twice the relative error of one operation in float32.
+_EPSILON = 2.0**-23
+# In nats. Where float32 may be off by more, the likelihoods are added up in float64.
+_MOST_ERROR = 1e-3
+# In nats. A billion patterns that are this far behind the best change the sum by less than 1e-8.
+_NEGLIGIBLE = 40.0
+
+
+class DenseRows(NamedTuple):
+    """Consecutive patterns under one rule."""
+
+    values: NDArray[Any]
+    """Of shape (n_lines, n_rows)."""
+    blocks: Singles
+    """The same, of shape (n_blocks, n_lines, BLOCK_ROWS), with zeros past the last row."""
+    largest_value: float
+    """In magnitude, as is `largest_base`."""
+    bases: Floats
+    coarse_bases: Singles
+    """For whole blocks, with -inf for each row that does not compete."""
+    largest_base: float
+    first_row: int
+
+
+class CueWeights(NamedTuple):
+    """Cue i has the terms from `starts[i]` to `starts[i + 1]`."""
+
+    starts: NDArray[np.int64]
+    lines: NDArray[np.int32]
+    """For each term, or none if every cue has a term for every line, in order."""
+    weights: Floats
+
+
+@inlined
+def _estimate(
+    rows: Any, first_block: int, lines: NDArray[np.int32], weights: Singles, scores: Singles
+) -> float:
+    """Fill `scores` in float32, from the rows of `first_block` on, and return the greatest."""
+    table, bases, peaks = rows.blocks, rows.coarse_bases, splat(-math.inf)
+    for number in range(len(scores) // BLOCK_ROWS):
+        block = first_block + number
+        first, second, third = (
+            read_lanes(bases, 3 * block),
+            read_lanes(bases, 3 * block + 1),
+            read_lanes(bases, 3 * block + 2),
+        )
+        for term in range(len(lines)):
+            weight, at = splat(weights[term]), 3 * (block * table.shape[1] + lines[term])
+            first = multiply_add(weight, read_lanes(table, at), first)
+            second = multiply_add(weight, read_lanes(table, at + 1), second)
+            third = multiply_add(weight, read_lanes(table, at + 2), third)
+        write_lanes(scores, 3 * number, first)
+        write_lanes(scores, 3 * number + 1, second)
+        write_lanes(scores, 3 * number + 2, third)
+        peaks = larger(larger(peaks, first), larger(second, third))
+    return float(greatest(peaks))
+
+
+@inlined
+def _cost(rows: Any, row: int, lines: NDArray[np.int32], weights: Floats) -> float:
+    score, values = rows.bases[row], rows.values
+    for term in range(len(lines)):
+        score += weights[term] * values[np.uint32(lines[term]), np.uint64(row)]
+    return rounded(0 - score)
+
+
+@inlined
+def _hopeful(scores: Singles, number: int, floor: float) -> int:
+    """Return a bit for each row of a block whose estimate is above `floor`."""
+    floors, flags = splat(floor), 0
+    for part in range(3):
+        flags |= lanes_above(read_lanes(scores, 3 * number + part), floors) << part * LANES
+    return flags
+
+
+@inlined
+def _sum_above(scores: Singles, level: float) -> float:
+    """Return the sum of exp(score - level)."""
+    levels, sums = splat(level), splat(0.0)
+    for number in range(len(scores) // LANES):
+        sums = sums + exponential(read_lanes(scores, number) - levels)
+    return float(total(sums))
+
+
+@subroutine
+def _scan(
+    rows: Any, first_block: int, cues: Any, margin: float, heaps: Records, sums: Floats, scratch: Any
+) -> None:
+    every_line, coarse_weights, scores = scratch
+    first_row = first_block * BLOCK_ROWS
+    for cue in range(len(heaps)):
+        heap, start, end = heaps[cue], cues.starts[cue], cues.starts[cue + 1]
+        lines, weights = (
+            cues.lines[start:end] if len(cues.lines) else every_line[: end - start],
+            cues.weights[start:end],
+        )
+        magnitude = 0.0
+        for term in range(len(lines)):
+            coarse_weights[term] = weights[term]
+            magnitude += abs(weights[term])
+        error = (len(lines) + 4) * _EPSILON * (magnitude * rows.largest_value + rows.largest_base)
+        peak, earlier_cost = _estimate(rows, first_block, lines, coarse_weights, scores), heap[0].cost
+        if peak == -math.inf:
+            continue
+        slack = error + margin + 2 / TOTAL_GRID
+        # With one place, the best estimate already tells how good a pattern has to be.
+        needed = peak - error if len(heap) == 2 else -math.inf
+        for number in range(len(scores) // BLOCK_ROWS):
+            hopeful = _hopeful(scores, number, max(needed, -heap[0].cost) - slack)
+            while hopeful:
+                row = first_row + number * BLOCK_ROWS + lowest_bit(hopeful)
+                offer(heap, _cost(rows, row, lines, weights), rows.first_row + row, 0)
+                hopeful &= hopeful - 1
+        if not len(sums):
+            continue
+        best_cost = heap[0].cost
+        if sums[cue]:
+            sums[cue] *= math.exp(best_cost - earlier_cost)
+        if error <= _MOST_ERROR:
+            # Measured from its own estimate, the best pattern adds exactly 1.
+            sums[cue] += _sum_above(scores, peak if best_cost < earlier_cost else -best_cost)
+            continue
+        for place in range(len(scores)):
+            if scores[place] > -best_cost - error - _NEGLIGIBLE:
+                sums[cue] += math.exp(best_cost - _cost(rows, first_row + place, lines, weights))
+
+
+@kernel
+def scan_dense(
+    rows: Any, first_block: int, end_block: int, cues: Any, margin: float, heaps: Records, sums: Floats
+) -> None:
+    """Offer some blocks to the heaps of the cues, none of which has more terms than there are lines.
+
+    If `sums` is not empty, the heaps must have one place and no limit. Each cue's sum is then kept up to
+    date: of exp(score - the best score), over all the patterns so far.
+    """
+    n_lines = rows.blocks.shape[1]
+    every_line, coarse_weights = np.empty(n_lines, np.int32), np.empty(n_lines, np.float32)
+    for line in range(n_lines):
+        every_line[line] = line
+    scores = np.empty((end_block - first_block) * BLOCK_ROWS, np.float32)
+    _scan(rows, first_block, cues, margin, heaps, sums, (every_line, coarse_weights, scores))
+
+
+@kernel
+def weigh_independent(log_ratios: Floats, rates: Floats, results: Floats) -> None:
+    """Write, for each row of `log_ratios`, the sum of ln(rate * exp(ratio) + 1 - rate).
+
+    The rates are at least 1e-15 from 0 and from 1, so the product of a vector's terms cannot underflow.
+    """
+    negatives = np.zeros(LANES, np.float32)
+    for cue in range(len(results)):
+        results[cue] = 0
+        for first in range(0, len(rates), LANES):
+            ratios, shares = log_ratios[cue, first : first + LANES], rates[first : first + LANES]
+            for lane in range(len(shares)):
+                negatives[lane] = -abs(ratios[lane])
+            write_lanes(negatives, 0, exponential(read_lanes(negatives, 0)))
+            product, factored_out = 1.0, 0.0
+            for lane in range(len(shares)):
+                share = shares[lane] if ratios[lane] > 0 else 1 - shares[lane]
+                product *= share + (1 - share) * negatives[lane]
+                factored_out += max(ratios[lane], 0.0)
+            results[cue] += factored_out + math.log(product)
