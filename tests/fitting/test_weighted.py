@@ -3,7 +3,6 @@
 import gc
 import math
 import pickle
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -16,24 +15,24 @@ from oracle import as_tuples
 import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.inputs.convert import as_patterns
-from assocmem.inputs.cues import as_cues
+from assocmem.inputs.cues import as_cues, cues_of
 from assocmem.memory import prepared
 from assocmem.memory.backend import Search, TopK
 from assocmem.memory.cpu import CPU
-from assocmem.memory.segments import Contents
+from assocmem.memory.segments import Contents, Segment
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 
 
-def exact_search(patterns, cue, omission, commission, prior, shown, k):
+def exact_search(patterns, cue, known, omission, commission, prior, shown, k):
     """(row, status, matched, missing, extra) of the k most probable. `shown` is 0 where a pattern has a 0."""
     chances = []
     for row in range(len(patterns)):
         ones = shown[row] * (1 - omission) + (1 - shown[row]) * commission
-        chances.append(prior[row] * math.prod(np.where(cue, ones, 1 - ones)))
+        chances.append(prior[row] * math.prod(np.where(cue, ones, 1 - ones)[known]))
     ranked = sorted((row for row, chance in enumerate(chances) if chance), key=lambda row: -chances[row])
     return [
-        (row, "tied" if chances.count(chances[row]) > 1 else "alone", *counts(patterns[row], cue))
+        (row, "tied" if chances.count(chances[row]) > 1 else "alone", *counts(patterns[row] & known, cue))
         for row in ranked[:k]
     ]
 
@@ -49,11 +48,11 @@ def in_segments(patterns, rng):
     segments = tuple(am.Memory(part).contents.segments[0] for part in parts)
     is_kept = rng.random(len(patterns)) > 0.1
     flags = np.array_split(~is_kept, 3)
-    segments = tuple(replace(segment, removed=flag) for segment, flag in zip(segments, flags, strict=False))
+    segments = tuple(Segment(segment.block, flag) for segment, flag in zip(segments, flags, strict=False))
     return am.Memory.from_contents(Contents(segments, patterns.vocabulary)), np.flatnonzero(is_kept)
 
 
-@settings(max_examples=40)
+@settings(max_examples=90)
 @given(
     width=st.sampled_from([1, 7, 63, 64, 65, 257, 513]),
     n_patterns=st.integers(2, 24),
@@ -61,10 +60,13 @@ def in_segments(patterns, rng):
     has_zeros=st.booleans(),
     has_prior=st.booleans(),
     has_frequencies=st.booleans(),
+    listed=st.sampled_from([None, "absent", "unknown"]),
     k=st.sampled_from([1, 3, 30]),
     seed=st.integers(0, 1000),
 )
-def test_equals_brute_force(width, n_patterns, density, has_zeros, has_prior, has_frequencies, k, seed):
+def test_equals_brute_force(
+    width, n_patterns, density, has_zeros, has_prior, has_frequencies, listed, k, seed
+):
     rng = np.random.default_rng(seed)
     ones = rng.random((n_patterns, width)) < density
     ones[-1] = ones[0]
@@ -86,8 +88,37 @@ def test_equals_brute_force(width, n_patterns, density, has_zeros, has_prior, ha
     )
     cues = ones[:3] ^ (rng.random(ones[:3].shape) < density / 4)
     prior = [int(weight) * (row in kept) for row, weight in enumerate(prior)]
-    for cue, hits in zip(cues, memory.search(cues, k, rule=rule), strict=True):
-        assert as_tuples(hits) == exact_search(ones, cue, omission, commission, prior, shown, k)
+    known = rng.random(cues.shape) < (1 if listed is None else 0.6)
+    cues &= known
+    others = {None: {}, "absent": {"absent": known & ~cues}, "unknown": {"unknown": ~known}}[listed]
+    given = cues_of(as_patterns(cues), **{name: PackedBits.from_array(bits) for name, bits in others.items()})
+    for cue, its_known, hits in zip(cues, known, memory.search(given, k, rule=rule), strict=True):
+        assert as_tuples(hits) == exact_search(ones, cue, its_known, omission, commission, prior, shown, k)
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize("listed", ["absent", "unknown"])
+def test_unknown_features_give_the_confidence_of_a_memory_without_them(is_fitted, listed):
+    rng = np.random.default_rng(0)
+    ones, known = rng.random((60, 24)) < 0.5, np.arange(24) % 3 > 0
+    omission, commission, background = rng.uniform(0.05, 0.3, (3, 24))
+    cues, prior = ones[:20] ^ (rng.random((20, 24)) < 0.1), rng.uniform(1, 9, 60)
+
+    def rule(kept):
+        if is_fitted:
+            return am.FittedLikelihood(
+                omission[kept], commission[kept], prior, backgrounds=[background[kept]]
+            )
+        return am.Likelihood(omission[kept], commission[kept], prior)
+
+    others = known & ~cues if listed == "absent" else np.tile(~known, (20, 1))
+    partial = cues_of(as_patterns(cues & known), **{listed: PackedBits.from_array(others)})
+    best = am.Memory(ones).recall(partial, rule=rule(slice(None)))
+    expected = am.Memory(ones[:, known]).recall(cues[:, known], rule=rule(known))
+    assert best.ids.tolist() == expected.ids.tolist()
+    assert np.ptp(expected.confidence) > 0.3
+    np.testing.assert_allclose(best.confidence, expected.confidence, rtol=1e-6)
+    np.testing.assert_allclose(best.none_of_these, expected.none_of_these, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from assocmem.kernels.simd import operation
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
+_INTEGERS = ir.VectorType(_INDEX, LANES)
+_MANTISSA_BITS = 23
 
 
 class _FloatLanes(types.Type):
@@ -32,7 +34,21 @@ def _address(builder: Any, data: Any, index: Any) -> Any:
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+    return builder.shuffle_vector(vector, vector, _INTEGERS(order))
+
+
+def _constant(number: float) -> Any:
+    return _VECTOR([float(number)] * LANES)
+
+
+def _polynomial(builder: Any, variable: Any, coefficients: list[float]) -> Any:
+    """The coefficients begin with the constant one."""
+    value, may_fuse = _constant(coefficients[-1]), ("contract",)
+    for coefficient in reversed(coefficients[:-1]):
+        value = builder.fadd(
+            builder.fmul(value, variable, flags=may_fuse), _constant(coefficient), flags=may_fuse
+        )
+    return value
 
 
 @operation(_lanes)
@@ -108,20 +124,26 @@ def lanes_above(builder: Any, left: Any, right: Any) -> Any:
 @operation(_lanes)
 def exponential(builder: Any, powers: Any) -> Any:
     """Return e to these powers, which are below 80, to a relative 1e-5. Any below -80 counts as -80."""
-
-    def constant(number: float) -> Any:
-        return _VECTOR([number] * LANES)
-
-    whole_numbers, fast = ir.VectorType(_INDEX, LANES), ("contract",)
-    powers = builder.select(builder.fcmp_ordered(">", powers, constant(-80)), powers, constant(-80))
-    binary = builder.fmul(powers, constant(math.log2(math.e)))
+    powers = builder.select(builder.fcmp_ordered(">", powers, _constant(-80)), powers, _constant(-80))
+    binary = builder.fmul(powers, _constant(math.log2(math.e)))
     # Adding this rounds to a whole number, and leaves that in the lowest bits.
-    rounder = constant(1.5 * 2**23)
+    rounder = _constant(1.5 * 2**_MANTISSA_BITS)
     shifted = builder.fadd(binary, rounder)
     fraction = builder.fsub(binary, builder.fsub(shifted, rounder))
-    series = constant(math.log(2) ** 5 / math.factorial(5))
-    for order in range(4, -1, -1):
-        term = constant(math.log(2) ** order / math.factorial(order))
-        series = builder.fadd(builder.fmul(series, fraction, flags=fast), term, flags=fast)
-    exponent = builder.shl(builder.bitcast(shifted, whole_numbers), whole_numbers([23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(series, whole_numbers), exponent), _VECTOR)
+    series = _polynomial(builder, fraction, [math.log(2) ** n / math.factorial(n) for n in range(6)])
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([_MANTISSA_BITS] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _VECTOR)
+
+
+@operation(_lanes)
+def logarithm(builder: Any, values: Any) -> Any:
+    """Return the natural logarithms of numbers above 1e-37, about as exactly as float32 holds them."""
+    bits, shift = builder.bitcast(values, _INTEGERS), _INTEGERS([_MANTISSA_BITS] * LANES)
+    # Take out the power of 2 that leaves a factor between the square roots of 1/2 and of 2.
+    exponent = builder.ashr(builder.sub(bits, builder.bitcast(_constant(0.5**0.5), _INTEGERS)), shift)
+    factor = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _VECTOR)
+    # ln(x) = 2 artanh((x - 1) / (x + 1))
+    ratio = builder.fdiv(builder.fsub(factor, _constant(1)), builder.fadd(factor, _constant(1)))
+    series = _polynomial(builder, builder.fmul(ratio, ratio), [2, 2 / 3, 2 / 5, 2 / 7])
+    whole = builder.fmul(builder.sitofp(exponent, _VECTOR), _constant(math.log(2)))
+    return builder.fadd(whole, builder.fmul(ratio, series))

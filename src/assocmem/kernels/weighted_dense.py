@@ -1,4 +1,4 @@
-"""The weighted scan of a dense table, for probability matrices and soft cues.
+"""The weighted scan of a dense table, for cues that have a few terms each.
 
     score = the pattern's base + the sum, over the cue's terms, of weight * values[line, pattern]
 
@@ -28,19 +28,13 @@ from assocmem.kernels.simd_float import (
     total,
     write_lanes,
 )
-from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
+from assocmem.kernels.weighted_costs import EPSILON, MOST_ERROR, NEGLIGIBLE, TOTAL_GRID, rounded
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 # The patterns of a block fill three vectors, whose sums stay in registers even with AVX2.
 BLOCK_ROWS = 3 * LANES
-# Twice the relative error of one operation in float32.
-_EPSILON = 2.0**-23
-# In nats. Where float32 may be off by more, the likelihoods are added up in float64.
-_MOST_ERROR = 1e-3
-# In nats. A billion patterns that are this far behind the best change the sum by less than 1e-8.
-_NEGLIGIBLE = 40.0
 
 
 class DenseRows(NamedTuple):
@@ -64,7 +58,6 @@ class CueWeights(NamedTuple):
 
     starts: NDArray[np.int64]
     lines: NDArray[np.int32]
-    """For each term, or none if every cue has a term for every line, in order."""
     weights: Floats
 
 
@@ -76,11 +69,8 @@ def _estimate(
     table, bases, peaks = rows.blocks, rows.coarse_bases, splat(-math.inf)
     for number in range(len(scores) // BLOCK_ROWS):
         block = first_block + number
-        first, second, third = (
-            read_lanes(bases, 3 * block),
-            read_lanes(bases, 3 * block + 1),
-            read_lanes(bases, 3 * block + 2),
-        )
+        first, second = read_lanes(bases, 3 * block), read_lanes(bases, 3 * block + 1)
+        third = read_lanes(bases, 3 * block + 2)
         for term in range(len(lines)):
             weight, at = splat(weights[term]), 3 * (block * table.shape[1] + lines[term])
             first = multiply_add(weight, read_lanes(table, at), first)
@@ -123,19 +113,16 @@ def _sum_above(scores: Singles, level: float) -> float:
 def _scan(
     rows: Any, first_block: int, cues: Any, margin: float, heaps: Records, sums: Floats, scratch: Any
 ) -> None:
-    every_line, coarse_weights, scores = scratch
+    coarse_weights, scores = scratch
     first_row = first_block * BLOCK_ROWS
     for cue in range(len(heaps)):
         heap, start, end = heaps[cue], cues.starts[cue], cues.starts[cue + 1]
-        lines, weights = (
-            cues.lines[start:end] if len(cues.lines) else every_line[: end - start],
-            cues.weights[start:end],
-        )
+        lines, weights = cues.lines[start:end], cues.weights[start:end]
         magnitude = 0.0
         for term in range(len(lines)):
             coarse_weights[term] = weights[term]
             magnitude += abs(weights[term])
-        error = (len(lines) + 4) * _EPSILON * (magnitude * rows.largest_value + rows.largest_base)
+        error = (len(lines) + 4) * EPSILON * (magnitude * rows.largest_value + rows.largest_base)
         peak, earlier_cost = _estimate(rows, first_block, lines, coarse_weights, scores), heap[0].cost
         if peak == -math.inf:
             continue
@@ -153,12 +140,12 @@ def _scan(
         best_cost = heap[0].cost
         if sums[cue]:
             sums[cue] *= math.exp(best_cost - earlier_cost)
-        if error <= _MOST_ERROR:
+        if error <= MOST_ERROR:
             # Measured from its own estimate, the best pattern adds exactly 1.
             sums[cue] += _sum_above(scores, peak if best_cost < earlier_cost else -best_cost)
             continue
         for place in range(len(scores)):
-            if scores[place] > -best_cost - error - _NEGLIGIBLE:
+            if scores[place] > -best_cost - error - NEGLIGIBLE:
                 sums[cue] += math.exp(best_cost - _cost(rows, first_row + place, lines, weights))
 
 
@@ -171,31 +158,6 @@ def scan_dense(
     If `sums` is not empty, the heaps must have one place and no limit. Each cue's sum is then kept up to
     date: of exp(score - the best score), over all the patterns so far.
     """
-    n_lines = rows.blocks.shape[1]
-    every_line, coarse_weights = np.empty(n_lines, np.int32), np.empty(n_lines, np.float32)
-    for line in range(n_lines):
-        every_line[line] = line
+    coarse_weights = np.empty(rows.blocks.shape[1], np.float32)
     scores = np.empty((end_block - first_block) * BLOCK_ROWS, np.float32)
-    _scan(rows, first_block, cues, margin, heaps, sums, (every_line, coarse_weights, scores))
-
-
-@kernel
-def weigh_independent(log_ratios: Floats, rates: Floats, results: Floats) -> None:
-    """Write, for each row of `log_ratios`, the sum of ln(rate * exp(ratio) + 1 - rate).
-
-    The rates are at least 1e-15 from 0 and from 1, so the product of a vector's terms cannot underflow.
-    """
-    negatives = np.zeros(LANES, np.float32)
-    for cue in range(len(results)):
-        results[cue] = 0
-        for first in range(0, len(rates), LANES):
-            ratios, shares = log_ratios[cue, first : first + LANES], rates[first : first + LANES]
-            for lane in range(len(shares)):
-                negatives[lane] = -abs(ratios[lane])
-            write_lanes(negatives, 0, exponential(read_lanes(negatives, 0)))
-            product, factored_out = 1.0, 0.0
-            for lane in range(len(shares)):
-                share = shares[lane] if ratios[lane] > 0 else 1 - shares[lane]
-                product *= share + (1 - share) * negatives[lane]
-                factored_out += max(ratios[lane], 0.0)
-            results[cue] += factored_out + math.log(product)
+    _scan(rows, first_block, cues, margin, heaps, sums, (coarse_weights, scores))

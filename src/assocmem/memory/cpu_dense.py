@@ -29,7 +29,7 @@ class ScoreTable:
     """What each line of a rule is worth to each of some consecutive rows, removed ones included."""
 
     values: NDArray[Any]
-    """Of shape (n_lines, n_rows): finite floats, or 0/1 as uint8."""
+    """Of shape (n_lines, n_rows), and finite."""
     blocks: NDArray[np.float32]
     largest_value: float
     bases: Floats

@@ -1,0 +1,241 @@
+"""The weighted scan for soft cues, which have a term for every feature.
+
+    score = the pattern's base + the sum of the cue's ratios over the pattern's ones
+
+Each lane of a vector holds one cue, so a pattern takes one addition for each of its ones, for a whole group
+of cues. Those sums are in float32, with a known error. Only a pattern that may then be among a cue's best is
+scored again, in float64, so the answers are exact.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.jit import inlined, kernel, subroutine
+from assocmem.kernels.scan_layout import Records
+from assocmem.kernels.scan_results import offer
+from assocmem.kernels.simd import lowest_bit
+from assocmem.kernels.simd_float import (
+    LANES,
+    exponential,
+    lanes_above,
+    larger,
+    logarithm,
+    read_lanes,
+    splat,
+    write_lanes,
+)
+from assocmem.kernels.weighted_costs import EPSILON, MOST_ERROR, NEGLIGIBLE, TOTAL_GRID, rounded
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+
+GROUP = 2 * LANES
+"""Cues that are scanned together. The additions of two vectors do not wait for each other."""
+# The estimates of this many patterns for a group fill half of a typical first-level cache.
+_TILE_ROWS = 192
+# An estimate never falls to this, and yet a difference from it is a number, as one from -inf might not be.
+_NO_SCORE = -1e30
+
+
+class ListedRows(NamedTuple):
+    """Consecutive patterns. Pattern i has the features `indices[starts[i] : starts[i + 1]]`."""
+
+    starts: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    bases: Floats
+    """With -inf for each row that does not compete."""
+    largest_base: float
+    """In magnitude, of those that compete."""
+    heaviest: int
+    first_row: int
+
+
+class _Group(NamedTuple):
+    """Working arrays, each with a column for every cue of a group."""
+
+    ratios: Singles
+    """A row for each feature."""
+    scores: Singles
+    """A row for each pattern of a tile."""
+    magnitudes: Singles
+    """The sum of the cue's ratios, whatever their signs."""
+    peaks: Singles
+    """The greatest of the tile's scores."""
+
+
+@subroutine
+def _take_group(ratios: Floats, group: Any) -> None:
+    """Put up to GROUP cues into lanes. The other lanes keep what they held, and nobody reads them."""
+    columns = group.ratios
+    for lane in range(len(ratios)):
+        for feature in range(ratios.shape[1]):
+            columns[feature, lane] = ratios[lane, feature]
+    for half in range(2):
+        magnitudes = splat(0.0)
+        for feature in range(ratios.shape[1]):
+            values = read_lanes(columns, 2 * feature + half)
+            magnitudes = magnitudes + larger(values, splat(0.0) - values)
+        write_lanes(group.magnitudes, half, magnitudes)
+
+
+@inlined
+def _error(rows: Any, magnitude: float) -> float:
+    """Return the most by which a cue's estimates can be off."""
+    return float((rows.heaviest + 4) * EPSILON * (magnitude + rows.largest_base))
+
+
+@subroutine
+def _estimate(rows: Any, start: int, stop: int, group: Any) -> None:
+    starts, indices, bases, ratios = rows.starts, rows.indices, rows.bases, group.ratios
+    left_peaks = right_peaks = splat(_NO_SCORE)
+    entry = np.uint64(starts[start])
+    for row in range(np.uint64(start), np.uint64(stop)):
+        left = right = splat(bases[row])
+        while entry < np.uint64(starts[row + np.uint64(1)]):
+            left = left + read_lanes(ratios, 2 * indices[entry])
+            right = right + read_lanes(ratios, 2 * indices[entry] + 1)
+            entry += np.uint64(1)
+        write_lanes(group.scores, 2 * (np.int64(row) - start), left)
+        write_lanes(group.scores, 2 * (np.int64(row) - start) + 1, right)
+        left_peaks, right_peaks = larger(left_peaks, left), larger(right_peaks, right)
+    write_lanes(group.peaks, 0, left_peaks)
+    write_lanes(group.peaks, 1, right_peaks)
+
+
+@inlined
+def _score(rows: Any, row: int, ratios: Floats) -> tuple[float, int]:
+    """Return a pattern's exact score, and the number of its ones that the cue favours."""
+    score, matched = rows.bases[row], 0
+    for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+        ratio = ratios[np.uint32(rows.indices[entry])]
+        score += ratio
+        matched += ratio > 0
+    return score, matched
+
+
+@subroutine
+def _offer_group(
+    rows: Any, ratios: Floats, margin: float, heaps: Records, group: Any, floors: Singles, hopeful: Any
+) -> None:
+    _take_group(ratios, group)
+    for start in range(0, len(rows.bases), _TILE_ROWS):
+        stop = min(start + _TILE_ROWS, len(rows.bases))
+        _estimate(rows, start, stop, group)
+        for lane in range(len(heaps)):
+            error = _error(rows, group.magnitudes[lane])
+            # With one place, the best estimate already tells how good a pattern has to be.
+            needed = max(
+                -heaps[lane, 0].cost, group.peaks[lane] - error if heaps.shape[1] == 2 else _NO_SCORE
+            )
+            is_blank = group.magnitudes[lane] == 0
+            floors[lane] = math.inf if is_blank else needed - error - margin - 2 / TOTAL_GRID
+        floors[len(heaps) :] = math.inf
+        # Listing the hopeful rows first takes no branch, which here could not be predicted.
+        n_hopeful, left, right = 0, read_lanes(floors, 0), read_lanes(floors, 1)
+        for at in range(stop - start):
+            lanes = lanes_above(read_lanes(group.scores, 2 * at), left)
+            lanes |= lanes_above(read_lanes(group.scores, 2 * at + 1), right) << LANES
+            hopeful[np.uint64(n_hopeful)] = at << GROUP | lanes
+            n_hopeful += lanes != 0
+        for flags in hopeful[:n_hopeful]:
+            row, lanes = start + (flags >> GROUP), flags & (1 << GROUP) - 1
+            while lanes:
+                score, matched = _score(rows, row, ratios[lowest_bit(lanes)])
+                offer(heaps[lowest_bit(lanes)], rounded(0 - score), rows.first_row + row, matched)
+                lanes &= lanes - 1
+
+
+@subroutine
+def _total_group(rows: Any, ratios: Floats, totals: Floats, group: Any, best: Singles, sums: Singles) -> None:
+    best[:], sums[:] = _NO_SCORE, 0
+    for start in range(0, len(rows.bases), _TILE_ROWS):
+        stop = min(start + _TILE_ROWS, len(rows.bases))
+        _estimate(rows, start, stop, group)
+        for half in range(2):
+            peaks = larger(read_lanes(best, half), read_lanes(group.peaks, half))
+            added = splat(0.0)
+            for at in range(stop - start):
+                added = added + exponential(read_lanes(group.scores, 2 * at + half) - peaks)
+            write_lanes(
+                sums, half, added + read_lanes(sums, half) * exponential(read_lanes(best, half) - peaks)
+            )
+            write_lanes(best, half, peaks)
+    for half in range(2):
+        write_lanes(sums, half, logarithm(read_lanes(sums, half)))
+    for lane in range(len(totals)):
+        totals[lane] = np.float64(best[lane]) + sums[lane]
+        if _error(rows, group.magnitudes[lane]) > MOST_ERROR:
+            totals[lane] = _exact_total(rows, ratios[lane])
+
+
+@subroutine
+def _exact_total(rows: Any, ratios: Floats) -> float:
+    best, total = _NO_SCORE, 0.0
+    for row in range(len(rows.bases)):
+        score = _score(rows, row, ratios)[0]
+        if score > best:
+            best, total = score, total * math.exp(best - score)
+        if score > best - NEGLIGIBLE:
+            total += math.exp(score - best)
+    return best + math.log(total)
+
+
+@subroutine
+def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any, spare: Singles) -> None:
+    """Write each cue's sum of ln(rate * exp(ratio) + 1 - rate), with the greater exponent taken out."""
+    for half in range(2):
+        logs = taken_out = splat(0.0)
+        for feature in range(len(rates)):
+            values = read_lanes(group.ratios, 2 * feature + half)
+            taken = larger(values, splat(0.0))
+            if_one = splat(rates[feature]) * exponential(values - taken)
+            if_zero = splat(1 - rates[feature]) * exponential(splat(0.0) - taken)
+            logs, taken_out = logs + logarithm(if_one + if_zero), taken_out + taken
+        write_lanes(spare[0], half, logs)
+        write_lanes(spare[1], half, taken_out)
+    for lane in range(len(results)):
+        results[lane] = spare[0, lane]
+        if len(rates) * EPSILON * spare[1, lane] <= MOST_ERROR:
+            results[lane] += spare[1, lane]
+            continue
+        for ratio in ratios[lane]:
+            results[lane] += max(ratio, 0.0)
+
+
+@kernel
+def scan_soft(rows: Any, ratios: Floats, margin: float, heaps: Records) -> None:
+    """Offer the rows to the heaps of the cues. A cue whose ratios are all 0 gets none."""
+    group, spare = _new_group(ratios.shape[1])
+    hopeful = np.empty(_TILE_ROWS, np.int64)
+    for first in range(0, len(heaps), GROUP):
+        own = slice(first, first + GROUP)
+        _offer_group(rows, ratios[own], margin, heaps[own], group, spare[0], hopeful)
+
+
+@kernel
+def total_soft(rows: Any, ratios: Floats, rates: Floats, totals: Floats, any_word: Floats) -> None:
+    """Write two log likelihoods for each cue.
+
+    `totals` gets the logarithm of the sum of exp(score) over the rows, of which some must compete. `any_word`
+    gets that of the mean of exp(score), without bases, over words that have each feature at its own rate.
+    """
+    group, spare = _new_group(ratios.shape[1])
+    for first in range(0, len(totals), GROUP):
+        own = slice(first, first + GROUP)
+        _take_group(ratios[own], group)
+        _total_group(rows, ratios[own], totals[own], group, spare[0], spare[1])
+        _weigh_any_word(ratios[own], rates, any_word[own], group, spare)
+
+
+@kernel
+def _new_group(n_features: int) -> tuple[_Group, Singles]:
+    """Return a group's arrays and two spare rows, laid out so that no vector straddles two cache lines."""
+    cells = np.zeros((n_features + _TILE_ROWS + 5) * GROUP, np.float32)
+    aligned = cells[-np.int64(cells.ctypes.data) // 4 % LANES :][: len(cells) - GROUP].reshape(-1, GROUP)
+    end = n_features + _TILE_ROWS
+    return _Group(aligned[:n_features], aligned[n_features:end], aligned[end], aligned[end + 1]), aligned[
+        end + 2 :
+    ]
