@@ -15,6 +15,9 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # One register wide. With two registers a vector, AVX2 has too few for the counters.
 VECTOR_WORDS = 8 if "+avx512f" in _FEATURES else 4
+_HAS_TERNARY_LOGIC = VECTOR_WORDS == 8 and "-avx512f" not in _FEATURES.split(",")
+# Truth tables: the sum of three bits, and their carry from two of them and that sum.
+_SUM_OF_THREE, _CARRY_FROM_SUM = 0x96, 0xD4
 # Columns are combined this many at a time, which fills four planes of counter bits.
 BLOCK = 16
 
@@ -142,11 +145,37 @@ def any_of_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) ->
 def add_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, *counters: Any) -> Any:
     """Add the same columns to counters held as four planes of bits. Return the planes and the carry.
 
-    This is a tree of carry-save adders, which needs no population count. Two bits of one plane travel as
-    (x, x ^ y), which lets a pair of full adders take 8 operations in place of 10.
+    This is a tree of carry-save adders, which needs no population count.
     """
-    planes = list(counters)
     addresses = _column_addresses(builder, words, at, offsets, first)
+    return (_add_by_ternary_logic if _HAS_TERNARY_LOGIC else _add_by_pairs)(
+        builder, addresses, list(counters)
+    )
+
+
+def _add_by_ternary_logic(builder: Any, addresses: Any, planes: list[Any]) -> Any:
+    """With AVX-512 a full adder takes two operations. The counters join last, so no adder waits for them."""
+    kind = ir.FunctionType(_VECTOR, [_VECTOR, _VECTOR, _VECTOR, ir.IntType(32)])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.pternlog.q.512")
+
+    def add(left: Any, middle: Any, right: Any) -> tuple[Any, Any]:
+        total = builder.call(function, [left, middle, right, ir.IntType(32)(_SUM_OF_THREE)])
+        return total, builder.call(function, [middle, right, total, ir.IntType(32)(_CARRY_FROM_SUM)])
+
+    bits = [_load(builder, address, _WORD(0)) for address in addresses]
+    for plane in range(len(planes)):
+        carries = []
+        while len(bits) > 2:
+            total, carry = add(*bits[:3])
+            bits = [*bits[3:], total]
+            carries.append(carry)
+        planes[plane], carry = add(planes[plane], *bits)
+        bits = [*carries, carry]
+    return *planes, *bits
+
+
+def _add_by_pairs(builder: Any, addresses: Any, planes: list[Any]) -> Any:
+    """Two bits of a plane travel as (x, x ^ y), so that two full adders take 8 operations in place of 10."""
     xor = builder.xor
 
     def unless(value: Any, mask: Any) -> Any:
