@@ -40,7 +40,7 @@ def is_probability_matrix(contents: Contents) -> bool:
         return True
     if contents.schema is not None:
         return _is_marked(contents)
-    if all(segment.block.frequencies is None for segment in contents.segments):
+    if not any(segment.block.has_frequencies for segment in contents.segments):
         return False
     if contents not in _IS_MATRIX:
         _IS_MATRIX[contents] = _lists_negatives(contents)

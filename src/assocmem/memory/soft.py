@@ -1,0 +1,109 @@
+"""The scorer of `SoftLikelihood`, and the prior that is learnt from a sample of spots."""
+
+import math
+import weakref
+from dataclasses import replace
+
+import numpy as np
+
+from assocmem.core.bits import frozen
+from assocmem.core.evidence_rules import SoftLikelihood
+from assocmem.core.results import Explanation
+from assocmem.inputs.cues import Cues, align_cues, take_cues
+from assocmem.inputs.intensities import SpotSample
+from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.memory.backend import Counts, Floats, Search, TopK
+from assocmem.memory.confidence import is_clustered
+from assocmem.memory.cpu_soft import find_soft, soft_totals
+from assocmem.memory.pairs import patterns_at
+from assocmem.memory.posterior import RELATIVE_CHANGE, PosteriorScorer
+from assocmem.memory.prepared import prepared, prior_costs
+from assocmem.memory.segments import Contents
+
+# Stored bits are counted this many bytes at a time.
+_BATCH_BYTES = 2**21
+# With fewer spots for each pattern, a spot's own call would be much of the prior that confirms it.
+_LEAST_SPOTS_PER_PATTERN = 5
+
+_EQUAL_PRIORS = SoftLikelihood()
+_SHARES: weakref.WeakKeyDictionary[Contents, Floats] = weakref.WeakKeyDictionary()
+
+
+def soft_rule(contents: Contents, cues: Cues) -> SoftLikelihood:
+    """Return the default rule for soft cues."""
+    return _EQUAL_PRIORS if cues.sample is None else prepared(contents, cues.sample, _with_learnt_prior)
+
+
+class SoftScorer(PosteriorScorer):
+    def __init__(self, contents: Contents, rule: SoftLikelihood) -> None:
+        super().__init__(contents, rule)
+        self.log_priors = 0 - prepared(contents, rule, prior_costs)
+
+    def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
+        return find_soft(self.contents, self._ratios(cues), self.log_priors, search, k)
+
+    def log_likelihoods(self, cues: Cues, search: Search) -> tuple[Floats, Floats]:
+        """Take an unstored source to be any word or, where the patterns come in families, a relative."""
+        contents, ratios, shares = self.contents, self._ratios(cues), _feature_shares(self.contents)
+        stored, any_word = soft_totals(contents, ratios, self.log_priors, shares, search)
+        if not is_clustered(contents):
+            return stored, any_word
+        if_zero, if_one = (
+            np.logaddexp(np.log(rates) + ratios, np.log1p(-rates))
+            for rates in (RELATIVE_CHANGE * shares, 1 - RELATIVE_CHANGE * (1 - shares))
+        )
+        equal_priors = np.full(len(self.log_priors), -math.log(search.count_patterns(contents)))
+        relatives, _ = soft_totals(contents, frozen(if_one - if_zero), equal_priors, shares, search)
+        return stored, relatives + if_zero.sum(axis=1)
+
+    def explain(
+        self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
+    ) -> list[Explanation]:
+        contents, names = self.contents, self.contents.vocabulary.names
+        asked, places = np.unique(numbers, return_inverse=True)
+        best_two = self.top_k(take_cues(cues, asked), Search(self.rule, among=self.among), 2).rows[places]
+        rivals = np.where(best_two[:, 0] == rows, best_two[:, 1], best_two[:, 0])
+        has_rival = (rivals != NO_ROW) & (rows != NO_ROW)
+        rival_ids = iter(contents.ids_at(rivals[has_rival]).tolist())
+        own, theirs = (patterns_at(contents, chosen).to_array() for chosen in (rows, rivals))
+        explained = []
+        for at, (explanation, ratios) in enumerate(zip(plain, self._ratios(cues)[numbers], strict=True)):
+            details = []
+            if ones := np.flatnonzero(own[at]).tolist():
+                details.append("log ratios: " + ", ".join(f"{names[one]} {ratios[one]:+.1f}" for one in ones))
+            if has_rival[at]:
+                lead = ratios[own[at]].sum() - ratios[theirs[at]].sum()
+                lead += self.log_priors[rows[at]] - self.log_priors[rivals[at]]
+                side = "behind" if lead >= 0 else "ahead"
+                details.append(f"best other: {next(rival_ids)}, {abs(lead):.1f} {side}")
+            explained.append(replace(explanation, details=tuple(details)))
+        return explained
+
+    def _ratios(self, cues: Cues) -> Floats:
+        """Return the ratios of the memory's own features."""
+        if cues.log_ratios is None:
+            raise ValueError(
+                "the rule SoftLikelihood needs cues from Cues.from_log_ratios or Cues.from_intensities; "
+                "for 0/1 cues, Likelihood allows for errors"
+            )
+        return frozen(np.ascontiguousarray(cues.log_ratios[:, : len(self.contents.vocabulary)]).view())
+
+
+def _feature_shares(contents: Contents) -> Floats:
+    """Return the share of the patterns that have each feature, kept away from 0 and 1."""
+    if contents not in _SHARES:
+        counts = np.zeros(len(contents.vocabulary))
+        for patterns in contents.batches(_BATCH_BYTES):
+            counts += np.bincount(patterns.bits.to_sparse().indices, minlength=len(counts))
+        _SHARES[contents] = (counts + 0.5) / (contents.n_patterns + 1)
+    return _SHARES[contents]
+
+
+def _with_learnt_prior(contents: Contents, sample: SpotSample) -> SoftLikelihood:
+    """Weigh each pattern by one more than the number of the sample's spots that it fits best."""
+    if not 0 < _LEAST_SPOTS_PER_PATTERN * contents.n_patterns <= len(sample.log_ratios):
+        return _EQUAL_PRIORS
+    spots = align_cues(Cues.from_log_ratios(sample.log_ratios, sample.features), contents.vocabulary)
+    best = SoftScorer(contents, _EQUAL_PRIORS).top_k(spots, Search(_EQUAL_PRIORS, n_threads=1), 1).firsts()
+    calls = best.rows[(best.rows != NO_ROW) & ~best.find_ties()]
+    return SoftLikelihood(1 + np.bincount(calls, minlength=contents.first_rows[-1])[contents.kept_rows()])
