@@ -98,7 +98,7 @@ def test_other_instruction_sets(name, features):
         capture_output=True,
         text=True,
     )
-    assert "2 passed" in done.stdout, done.stdout
+    assert (done.returncode, " passed" in done.stdout) == (0, True), done.stdout
 
 
 def test_importing_and_help_load_no_numba():

@@ -6,7 +6,7 @@ leaves the lines.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ Bytes = NDArray[np.uint8]
 _PADDING = 0xFF
 # A table of this size stays in the processor's cache, and bounds the padding that one long cell can cause.
 _TABLE_BYTES = 2**20
+# Cells that many rows share are padded once, unless a few long ones would make them this many times as large.
+_MAX_PADDING_RATIO = 4
 # Numbers are spelled this many digits at a time, by looking them up.
 _GROUP_DIGITS = 4
 _GROUP = 10**_GROUP_DIGITS
@@ -53,6 +55,16 @@ class TextCells:
     def __getitem__(self, rows: slice | NDArray[np.integer[Any]]) -> "TextCells":
         return TextCells(self.data, self.starts[rows], self.lengths[rows])
 
+    def gather(self, codes: NDArray[np.integer[Any]]) -> "TextCells | SharedCells":
+        """Return a column whose row i has the cell `codes[i]`."""
+        return self[codes] if self._table is None else SharedCells(self._table, codes)
+
+    @cached_property
+    def _table(self) -> NDArray[np.void] | None:
+        if not len(self) or len(self) * (width := self.width()) > _MAX_PADDING_RATIO * len(self.data):
+            return None
+        return self.padded(width).view(f"V{width}")
+
     def rows_with(self, *, first: bytes, anywhere: bytes) -> NDArray[np.intp]:
         """Return the cells that start with one of the bytes `first`, or hold one of `anywhere`."""
         codes = np.frombuffer(self.data, np.uint8)
@@ -68,6 +80,26 @@ class TextCells:
     def padded(self, width: int) -> Bytes:
         masks = _windows(bytes(width) + bytes([_PADDING]) * width, width)[width - self.lengths]
         return _windows(self.data, width)[self.starts].view(np.uint8) | masks.view(np.uint8)
+
+
+@dataclass(frozen=True)
+class SharedCells:
+    """Row i has the cell `table[codes[i]]`, which is padded already."""
+
+    table: NDArray[np.void]
+    codes: NDArray[np.integer[Any]]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "SharedCells":
+        return SharedCells(self.table, self.codes[rows])
+
+    def width(self) -> int:
+        return self.table.itemsize
+
+    def padded(self, width: int) -> Bytes:
+        return self.table.take(self.codes).view(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -97,7 +129,7 @@ class NumberCells:
         return groups.view(np.uint8).ravel()
 
 
-Cells = TextCells | NumberCells
+Cells = TextCells | SharedCells | NumberCells
 
 
 def lines_of(columns: Sequence[Cells], separator: str) -> Iterator[str]:

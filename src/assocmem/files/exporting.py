@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO, NamedTuple, get_args
+from typing import IO, NamedTuple, cast, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.core.bits import SparseBits, row_chunks
 from assocmem.core.messages import quoted
@@ -41,8 +42,8 @@ logger = logging.getLogger("assocmem.files")
 _JSON_ENDINGS = (".jsonl", ".ndjson")
 # The most columns that a spreadsheet opens, less one for the ids.
 _MAX_WIDE_FEATURES = 16_383
-# The reader recognises a layout from fewer rows than this, and reading them back takes milliseconds.
-_REHEARSED_PATTERNS = 2000
+# The first patterns are rehearsed, up to either of these. That shows their layout, in milliseconds.
+_REHEARSED_PATTERNS, _REHEARSED_ONES = 500, 4000
 # A word of at most this many letters may mean something to the reader, as id, NA and null do.
 _LONGEST_KEYWORD = 4
 # A name with one of these could be taken for a list of names.
@@ -81,24 +82,23 @@ def export(
         raise ValueError(f"layout must be one of {', '.join(get_args(Layout))}, got {layout!r}")
     if layout and kind in (".fps", ".npz"):
         raise ValueError(f"{path}: only a table has a layout")
-    rest, head = iter(batches), []
-    for batch in rest:
-        head.append(batch)
-        if sum(map(len, head)) > _REHEARSED_PATTERNS:
-            break
+    rest = iter(batches)
+    first = next(rest)
     if kind == ".npz":
         with atomic_binary_output(path, inputs=inputs) as binary:
-            write_npz(binary, head[0].vocabulary, _fit_for_npz(name, chain(head, rest)))
+            write_npz(binary, first.vocabulary, _fit_for_npz(name, chain([first], rest)))
         return
     with nullcontext(standard_output()) if is_printed else atomic_output(path, inputs=inputs) as stream:
-        rehearsal = _Rehearsal(name, head)
-        form, option = rehearsal.choose(_forms(head[0], kind, layout))
-        _write(stream, form, chain(head, (rehearsal.checked(batch, form, option) for batch in rest)))
+        rehearsal = _Rehearsal(name, chain([first], rest))
+        form, option = rehearsal.choose(_forms(first, kind, layout))
+        _write(
+            stream, form, chain(rehearsal.taken, (rehearsal.checked(batch, form, option) for batch in rest))
+        )
     if option:
         logger.info("%s: to read this back, say that its layout is %s", name, option)
-    if head[0].vocabulary.is_named and not form.has_names:
+    if first.vocabulary.is_named and not form.has_names:
         logger.info("%s has no place for the feature names", name)
-    if head[0].frequencies is not None and form.layout != "long":
+    if first.frequencies is not None and form.layout != "long":
         logger.info("%s has no place for the frequencies", name)
 
 
@@ -131,12 +131,24 @@ def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[_Form]:
 class _Rehearsal:
     """Tries forms on the first patterns of an export, which are all of a small one."""
 
-    def __init__(self, name: str, head: Sequence[Patterns]) -> None:
-        self._name, self._head = name, list(head)
+    def __init__(self, name: str, batches: Iterator[Patterns]) -> None:
+        self._name = name
+        self.taken: list[Patterns] = []
+        self._head: list[Patterns] = []
         self._others: list[Patterns] = []
-        if (n_beyond := sum(map(len, head)) - _REHEARSED_PATTERNS) > 0:
-            self._head[-1] = head[-1][:-n_beyond]
-            self._others = [_with_unusual_ids(head[-1][-n_beyond:]), _with_unusual_features(head[-1])]
+        n_patterns = n_ones = 0
+        for batch in batches:
+            self.taken.append(batch)
+            totals = n_ones + np.cumsum(batch.weights[: _REHEARSED_PATTERNS - n_patterns])
+            n_fitting = int(totals.searchsorted(_REHEARSED_ONES)) + 1
+            self._head.append(batch[: min(n_fitting, len(totals))])
+            if len(self._head[-1]) < len(batch):
+                self._others = [
+                    _with_unusual_ids(batch[len(self._head[-1]) :]),
+                    _with_unusual_features(batch),
+                ]
+                break
+            n_patterns, n_ones = n_patterns + len(batch), n_ones + int(batch.weights.sum())
 
     def choose(self, forms: Sequence[_Form]) -> tuple[_Form, Layout | None]:
         """Return the first form that reads back, if possible unaided, and the layout that reading needs."""
@@ -193,23 +205,30 @@ def _fit_for_npz(name: str, batches: Iterable[Patterns]) -> Iterator[Patterns]:
         yield batch
 
 
-def _is_unusual(name: Id) -> bool:
-    if isinstance(name, int):
-        return False
-    is_word = len(name) <= _LONGEST_KEYWORD and not name[-1:].isdigit()
-    return is_word or not name[0].isalnum() or name[-1] == " " or not name.isprintable()
+def _unusual(names: Sequence[Id]) -> NDArray[np.intp]:
+    """Return where a name is a short word, has an end that is no letter or digit, or is not printable."""
+    try:
+        cells = TextCells.from_texts(cast(Sequence[str], names))
+        is_printable = cells.data.replace(b"\0", b"").decode().isprintable()
+        is_printable &= cells.lengths.sum() == np.count_nonzero(np.frombuffer(cells.data, np.uint8))
+    except (TypeError, UnicodeError):  # some are numbers, or no text that UTF-8 can hold
+        is_printable = False
+    if not is_printable:
+        cells = TextCells.from_texts([text if text.isprintable() else "" for text in map(str, names)])
+    codes = np.frombuffer(cells.data, np.uint8)
+    first, last = codes[cells.starts].view("S1"), codes[cells.starts + cells.lengths - 1].view("S1")
+    is_word = (cells.lengths <= _LONGEST_KEYWORD) & ~np.strings.isdigit(last)
+    return np.flatnonzero(is_word | ~np.strings.isalnum(first) | ~np.strings.isalnum(last))
 
 
 def _with_unusual_ids(batch: Patterns) -> Patterns:
-    return (
-        batch[:0] if batch.ids.dtype == np.int64 else batch[np.fromiter(map(_is_unusual, batch.ids), np.bool)]
-    )
+    return batch[:0] if batch.ids.dtype == np.int64 else batch[_unusual(batch.ids.tolist())]
 
 
 def _with_unusual_features(like: Patterns) -> Patterns:
     """Return a made-up pattern that has every feature with an unusual name."""
     names = like.features if like.vocabulary.is_named else ()
-    columns = np.flatnonzero(list(map(_is_unusual, names))).astype(np.int32)
+    columns = _unusual(names).astype(np.int32)
     bits = SparseBits(np.array([0, len(columns)]), columns, like.n_features)
     return Patterns(bits, ids=["a pattern with all these features"], features=like.vocabulary)
 
@@ -276,7 +295,7 @@ def _write(stream: IO[str], form: _Form, batches: Iterable[Patterns]) -> None:
         return
     writer = row_writer(stream, "export" + form.ending)
     # The last name is for the row that an empty pattern gets in a long table.
-    names = [*first.features, None] if form.layout == "long" else []
+    names = [*first.features, "" if isinstance(writer, CsvWriter) else None] if form.layout == "long" else []
     for batch in chain([first], rest):
         if form.layout == "long":
             writer.write(_long_columns(batch, names, first.frequencies is not None, form.says_present))

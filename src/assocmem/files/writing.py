@@ -219,15 +219,14 @@ class CsvWriter:
         if isinstance(column, Coded):
             if name not in self._last_coded or self._last_coded[name][0] is not column.values:
                 self._last_coded[name] = column.values, self._encode_values(column.values)
-            return self._last_coded[name][1][column.codes]
+            return self._last_coded[name][1].gather(column.codes)
         if type(column) is np.ndarray and column.dtype.kind in "iu" and column.min(initial=0) >= 0:
             return NumberCells(column)
         if type(column) is np.ndarray and column.dtype == np.float64:
             # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
             distinct = np.unique(column.view(np.int64))
-            return self._encode_values(distinct.view(np.float64))[
-                distinct.searchsorted(column.view(np.int64))
-            ]
+            codes = distinct.searchsorted(column.view(np.int64))
+            return self._encode_values(distinct.view(np.float64)).gather(codes)
         return self._encode_values(column)
 
     def _encode_values(self, column: Column) -> TextCells:
