@@ -46,6 +46,7 @@ def fit(
         from assocmem.fitting.fit import fit as fit_rule
         from assocmem.fitting.rule import write_noise
 
+        assert given.cues is not None
         examples = given.memory, given.cues, given.labels
         rule = fit_rule(*examples, groups=given.groups, n_threads=threads, progress=advance)
         write_noise(rule, stream)

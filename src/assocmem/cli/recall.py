@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from assocmem.cli.inputs import Levels, notes_held, open_inputs
+from assocmem.cli.inputs import Levels, notes_held, open_inputs, read_among
 from assocmem.cli.options import (
+    Absent,
     Cues,
     Explain,
     Output,
@@ -22,7 +23,7 @@ from assocmem.cli.options import (
     with_option_groups,
 )
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
-from assocmem.cli.rules import RuleFlags
+from assocmem.cli.rules import Among, RuleFlags
 from assocmem.core.messages import counted
 from assocmem.core.rules import Adaptive, Matcher
 
@@ -39,6 +40,7 @@ def recall(
     cues: Cues = None,
     *,
     cue: Typed = None,
+    absent: Absent = None,
     top: Annotated[
         int | None,
         typer.Option(
@@ -60,6 +62,7 @@ def recall(
             help="Show the confidence, and call an answer `weak` below this. Only --noise can go under 0.9.",
         ),
     ] = None,
+    among: Among = None,
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
@@ -77,14 +80,17 @@ def recall(
     least = None if min_confidence is None else parse_rate(min_confidence, "--min-confidence")
     k = 1 if top is None and min_score is None else top
     with (
-        open_report(output, inputs=[store, cues, choice.noise]) as report,
+        open_report(output, inputs=[store, cues, among, choice.noise]) as report,
         cluster_client(scheduler) as client,
     ):
         with notes_held():
-            memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+            memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels, absent=absent)
             options: dict[str, Any] = {"rule": rule, "min_score": min_score, "min_confidence": least}
             query: Callable[[Any], Answers] = partial(
-                memory.recall if k == 1 else partial(memory.search, k=k), **options, n_threads=threads
+                memory.recall if k == 1 else partial(memory.search, k=k),
+                **options,
+                among=read_among(among),
+                n_threads=threads,
             )
             batches = _checked(query, batches)
         summary = _stream(query, batches, n_cues, report, explain, is_shown(output), lists_unanswered=True)
@@ -97,6 +103,7 @@ def screen(
     cues: Cues = None,
     *,
     cue: Typed = None,
+    absent: Absent = None,
     supersets: Annotated[
         bool, typer.Option("--supersets", help="Patterns with all of a cue's features.")
     ] = False,
@@ -107,6 +114,7 @@ def screen(
         int | None,
         typer.Option(min=0, metavar="R", help="Patterns that differ from a cue in R features or fewer."),
     ] = None,
+    among: Among = None,
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
@@ -120,12 +128,13 @@ def screen(
     """
     if supersets + subsets + (radius is not None) != 1:
         raise ValueError("choose one of --supersets, --subsets and --radius")
-    with open_report(output, inputs=[store, cues]) as report, cluster_client(scheduler) as client:
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels)
+    with open_report(output, inputs=[store, cues, among]) as report, cluster_client(scheduler) as client:
+        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels, absent=absent)
+        options: dict[str, Any] = {"among": read_among(among), "n_threads": threads}
         if radius is None:
-            query = partial(memory.supersets if supersets else memory.subsets, n_threads=threads)
+            query = partial(memory.supersets if supersets else memory.subsets, **options)
         else:
-            query = partial(memory.within, radius=radius, n_threads=threads)
+            query = partial(memory.within, radius=radius, **options)
         summary = _stream(query, batches, n_cues, report, explain, is_shown(output), lists_unanswered=False)
     n_cues, n_unanswered = summary.statuses.total(), summary.statuses["none"]
     note(f"{counted(n_cues, 'cue')}: {counted(summary.n_hits, 'hit')}, {n_unanswered:,} without a hit")

@@ -49,7 +49,9 @@ class Memory(Searchable):
         features: Iterable[Feature] | None = None,
     ) -> None:
         self._writing = threading.Lock()
-        first = as_patterns([] if patterns is None else patterns, ids=ids, features=features)
+        first = as_patterns(
+            [] if patterns is None else patterns, ids=ids, features=features, joins=Vocabulary(())
+        )
         self.contents = Contents((), Vocabulary(())).with_added(first)
         for segment in self.contents.segments:
             _ = segment.block.index
@@ -93,7 +95,7 @@ class Memory(Searchable):
         if isinstance(schema := self.contents.schema, Codec):
             more = schema.to_patterns(patterns, ids, features)
         else:
-            more = as_patterns(patterns, ids=ids, features=features)
+            more = as_patterns(patterns, ids=ids, features=features, joins=self.contents.vocabulary)
         with self._writing:
             self.contents = self.contents.with_added(more)
 
