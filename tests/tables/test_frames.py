@@ -2,12 +2,16 @@
 
 from decimal import Decimal
 
+import narwhals as nw
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from made_tables import TWO_WAY_SUMS, spoiled, two_way
 
 import assocmem as am
+from assocmem.tables.io import frame
+from assocmem.tables.io.frame import read_frame
 
 RIGHT = two_way(40)
 WRONG = spoiled(RIGHT, share=0.1).abs()
@@ -109,3 +113,77 @@ def test_other_algebra_is_named_as_the_cause(equation):
 def test_a_path_is_not_taken_for_equations(tmp_path):
     with pytest.raises(TypeError, match="read_text"):
         am.repair(pd.DataFrame({"a": [1]}), tmp_path / "sums.txt")
+
+
+RULE = {"constraints": "total = a + b", "pinned": ["a", "total"], "apply": "all"}
+
+
+@pytest.mark.parametrize("kind", [int, float, str, Decimal])
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_a_categorical_number_column_gains_the_categories_it_needs(kind, is_ordered):
+    b = pd.Categorical([kind(2), kind(7), None], ordered=is_ordered)
+    fixed = am.repair(pd.DataFrame({"a": [1, 4, 2], "b": b, "total": [3, 9, 10]}), **RULE).table["b"]
+    assert (fixed.tolist(), fixed.cat.ordered) == ([kind(2), kind(5), kind(8)], is_ordered)
+    assert fixed.cat.categories.dtype == b.categories.dtype
+    if kind is not str:
+        assert fixed.cat.categories.tolist() == [2, 5, 7, 8]
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["7", "2"])])
+def test_polars_categories(dtype):
+    table = pl.DataFrame({"a": [1, 4, 2], "b": pl.Series(["2", "7", None], dtype=dtype), "total": [3, 9, 10]})
+    fixed = am.repair(table, **RULE).table["b"]
+    assert (fixed.to_list(), fixed.dtype.base_type()) == (["2", "5", "8"], dtype.base_type())
+
+
+def test_untouched_cells_keep_their_bits_and_their_objects():
+    objects = ["2", 7, None, Decimal("1.0"), pd.NA, "<5"]
+    table = pd.DataFrame({"a": [1, 4, None, 1, None, None], "b": objects, "total": [3, 9, 1, 2, 1, 1]})
+    table = table.assign(x=np.float32(0.1), y=[0.1 + 0.2, -0.0, np.nan, 1e-300, 1, 2]).rename_axis(
+        columns="c"
+    )
+    table.attrs["source"] = "census"
+    fixed = am.repair(table, **RULE).table
+    assert all(new is old for new, old in zip(fixed["b"].drop(1), table["b"].drop(1), strict=True))
+    assert int(fixed["b"][1]) == 5
+    assert all(fixed[name].to_numpy().tobytes() == table[name].to_numpy().tobytes() for name in "axy")
+    assert (fixed.attrs, fixed.columns.name) == (table.attrs, "c")
+
+
+def test_polars_keeps_nan_apart_from_null():
+    table = pl.DataFrame(
+        {"a": [1, None, None], "b": [7, float("nan"), None], "total": [3, 1, 1]}, strict=False
+    )
+    assert repr(am.repair(table, **RULE).table["b"].to_list()) == "[2.0, nan, None]"
+
+
+def test_decimal_commas_and_percentages_in_text():
+    table = pd.DataFrame({"a": ["1,5%", "2%"], "b": ["1,5%", "7,5%"], "total": ["3%", "4,5%"]})
+    assert am.repair(table, **RULE).table["b"].tolist() == ["1,5%", "2,5%"]
+
+
+def test_two_levels_of_column_names_are_joined():
+    names = pd.MultiIndex.from_product([["North"], ["Men", "Women", "All"]])
+    fixed = am.repair(
+        pd.DataFrame([[1, None, 3.0]], columns=names, dtype=float), "North All = North Men + North Women"
+    )
+    pd.testing.assert_frame_equal(fixed.table, pd.DataFrame([[1.0, 2.0, 3.0]], columns=names))
+
+
+@pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas])
+def test_other_columns_become_labels(convert):
+    days = pd.to_datetime(["2024-01-31", None, "2024-01-31"])
+    table = pd.DataFrame({"name": ["x", None, " y"], "n": 1, "day": days, "flag": [True, False, True]})
+    labels = read_frame(nw.from_native(convert(table))).labels
+    assert {x.name: [x.texts[code] for code in x.codes] for x in labels} == {
+        "name": ["x", "", "y"],
+        "day": ["2024-01-31", "", "2024-01-31"],
+        "flag": ["True", "False", "True"],
+    }
+
+
+def test_a_frame_that_would_change_elsewhere_is_refused(monkeypatch):
+    with_values = frame._with_values
+    monkeypatch.setattr(frame, "_with_values", lambda *given: with_values(*given).clip(0, 5))
+    with pytest.raises(ValueError, match='column "b" cannot take its new values and keep the others'):
+        am.repair(pd.DataFrame({"a": [1, 1], "b": [7, 8], "total": [3, 9]}), **RULE)
