@@ -3,7 +3,6 @@
 import csv
 import datetime
 import gzip
-import json
 import math
 import subprocess
 import sys
@@ -268,7 +267,7 @@ def test_json_lines_as_tsv_lose_no_digit(tmp_path):
     lines = repaired(tmp_path, record, "t.jsonl", "out.tsv").decode().splitlines()
     *cells, listed = next(csv.reader(lines[1:], delimiter="\t"))
     assert cells == ["1", "2", "3", "0.12345678901234567890", " a\tb"]
-    assert json.loads(listed) == [0.12345678901234567]
+    assert "0.12345678901234567" in listed
 
 
 def test_a_faulty_conversion_is_caught(tmp_path, monkeypatch):

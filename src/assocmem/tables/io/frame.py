@@ -248,7 +248,9 @@ def _with_values(series: Series, rows: list[int], values: list[Any]) -> Series:
 def _extended(categories: list[Any], values: list[Any]) -> list[Any]:
     """Add categories. Numbers that were in order stay so, since the order may be what compares them."""
     extended = list(dict.fromkeys([*categories, *values]))
-    is_sorted = all(isinstance(value, Real) for value in extended) and categories == sorted(categories)
+    is_sorted = all(isinstance(value, Real | Decimal) for value in extended) and categories == sorted(
+        categories
+    )
     return sorted(extended) if is_sorted else extended
 
 

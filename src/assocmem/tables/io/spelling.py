@@ -45,6 +45,11 @@ def says(text: str, mark: str, column: Column, units: int) -> bool:
     return number is not None and number[0] * 10**column.places == units * 10 ** number[1]
 
 
+def plain_number(column: Column, units: int) -> str:
+    """Spell a number as JSON and XML do."""
+    return spell_number(*fewest_places(units, column.places, 0))
+
+
 def speller(
     columns: Sequence[Column], rows: range, text_at: Callable[[int, int], str], mark: str
 ) -> Callable[[int, int, int], str]:

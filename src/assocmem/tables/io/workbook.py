@@ -4,7 +4,6 @@ import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 from io import BufferedIOBase
 from itertools import zip_longest
 from pathlib import Path
@@ -17,9 +16,10 @@ import numpy as np
 from assocmem.core.messages import counted, quoted
 from assocmem.files.source import ending
 from assocmem.files.table import Block
-from assocmem.tables.grid import Column, fewest_places
+from assocmem.tables.grid import Column
 from assocmem.tables.io.file import BlockFile, MismatchError, Progress
 from assocmem.tables.io.input import Input
+from assocmem.tables.io.spelling import plain_number
 from assocmem.tables.io.xlsx.package import Package
 from assocmem.tables.io.xlsx.sheet import Area, Cell, NewValue, column_letters
 from assocmem.tables.results import Changes
@@ -66,9 +66,8 @@ class WorkbookFile(BlockFile):
         values = {}
         for (row, j, units), text in zip(changes.cells.tolist(), texts, strict=True):
             column = changes.columns[j]
-            number = Decimal("{}e-{}".format(*fewest_places(units, column.places, 0)))
             values[int(self.lines[row]), positions[j]] = NewValue(
-                f"{number:f}", text if column.is_known[row] else None
+                plain_number(column, units), text if column.is_known[row] else None
             )
         with self._package() as package:
             assert package is not None
