@@ -1,5 +1,6 @@
 """Read the changes that a user kept in a report, and check that they still fit their table."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -74,6 +75,9 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
         f"{counted(len(changes), 'change')} kept"
         + (f", {n_proposed:,} of them proposed" if n_proposed else "")
     ]
+    n_kept, n_listed = (Counter((x["row"], x["candidate"]) for x in some) for some in (wanted, lines))
+    if n_partial := sum(1 for key in n_kept if key[1] and n_kept[key] < n_listed[key]):
+        notes.append(f"{counted(n_partial, 'repair')} of several cells kept only in part")
     if n_undecided:
         notes.append(f"{counted(n_undecided, 'row')} left alone with several candidates; delete all but one")
     return changes, notes

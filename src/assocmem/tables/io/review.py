@@ -1,13 +1,12 @@
 """The review workbook: a list to keep or reject each change in, the table with its marks, and the rules."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import shorten
 from typing import IO, Any
 
 from xlsxwriter import Workbook
@@ -29,17 +28,24 @@ MOST_ROWS_MARKED = 5_000
 _MOST_LINKS = 65_530
 _MOST_LABELS_SHOWN = 3
 _ROWS_MEASURED = 1_000
-_NARROWEST, _WIDEST, _LONGEST_RULE = 8, 40, 130
-_NOTE_WIDTH, _CHARACTERS_A_NOTE_LINE, _NOTE_LINE_HEIGHT = 340, 45, 18
+# Widths are in characters.
+_NARROWEST, _WIDEST, _ABOUT_WIDTH, _LONGEST_RULE, _RAGGED_END = 8, 40, 110, 110, 4
+_LINE_POINTS, _TALLEST_ROW = 15, 409
+_NOTE_CHARACTERS, _NOTE_PIXELS, _NOTE_LINE_PIXELS = 50, 360, 18
 
 _LEGEND = {
     RepairStatus.REPAIRED: ("#C6EFCE", "Changed. The table shows the new value, and its note the old one."),
     RepairStatus.PROPOSED: ("#FFE699", "Not changed. A repair is likely, but it is not certain."),
-    RepairStatus.AMBIGUOUS: ("#DDEBF7", "Not changed. Several repairs fit; keep one of the options at most."),
+    RepairStatus.AMBIGUOUS: ("#DDEBF7", "Not changed. Several repairs fit; keep one candidate at most."),
     RepairStatus.FAILED: ("#FFC7CE", "Not changed. Something is wrong, and no repair can be made safely."),
 }
-_HEADING = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#44546A", "valign": "top"}
-_CHOICE = {"bold": True, "align": "center", "border": 1, "border_color": "#A6A6A6"}
+_HEADING = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#44546A", "valign": "top", "text_wrap": True}
+_CHOICE = {"bold": True, "align": "center", "valign": "top", "border": 1, "border_color": "#A6A6A6"}
+_TEXT = {"align": "left", "indent": 1}
+# The indent keeps a heading clear of its filter's button.
+_NUMBER = {"align": "right", "indent": 2}
+_LINK = {"font_color": "#0563C1", "underline": 1}
+_FAINT = {"font_color": "#7F7F7F"}
 
 
 def write_review(file: TableFile, findings: Findings, stream: IO[bytes]) -> None:
@@ -84,43 +90,59 @@ class _Sheet:
 
     def number(self, row: int, column: int, value: int | Decimal | str | None, **style: object) -> None:
         """Write a number with its own decimal places, or as text if a spreadsheet would cut its digits."""
-        if value is None or isinstance(value, str):
-            self.text(row, column, value or "", **style, align="right")
-            return
-        digits = f"{Decimal(value):f}"
-        if len(digits.replace(".", "").lstrip("-0")) > SHEET_DIGITS:
-            self.text(row, column, digits, **style, align="right")
+        digits = f"{value:f}" if isinstance(value, Decimal) else "" if value is None else str(value)
+        if value is None or isinstance(value, str) or sum(map(str.isdigit, digits)) > SHEET_DIGITS:
+            self.text(row, column, digits, **style, **_NUMBER)
         else:
             pattern = ("0." + "0" * len(digits.partition(".")[2])).rstrip(".")
-            self.raw.write_number(row, column, float(value), self.style(**style, num_format=pattern))
+            self.raw.write_number(
+                row, column, float(value), self.style(**style, **_NUMBER, num_format=pattern)
+            )
 
-    def heading(self, names: Sequence[str], n_rows: int) -> None:
+    def note(self, row: int, column: int, text: str) -> None:
+        """Attach a note that shows when the pointer rests on the cell."""
+        height = _NOTE_LINE_PIXELS * (1 + _n_lines(text, _NOTE_CHARACTERS))
+        self.raw.write_comment(row, column, text, {"width": _NOTE_PIXELS, "height": height, "font_size": 10})
+
+    def fit_row(self, row: int, n_lines: int) -> None:
+        """Make room for wrapped text, which LibreOffice does not do by itself."""
+        if n_lines > 1:
+            self.raw.set_row(row, min(n_lines * _LINE_POINTS, _TALLEST_ROW))
+
+    def heading(self, names: Sequence[str], numeric: Collection[str], n_rows: int) -> None:
+        self.fit_row(0, max(_n_lines(name, _WIDEST) for name in names))
         for column, name in enumerate(names):
-            self.text(0, column, name, **_HEADING, text_wrap=True)
+            self.text(0, column, name, **_HEADING, **(_NUMBER if name in numeric else _TEXT))
         self.raw.autofilter(0, 0, n_rows, len(names) - 1)
+        self.raw.freeze_panes(1, 1)
         self.raw.repeat_rows(0)
 
 
 def _width(name: str, texts: Iterable[str]) -> int:
     """Return a column's width in characters. Its heading also holds the filter's button."""
-    return min(_WIDEST, max(_NARROWEST, len(name) + 4, max(map(len, texts), default=0) + 2))
+    return min(_WIDEST, max(_NARROWEST, len(name) + 6, max(map(len, texts), default=0) + 5))
+
+
+def _n_lines(text: str, width: int) -> int:
+    """Return how many lines a text takes when it is wrapped, allowing for the ragged ends of the lines."""
+    return sum(1 + len(line) // max(1, width - _RAGGED_END) for line in text.split("\n"))
 
 
 def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places: Mapping[int, int]) -> None:
     labels = file.grid.labels[:_MOST_LABELS_SHOWN]
-    names = {row: ", ".join(filter(None, (x.texts[x.codes[row]] for x in labels))) for row, *_ in listed}
+    names = {e.row: ", ".join(filter(None, (x.texts[x.codes[e.row]] for x in labels))) for e in listed}
     changes = [entry.change for entry in listed if entry.change]
     widths = {
         "keep": 9,
-        "status": 12,
-        "line": 9,
+        "status": 13,
+        "line": 12,
         "label": _width("label", names.values()),
-        "candidate": 13,
+        "candidate": 14,
         "column": _width("column", (change.column for change in changes)),
         "old": _width("old", (str(change.old) for change in changes)),
         "new": _width("new", (str(change.new) for change in changes)),
-        "why": 56,
-        "rules": 44,
+        "why": 54,
+        "rules": 42,
         "row": 9,
         "fingerprint": 14,
     }
@@ -128,46 +150,43 @@ def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places:
     for name, width in widths.items():
         is_hidden = name in ("row", "fingerprint") or (name == "label" and not labels)
         sheet.raw.set_column(at[name], at[name], width, None, {"hidden": is_hidden})
-    sheet.heading(list(widths), len(listed))
-    sheet.raw.freeze_panes(1, 1)
+    sheet.heading(list(widths), ("line", "candidate", "old", "new"), len(listed))
     positions, last_row = {name: index for index, name in enumerate(file.names)}, -1
     for line, (row, status, candidate, change, note) in enumerate(listed, 1):
-        # A rule across the sheet sets each of the table's rows apart.
+        texts = {"label": names[row], "column": change.column if change else ""}
+        texts |= {"why": note, "rules": _rules_shown(change)}
+        sheet.fit_row(line, max(_n_lines(text, widths[name]) for name, text in texts.items()))
+        # A border across the sheet sets each of the table's rows apart.
         plain = {"valign": "top", "top": int(row != last_row), "top_color": "#BFBFBF"}
         last_row, is_made = row, status == RepairStatus.REPAIRED
-        sheet.text(line, at["keep"], "yes" if is_made else "no" if change else "", **_CHOICE, valign="top")
-        sheet.text(line, at["status"], str(status), **plain, bg_color=_LEGEND[status][0])
-        if row in places and line <= _MOST_LINKS:
+        sheet.text(line, at["keep"], "yes" if is_made else "no" if change else "", **_CHOICE)
+        sheet.text(line, at["status"], str(status), **plain, **_TEXT, bg_color=_LEGEND[status][0])
+        is_linked = row in places and line <= _MOST_LINKS
+        if is_linked:
             letters = column_letters(positions[change.column] + 1 if change else 1)
             sheet.raw.write_url(line, at["line"], f"internal:Table!{letters}{places[row] + 1}")
-            sheet.number(line, at["line"], int(file.lines[row]), **plain, font_color="#0563C1", underline=1)
-        else:
-            sheet.number(line, at["line"], int(file.lines[row]), **plain)
-        sheet.text(line, at["label"], names[row], **plain, indent=1, text_wrap=True)
+        sheet.number(line, at["line"], int(file.lines[row]), **plain, **(_LINK if is_linked else {}))
+        for name, text in texts.items():
+            sheet.text(line, at[name], text, **plain, **_TEXT, text_wrap=True)
         sheet.number(line, at["candidate"], candidate, **plain)
-        sheet.text(line, at["column"], change.column if change else "", **plain, indent=1, text_wrap=True)
         sheet.number(line, at["old"], change.old if change else None, **plain)
         sheet.number(line, at["new"], change.new if change else None, **plain, bold=True)
-        sheet.text(line, at["why"], note, **plain, indent=1, text_wrap=True)
-        sheet.text(line, at["rules"], _rules_shown(change), **plain, text_wrap=True, font_color="#595959")
-        sheet.number(line, at["row"], row + 1, **plain)
-        sheet.text(line, at["fingerprint"], spell_fingerprint(int(file.fingerprints[row])), **plain)
+        sheet.number(line, at["row"], row + 1)
+        sheet.text(line, at["fingerprint"], spell_fingerprint(int(file.fingerprints[row])))
     if listed:
-        choices = (1, at["keep"], len(listed), at["keep"])
-        advice = "Yes applies this line's new value, which you may edit. No leaves the cell as it came."
-        sheet.raw.data_validation(
-            *choices, {"validate": "list", "source": ["yes", "no"], "input_message": advice}
-        )
-        kept = sheet.style(bg_color=_LEGEND[RepairStatus.REPAIRED][0], font_color="#006100")
-        sheet.raw.conditional_format(
-            *choices, {"type": "cell", "criteria": "==", "value": '"yes"', "format": kept}
-        )
+        _offer_choices(sheet, (1, at["keep"], len(listed), at["keep"]))
+
+
+def _offer_choices(sheet: _Sheet, area: tuple[int, int, int, int]) -> None:
+    advice = "Yes applies this line's new value, which you may edit. No leaves the cell as it came."
+    sheet.raw.data_validation(*area, {"validate": "list", "source": ["yes", "no"], "input_message": advice})
+    kept = sheet.style(bg_color=_LEGEND[RepairStatus.REPAIRED][0], font_color="#006100")
+    sheet.raw.conditional_format(*area, {"type": "cell", "criteria": "==", "value": '"yes"', "format": kept})
 
 
 def _rules_shown(change: Change | None) -> str:
-    return (
-        "\n".join(shorten(rule, _LONGEST_RULE, placeholder=" ...") for rule in change.sums) if change else ""
-    )
+    rules = change.sums if change else ()
+    return "\n".join(rule if len(rule) <= _LONGEST_RULE else rule[:_LONGEST_RULE] + "..." for rule in rules)
 
 
 def _write_table(
@@ -181,35 +200,30 @@ def _write_table(
     first = list(islice(rows, _ROWS_MEASURED))
     for column, name in enumerate(file.names):
         sheet.raw.set_column(column, column, _width(name, (cells[column] for _, cells in first)))
-    width = len(file.names)
+    width, numeric = len(file.names), {column.name for column in file.grid.columns}
     sheet.raw.set_column(width, width + 1, 12)
-    sheet.heading([*file.names, "(line)", "(status)"], len(places))
-    sheet.raw.freeze_panes(1, 1)
+    sheet.heading([*file.names, "(line)", "(status)"], {*numeric, "(line)"}, len(places))
     # Decisions are read from the list alone, so an edit here would be lost.
     sheet.raw.protect(options={"autofilter": True, "format_columns": True, "format_rows": True})
-    numeric = {column.name for column in file.grid.columns}
     plain_number = re.compile(rf"-?(?:0|[1-9][0-9]*)(?:[{file.mark}][0-9]+)?")
     for row, cells in chain(first, rows):
-        marks = _marks(by_row.get(row, ()), file.names[0])
+        line, marks = places[row], _marks(by_row.get(row, ()), file.names[0])
         for column, (name, text) in enumerate(zip(file.names, cells, strict=True)):
-            style = {}
+            fill = {}
             if name in marks:
                 status, note = marks[name]
-                style = {"bg_color": _LEGEND[status][0]}
-                n_lines = sum(1 + len(line) // _CHARACTERS_A_NOTE_LINE for line in note.split("\n"))
-                size = {"width": _NOTE_WIDTH, "height": _NOTE_LINE_HEIGHT * (n_lines + 1), "font_size": 10}
-                sheet.raw.write_comment(places[row], column, note, size)
+                fill = {"bg_color": _LEGEND[status][0]}
+                sheet.note(line, column, note)
             if name not in numeric:
-                sheet.text(places[row], column, text, **style)
+                sheet.text(line, column, text, **fill, **_TEXT)
+            elif plain_number.fullmatch(text):
+                sheet.number(line, column, Decimal(text.replace(",", ".")), **fill)
             else:
-                is_plain = plain_number.fullmatch(text)
-                sheet.number(
-                    places[row], column, Decimal(text.replace(",", ".")) if is_plain else text, **style
-                )
+                sheet.number(line, column, text, **fill)
         status = findings.status[row]
-        fill = {"bg_color": _LEGEND[status][0]} if status in _LEGEND else {"font_color": "#7F7F7F"}
-        sheet.number(places[row], width, int(file.lines[row]), font_color="#7F7F7F")
-        sheet.text(places[row], width + 1, str(status), **fill, indent=1)
+        sheet.number(line, width, int(file.lines[row]), **_FAINT)
+        style = {"bg_color": _LEGEND[status][0]} if status in _LEGEND else _FAINT
+        sheet.text(line, width + 1, str(status), **style, **_TEXT)
 
 
 def _rows_shown(
@@ -252,7 +266,7 @@ def _marks(row_entries: Sequence[Entry], first_column: str) -> dict[str, tuple[R
 def _write_about(sheet: _Sheet, file: TableFile, findings: Findings, n_shown: int | None) -> None:
     sheet.raw.hide_gridlines(2)
     sheet.raw.set_column(0, 0, 14)
-    sheet.raw.set_column(1, 1, 120)
+    sheet.raw.set_column(1, 1, _ABOUT_WIDTH)
     notes = list(findings.notes)
     if n_shown is not None:
         notes.append(f"the sheet Table holds only the first {counted(n_shown, 'row')} that are marked")
@@ -280,7 +294,8 @@ def _write_about(sheet: _Sheet, file: TableFile, findings: Findings, n_shown: in
             continue
         sheet.text(row, 0, title, bold=True, valign="top", **fill)
         for line in lines:
-            sheet.text(row, 1, line, text_wrap=True, valign="top", indent=1)
+            sheet.fit_row(row, _n_lines(line, _ABOUT_WIDTH))
+            sheet.text(row, 1, line, text_wrap=True, valign="top", **_TEXT)
             row += 1
         if not fill or title == RepairStatus.FAILED:
             row += 1
