@@ -153,6 +153,20 @@ def test_the_request_to_recalculate_stands_where_the_schema_wants_it(tmp_path, n
     assert f'</sheets>{names}<calcPr fullCalcOnLoad="1"/><oleSize' in part(tmp_path / "out.xlsx", BOOK)
 
 
+def test_a_total_row_of_formulas_neither_confirms_an_error_nor_repeats_it(tmp_path):
+    def dress(book, sheet):
+        sheet.write("A6", "Total")
+        for letter, result in zip("BCD", (8, 24, 10), strict=True):
+            sheet.write_formula(f"{letter}6", f"=SUM({letter}2:{letter}5)", None, result)
+
+    found, book = repaired(write(tmp_path / "in.xlsx", dress))
+    assert [(change.row, change.new) for change in found.changes] == [(1, 5), (2, 8)]
+    assert (found.status[4], [cell.value for cell in book["Data"][6]]) == (
+        "unchecked",
+        ["Total", 8, 24, None],
+    )
+
+
 def test_a_number_kept_as_text_stays_text(tmp_path):
     path = write(tmp_path / "in.xlsx", lambda book, sheet: sheet.write_string("D3", "7"))
     sheet = repaired(path)[1]["Data"]

@@ -71,16 +71,20 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
         changes = Changes.from_values(file.grid, real)
     except ValueError as error:
         raise lines[0].source.error(str(error)) from None
-    notes = [
-        f"{counted(len(changes), 'change')} kept"
-        + (f", {n_proposed:,} of them proposed" if n_proposed else "")
-    ]
-    n_kept, n_listed = (Counter((x["row"], x["candidate"]) for x in some) for some in (wanted, lines))
-    if n_partial := sum(1 for key in n_kept if key[1] and n_kept[key] < n_listed[key]):
+    notes = [f"{counted(len(changes), 'change')} kept"]
+    if n_proposed:
+        notes[0] += f", {n_proposed:,} of them proposed"
+    if n_partial := _count_partial(wanted, lines):
         notes.append(f"{counted(n_partial, 'repair')} of several cells kept only in part")
     if n_undecided:
         notes.append(f"{counted(n_undecided, 'row')} left alone with several candidates; delete all but one")
     return changes, notes
+
+
+def _count_partial(wanted: list[_Line], lines: list[_Line]) -> int:
+    """Count the candidates of which some lines were kept and others not, such as half of a swap."""
+    n_kept, n_listed = (Counter((x["row"], x["candidate"]) for x in some) for some in (wanted, lines))
+    return sum(1 for key in n_kept if key[1] and n_kept[key] < n_listed[key])
 
 
 def _read_lines(path: FilePath) -> tuple[list[_Line], str]:

@@ -13,6 +13,7 @@ from xlsxwriter import Workbook
 
 from assocmem.core.messages import counted
 from assocmem.core.status import RepairStatus
+from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile
 from assocmem.tables.io.kept import REVIEW_SHEET
 from assocmem.tables.io.report import MEANINGS, Entry, entries, spell_fingerprint
@@ -27,6 +28,7 @@ MOST_ROWS_MARKED = 5_000
 # Excel refuses a sheet with more.
 _MOST_LINKS = 65_530
 _MOST_LABELS_SHOWN = 3
+_MOST_PLACES_ADDED = 4
 _ROWS_MEASURED = 1_000
 # Widths are in characters.
 _NARROWEST, _WIDEST, _ABOUT_WIDTH, _LONGEST_RULE, _RAGGED_END = 8, 40, 110, 110, 4
@@ -44,6 +46,8 @@ _CHOICE = {"bold": True, "align": "center", "valign": "top", "border": 1, "borde
 _TEXT = {"align": "left", "indent": 1}
 # The indent keeps a heading clear of its filter's button.
 _NUMBER = {"align": "right", "indent": 2}
+# The same margin within a number format. LibreOffice drops the indent of a cell whose format alone differs.
+_NUMBER_MARGIN = "_W_i"
 _LINK = {"font_color": "#0563C1", "underline": 1}
 _FAINT = {"font_color": "#7F7F7F"}
 
@@ -94,10 +98,8 @@ class _Sheet:
         if value is None or isinstance(value, str) or sum(map(str.isdigit, digits)) > SHEET_DIGITS:
             self.text(row, column, digits, **style, **_NUMBER)
         else:
-            pattern = ("0." + "0" * len(digits.partition(".")[2])).rstrip(".")
-            self.raw.write_number(
-                row, column, float(value), self.style(**style, **_NUMBER, num_format=pattern)
-            )
+            pattern = ("0." + "0" * len(digits.partition(".")[2])).rstrip(".") + _NUMBER_MARGIN
+            self.raw.write_number(row, column, float(value), self.style(**style, num_format=pattern))
 
     def note(self, row: int, column: int, text: str) -> None:
         """Attach a note that shows when the pointer rests on the cell."""
@@ -200,7 +202,7 @@ def _write_table(
     first = list(islice(rows, _ROWS_MEASURED))
     for column, name in enumerate(file.names):
         sheet.raw.set_column(column, column, _width(name, (cells[column] for _, cells in first)))
-    width, numeric = len(file.names), {column.name for column in file.grid.columns}
+    width, numeric = len(file.names), {column.name: column for column in file.grid.columns}
     sheet.raw.set_column(width, width + 1, 12)
     sheet.heading([*file.names, "(line)", "(status)"], {*numeric, "(line)"}, len(places))
     # Decisions are read from the list alone, so an edit here would be lost.
@@ -217,13 +219,20 @@ def _write_table(
             if name not in numeric:
                 sheet.text(line, column, text, **fill, **_TEXT)
             elif plain_number.fullmatch(text):
-                sheet.number(line, column, Decimal(text.replace(",", ".")), **fill)
+                sheet.number(line, column, _aligned(text.replace(",", "."), numeric[name]), **fill)
             else:
                 sheet.number(line, column, text, **fill)
         status = findings.status[row]
         sheet.number(line, width, int(file.lines[row]), **_FAINT)
         style = {"bg_color": _LEGEND[status][0]} if status in _LEGEND else _FAINT
         sheet.text(line, width + 1, str(status), **style, **_TEXT)
+
+
+def _aligned(digits: str, column: Column) -> Decimal:
+    """Return a number with its column's decimal places, if those are few, so that the points line up."""
+    whole, _, fraction = digits.partition(".")
+    places = column.places if column.places <= _MOST_PLACES_ADDED else 0
+    return Decimal(f"{whole}.{fraction.ljust(places, '0')}")
 
 
 def _rows_shown(

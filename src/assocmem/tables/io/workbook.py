@@ -1,7 +1,8 @@
 """A sheet of a workbook. An xlsx workbook is copied with everything in it, and others become CSV."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BufferedIOBase
@@ -20,7 +21,7 @@ from assocmem.tables.grid import Column
 from assocmem.tables.io.file import BlockFile, MismatchError, Progress
 from assocmem.tables.io.input import Input
 from assocmem.tables.io.spelling import plain_number
-from assocmem.tables.io.xlsx.package import Package
+from assocmem.tables.io.xlsx.package import Package, SpecialCells
 from assocmem.tables.io.xlsx.sheet import Area, Cell, NewValue, column_letters
 from assocmem.tables.results import Changes
 
@@ -40,18 +41,21 @@ class WorkbookFile(BlockFile):
         self._sheet = self.table.sheet or ""
         last = int(self.lines.max(initial=0)), self.table.positions[-1] + 1
         with self._package() as package:
-            locked = dict(package.locked_cells(self._sheet, last)) if package else {}
+            special = package.special_cells(self._sheet, last) if package else SpecialCells(set(), set())
             self.endings = (".xlsm" if ending(input.name) == ".xlsm" else ".xlsx",) if package else ()
-        rows = {line: row for row, line in enumerate(self.lines.tolist())}
-        by_position: dict[int, dict[int, str]] = {}
-        for (line, position), reason in locked.items():
-            if line in rows:
-                by_position.setdefault(position, {})[rows[line]] = reason
-        positions = {
-            name: position + 1 for name, position in zip(self.names, self.table.positions, strict=True)
-        }
-        columns = [_in_sheet(c, by_position.get(positions[c.name], {})) for c in self.grid.columns]
+        locked, totals = map(self._rows_by_column, special)
+        columns = [_in_sheet(c, locked[c.name], totals[c.name]) for c in self.grid.columns]
         self.grid = replace(self.grid, columns=columns)
+
+    def _rows_by_column(self, cells: Iterable[Cell]) -> defaultdict[str, list[int]]:
+        """Return the table's rows among some of the sheet's cells, by the name of their column."""
+        rows = {line: row for row, line in enumerate(self.lines.tolist())}
+        names = {position + 1: name for position, name in zip(self.table.positions, self.names, strict=True)}
+        found = defaultdict(list)
+        for line, position in cells:
+            if line in rows and position in names:
+                found[names[position]].append(rows[line])
+        return found
 
     def _first_blocks(self) -> Iterator[Block]:
         self._blocks = list(self.table.blocks())
@@ -103,9 +107,21 @@ class WorkbookFile(BlockFile):
                         raise error
 
 
-def _in_sheet(column: Column, locked: Mapping[int, str]) -> Column:
-    """Mark the cells that take no value, and the numbers whose last digits the spreadsheet has lost."""
-    column = replace(column, formulas=frozenset(locked))
+def _in_sheet(column: Column, locked: list[int], totals: list[int]) -> Column:
+    """Mark the cells that take no value, and the numbers whose last digits the spreadsheet has lost.
+
+    A formula that adds up its column repeats each error above it and would seem to confirm it, so its
+    result is withheld.
+    """
+    is_known = column.is_known.copy()
+    is_known[totals] = False
+    column = replace(
+        column,
+        units=column.units * is_known,
+        is_known=is_known,
+        withheld={**column.withheld, **dict.fromkeys(totals, "a formula")},
+        formulas=frozenset(locked),
+    )
     if column.floats is not None:
         return column
     is_long = abs(column.units) > _LARGEST_UNITS

@@ -67,6 +67,16 @@ def find_formulas(xml: bytes) -> list[Formula]:
     return formulas
 
 
+def reads_own_column(formula: Formula, sheet: str) -> bool:
+    """Say whether a formula reads a run of cells above or below it, as the SUM in a total row does."""
+    if not formula.text or ":" not in formula.text:
+        return False
+    return any(
+        name == sheet.casefold() and area.top < area.bottom and area.left == area.right == formula.area.left
+        for name, area in _inputs(formula, sheet) or ()
+    )
+
+
 def stale_formulas(
     formulas: Mapping[str, Sequence[Formula]], sheet: str, changed: Iterable[Cell]
 ) -> dict[str, list[Formula]]:

@@ -7,11 +7,12 @@ from copy import copy as copied
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import fromstring
 from xml.parsers.expat import ParserCreate
 from zipfile import ZipFile
 
-from assocmem.tables.io.xlsx.formulas import Formula, find_formulas, stale_formulas
+from assocmem.tables.io.xlsx.formulas import Formula, find_formulas, reads_own_column, stale_formulas
 from assocmem.tables.io.xlsx.sheet import Area, Cell, NewValue, attributes, edited, element_pattern, elements
 
 _MERGED, _CALCULATION = element_pattern(b"mergeCell"), element_pattern(b"calcPr")
@@ -20,6 +21,13 @@ _BEFORE_CALCULATION = [
     element_pattern(name) for name in (b"sheets", b"functionGroups", b"externalReferences", b"definedNames")
 ]
 _FULL_CALCULATION = re.compile(rb"""\s+fullCalcOnLoad\s*=\s*["']\w*["']""")
+
+
+class SpecialCells(NamedTuple):
+    """`locked` cells are computed, or hidden in a merged cell. `column_totals` are formulas among them."""
+
+    locked: set[Cell]
+    column_totals: set[Cell]
 
 
 class Package:
@@ -34,15 +42,17 @@ class Package:
         """Whether the parts can be edited here. Those of an xlsb workbook are binary."""
         return not self._book.endswith(".bin")
 
-    def locked_cells(self, sheet: str, last: Cell) -> Iterator[tuple[Cell, str]]:
-        """Yield the cells of a sheet, up to `last`, that take no value, each with the reason."""
-        xml = self._archive.read(self._sheets[sheet])
+    def special_cells(self, sheet: str, last: Cell) -> SpecialCells:
+        """Return the cells of a sheet, up to `last`, that are no plain values."""
+        xml, special = self._archive.read(self._sheets[sheet]), SpecialCells(set(), set())
         for formula in find_formulas(xml):
-            yield from ((cell, "the cell is a formula") for cell in _cells_of(formula.area, last))
+            special.locked.update(_cells_of(formula.area, last))
+            if reads_own_column(formula, sheet):
+                special.column_totals.add((formula.area.top, formula.area.left))
         for merged in elements(_MERGED, xml) if b"mergeCell" in xml else ():
             area = Area.parse(attributes(merged)["ref"])
-            hidden = (cell for cell in _cells_of(area, last) if cell != (area.top, area.left))
-            yield from ((cell, "the cell is hidden in a merged one") for cell in hidden)
+            special.locked.update(cell for cell in _cells_of(area, last) if cell != (area.top, area.left))
+        return special
 
     def copy(self, sheet: str, values: Mapping[Cell, NewValue], path: Path) -> dict[str, list[Area]]:
         """Write the workbook with new values on a sheet. Return by sheet the areas whose results went."""
