@@ -157,6 +157,12 @@ def test_polars_keeps_nan_apart_from_null():
     assert repr(am.repair(table, **RULE).table["b"].to_list()) == "[2.0, nan, None]"
 
 
+def test_long_decimals_are_exact():
+    a, total = Decimal("123456789012345.67"), Decimal("123456789012345.69")
+    table = pl.DataFrame({"a": [a], "b": [None], "total": [total]}).cast(pl.Decimal(20, 2))
+    assert am.repair(table, **RULE).table["b"].to_list() == [Decimal("0.02")]
+
+
 def test_decimal_commas_and_percentages_in_text():
     table = pd.DataFrame({"a": ["1,5%", "2%"], "b": ["1,5%", "7,5%"], "total": ["3%", "4,5%"]})
     assert am.repair(table, **RULE).table["b"].tolist() == ["1,5%", "2,5%"]

@@ -114,6 +114,12 @@ def test_rival_candidates_are_never_both_applied(table):
         applied(table, "r.csv")
 
 
+def test_half_a_swap_is_pointed_out(table):
+    table.write_text("a,b\n1,2\n")
+    table.with_name("r.csv").write_text("keep,row,candidate,column,old,new\nyes,1,1,a,1,2\nno,1,1,b,2,1")
+    assert "1 repair of several cells kept only in part" in repair_file(table, changes="r.csv").notes
+
+
 def test_a_list_as_a_german_spreadsheet_saves_it(table):
     table.write_text("a,b\n1894.50,1.000\n")
     table.with_name("r.csv").write_text(

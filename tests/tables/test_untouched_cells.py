@@ -142,6 +142,16 @@ def test_a_column_that_starts_with_missing_codes_holds_numbers(tmp_path):
     assert (column.name, len(column.withheld), column.cell(500)) == ("n", 500, 4)
 
 
+def test_a_number_column_may_start_with_some_text(tmp_path):
+    text = "id,n\n" + f"{'a' * 1000},soon\n" * 150 + "b,4\n" * 200
+    assert [len(column.faults) for column in grid_of(tmp_path, text).columns] == [150]
+
+
+def test_only_columns_that_can_name_groups_are_kept_as_labels(tmp_path):
+    text = "id,group,n\n" + "".join(f"i{row},g{row % 60_000},1\n" for row in range(130_000))
+    assert [labels.name for labels in grid_of(tmp_path, text).labels] == ["group"]
+
+
 JSON_LINES = (
     '\ufeff{"x": 0.12345678901234567890, "a": 1, "b": %s, "total": 3, "in": {"b": 7, "s": "}\\""}}\r\n'
     "\r\n"

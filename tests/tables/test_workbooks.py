@@ -1,6 +1,7 @@
 """An xlsx workbook is edited in place, however its XML is written."""
 
 import re
+from itertools import pairwise
 from zipfile import ZipFile
 
 import openpyxl
@@ -99,6 +100,7 @@ def test_only_the_results_that_may_be_stale_are_dropped(tmp_path):
         ("[1]Data!A1", True),
         ('INDIRECT("A1")', True),
         ("Table1[b]", True),
+        ("Table1[[#This Row],[a b]]+SUM(Table1[[#This Row],[a]:[c]])", False),
     ],
 )
 def test_what_a_shared_formula_reads(text, is_stale):
@@ -165,6 +167,18 @@ def test_a_total_row_of_formulas_neither_confirms_an_error_nor_repeats_it(tmp_pa
         "unchecked",
         ["Total", 8, 24, None],
     )
+    repair_file(tmp_path / "in.xlsx", tmp_path / "out.csv", **RULE)
+    assert (tmp_path / "out.csv").read_text().endswith("z,1,2,1\nTotal,8,24,\n")
+
+
+def test_formulas_that_take_too_many_passes_all_count_as_stale():
+    def zigzag(n_links):
+        rows = [1, *(500 + (-1) ** link * link for link in range(n_links))]
+        chain = [Formula(Area(row, 1, row, 1), f"A{before}", (row, 1)) for before, row in pairwise(rows)]
+        return [Formula(Area(1, 2, 1, 2), "C1", (1, 2)), *sorted(chain)]
+
+    for n_links, n_stale in ((5, 5), (60, 61)):
+        assert len(stale_formulas({"S": zigzag(n_links)}, "S", [(1, 1)])["S"]) == n_stale
 
 
 def test_a_number_kept_as_text_stays_text(tmp_path):

@@ -1,6 +1,8 @@
 """Write a table of any other format as CSV that is safe in a spreadsheet, with every digit kept."""
 
 import csv
+import logging
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
+from assocmem.core.messages import counted
 from assocmem.files.numbers import parse_number
 from assocmem.files.source import MAX_LINE_LENGTH
 from assocmem.files.writing import CsvWriter, spreadsheet_safe
@@ -21,7 +24,7 @@ def write_as_csv(file: TableFile, changes: Changes, path: Path, separator: str, 
     intended = xxh3_128()
     with path.open("w", encoding="utf-8", newline="") as text:
         writer = CsvWriter(text, separator)
-        for columns in chain([[[name] for name in file.names]], file.texts(changes)):
+        for columns in chain([[[name] for name in file.names]], _fresh_texts(file, changes)):
             text.writelines(
                 (separator.join(row) or '""') + "\n"
                 for row in zip(*(_written(column, writer) for column in columns), strict=True)
@@ -34,6 +37,24 @@ def write_as_csv(file: TableFile, changes: Changes, path: Path, separator: str, 
             written.update(_joined([row]))
     if written.digest() != intended.digest():
         raise MismatchError("a cell's text differs")
+
+
+def _fresh_texts(file: TableFile, changes: Changes) -> Iterator[list[list[str]]]:
+    """Yield the table's texts, with blanks for the results of formulas that the changes make stale."""
+    stale, start = {name: sorted(rows) for name, rows in file.stale_rows(changes).items()}, 0
+    if n_stale := sum(map(len, stale.values())):
+        logging.getLogger("assocmem").warning(
+            "left %s blank whose formulas may depend on the changes; an %s output keeps the formulas",
+            counted(n_stale, "cell"),
+            file.endings[0],
+        )
+    for columns in file.texts(changes):
+        stop = start + len(columns[0])
+        for name, rows in stale.items():
+            for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)]:
+                columns[file.names.index(name)][row - start] = ""
+        yield columns
+        start = stop
 
 
 def _are_plain_numbers(column: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """A table that was read from a file, and what each format must do to write it again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -58,6 +58,10 @@ class TableFile(ABC):
     @abstractmethod
     def texts(self, changes: Changes) -> Iterator[list[list[str]]]:
         """Yield batches of rows, with the changes made, as the text of each column in `names`."""
+
+    def stale_rows(self, changes: Changes) -> Mapping[str, list[int]]:
+        """Return by column the rows whose values were computed from cells that now change."""
+        return {}
 
 
 class BlockFile(TableFile):

@@ -39,9 +39,11 @@ class WorkbookFile(BlockFile):
     def __init__(self, input: Input, missing: Collection[str], progress: Progress) -> None:
         super().__init__(input, missing, progress)
         self._sheet = self.table.sheet or ""
-        last = int(self.lines.max(initial=0)), self.table.positions[-1] + 1
+        self._last = int(self.lines.max(initial=0)), self.table.positions[-1] + 1
         with self._package() as package:
-            special = package.special_cells(self._sheet, last) if package else SpecialCells(set(), set())
+            special = (
+                package.special_cells(self._sheet, self._last) if package else SpecialCells(set(), set())
+            )
             self.endings = (".xlsm" if ending(input.name) == ".xlsm" else ".xlsx",) if package else ()
         locked, totals = map(self._rows_by_column, special)
         columns = [_in_sheet(c, locked[c.name], totals[c.name]) for c in self.grid.columns]
@@ -64,15 +66,26 @@ class WorkbookFile(BlockFile):
     def blocks(self) -> Iterator[Block]:
         return iter(self._blocks)
 
+    def _places(self, changes: Changes) -> list[Cell]:
+        """Return where each change lies in the sheet."""
+        positions = [self.table.positions[index] + 1 for index in self.indices(changes)]
+        return [(int(self.lines[row]), positions[j]) for row, j, _ in changes.cells.tolist()]
+
+    def stale_rows(self, changes: Changes) -> Mapping[str, list[int]]:
+        with self._package() as package:
+            areas = package.stale_areas(self._sheet, self._places(changes)) if package else {}
+        return self._rows_by_column(
+            cell for area in areas.get(self._sheet, ()) for cell in area.cells(self._last)
+        )
+
     def copy(self, changes: Changes, path: Path, progress: Progress) -> None:
         texts = (text for _, cells in self.changed_blocks(changes) for text in cells.values())
-        positions = [self.table.positions[index] + 1 for index in self.indices(changes)]
         values = {}
-        for (row, j, units), text in zip(changes.cells.tolist(), texts, strict=True):
+        for place, (row, j, units), text in zip(
+            self._places(changes), changes.cells.tolist(), texts, strict=True
+        ):
             column = changes.columns[j]
-            values[int(self.lines[row]), positions[j]] = NewValue(
-                plain_number(column, units), text if column.is_known[row] else None
-            )
+            values[place] = NewValue(plain_number(column, units), text if column.is_known[row] else None)
         with self._package() as package:
             assert package is not None
             try:

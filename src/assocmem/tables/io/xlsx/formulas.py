@@ -23,11 +23,14 @@ LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 _MOST_PASSES = 12
 _FORMULA = element_pattern(b"f")
 _MAY_HOLD_FORMULA = re.compile(rb"[<:]f[\s/>]")
+# What Excel puts into the total row of one of its tables.
+_TABLE_TOTAL = re.compile(r"(?:SUBTOTAL\([0-9]+,|SUM\()[\w.]*\[[^\[\]]+\]\)")
 _CORNER = re.compile(r"(\$?)([A-Z]*)(\$?)([0-9]*)")
 _TOKEN = re.compile(
     r"""(?:(?:'(?P<quoted>(?:[^']|'')+)'|(?P<sheet>[\w.]+))!)?
         (?P<area>\$?[A-Z]{1,3}\$?[0-9]+(?::\$?[A-Z]{1,3}\$?[0-9]+)? | \$?[A-Z]{1,3}:\$?[A-Z]{1,3}
                  | \$?[0-9]+:\$?[0-9]+)(?![\w.(!])
+    | (?P<own_row>[\w.]*\[\[\#This\ Row\],\[[^\[\]]*\](?::\[[^\[\]]*\])?\])
     | (?P<indirect>(?:INDIRECT|OFFSET)\()
     | "(?:[^"]|"")*" | [\w.]+\( | [0-9.]+(?:E[-+]?[0-9]+)?(?![\w!]) | (?:TRUE|FALSE)\b
     | [-+*/^&=<>%(),;{}\s]
@@ -70,7 +73,7 @@ def find_formulas(xml: bytes) -> list[Formula]:
 def reads_own_column(formula: Formula, sheet: str) -> bool:
     """Say whether a formula reads a run of cells above or below it, as the SUM in a total row does."""
     if not formula.text or ":" not in formula.text:
-        return False
+        return bool(_TABLE_TOTAL.fullmatch(formula.text or ""))
     return any(
         name == sheet.casefold() and area.top < area.bottom and area.left == area.right == formula.area.left
         for name, area in _inputs(formula, sheet) or ()
@@ -144,6 +147,8 @@ def _inputs(formula: Formula, sheet: str) -> list[tuple[str, Area]] | None:
     for token in _TOKEN.finditer(formula.text):
         if token["indirect"] or token["other"]:
             return None
+        if token["own_row"]:
+            inputs.append((sheet.casefold(), Area(formula.area.top, 1, formula.area.bottom, LAST_COLUMN)))
         if token["area"]:
             name = token["sheet"] or (token["quoted"] or "").replace("''", "'") or sheet
             inputs.append((name.casefold(), _moved(token["area"], down, across)))

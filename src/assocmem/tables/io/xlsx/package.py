@@ -2,10 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy as copied
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import fromstring
@@ -46,18 +45,22 @@ class Package:
         """Return the cells of a sheet, up to `last`, that are no plain values."""
         xml, special = self._archive.read(self._sheets[sheet]), SpecialCells(set(), set())
         for formula in find_formulas(xml):
-            special.locked.update(_cells_of(formula.area, last))
+            special.locked.update(formula.area.cells(last))
             if reads_own_column(formula, sheet):
                 special.column_totals.add((formula.area.top, formula.area.left))
         for merged in elements(_MERGED, xml) if b"mergeCell" in xml else ():
             area = Area.parse(attributes(merged)["ref"])
-            special.locked.update(cell for cell in _cells_of(area, last) if cell != (area.top, area.left))
+            special.locked.update(cell for cell in area.cells(last) if cell != (area.top, area.left))
         return special
+
+    def stale_areas(self, sheet: str, changed: Collection[Cell]) -> dict[str, list[Area]]:
+        """Return by sheet the computed areas that may depend on some cells of one sheet."""
+        stale = stale_formulas(self._formulas(), sheet, changed) if changed else {}
+        return {name: [formula.area for formula in formulas] for name, formulas in stale.items() if formulas}
 
     def copy(self, sheet: str, values: Mapping[Cell, NewValue], path: Path) -> dict[str, list[Area]]:
         """Write the workbook with new values on a sheet. Return by sheet the areas whose results went."""
-        stale = stale_formulas(self._formulas(), sheet, values) if values else {}
-        areas = {name: [formula.area for formula in formulas] for name, formulas in stale.items() if formulas}
+        areas = self.stale_areas(sheet, values)
         names = {part: name for name, part in self._sheets.items()}
         with ZipFile(path, "w") as copy:
             copy.comment = self._archive.comment
@@ -93,12 +96,6 @@ class Package:
         folder, name = posixpath.split(part)
         for link in fromstring(self._archive.read(posixpath.join(folder, "_rels", f"{name}.rels"))):
             yield link.attrib, posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/")
-
-
-def _cells_of(area: Area, last: Cell) -> Iterator[Cell]:
-    return product(
-        range(area.top, min(area.bottom, last[0]) + 1), range(area.left, min(area.right, last[1]) + 1)
-    )
 
 
 def _asking_for_recalculation(xml: bytes) -> bytes:

@@ -7,6 +7,7 @@ rows, and allow what XML does: prefixes, either quote, spaces within tags, comme
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape, unescape
+from itertools import product
 from typing import NamedTuple
 
 Cell = tuple[int, int]  # row and column, both from 1
@@ -42,6 +43,11 @@ class Area(NamedTuple):
         """Read "B2:D9" or "B2"."""
         rows, columns = zip(*map(_parse_cell, text.split(":")), strict=True)
         return cls(min(rows), min(columns), max(rows), max(columns))
+
+    def cells(self, last: Cell) -> Iterator[Cell]:
+        """Return the area's cells, as far down and across as `last`."""
+        numbers = range(self.top, min(self.bottom, last[0]) + 1)
+        return product(numbers, range(self.left, min(self.right, last[1]) + 1))
 
 
 def elements(pattern: re.Pattern[bytes], xml: bytes, within: Element | None = None) -> Iterator[Element]:
