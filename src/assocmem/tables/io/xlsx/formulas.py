@@ -22,7 +22,7 @@ LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 # Each pass follows all chains of formulas that run one way, so real workbooks need two or three.
 _MOST_PASSES = 12
 _FORMULA = element_pattern(b"f")
-_MAY_HOLD_FORMULA = re.compile(rb"[<:]f[\s/>]")
+_MAY_HOLD_FORMULA = re.compile(rb"f(?<=[<:]f)[\s/>]")
 # What Excel puts into the total row of one of its tables.
 _TABLE_TOTAL = re.compile(r"(?:SUBTOTAL\([0-9]+,|SUM\()[\w.]*\[[^\[\]]+\]\)")
 _CORNER = re.compile(r"(\$?)([A-Z]*)(\$?)([0-9]*)")

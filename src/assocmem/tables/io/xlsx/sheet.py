@@ -27,7 +27,7 @@ def element_pattern(name: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"%s(?:/>|>%s<%s)|%s" % (start, body, end, _NOT_MARKUP), re.DOTALL)
 
 
-_DATA, _ROW, _CELL, _VALUE = map(element_pattern, (b"sheetData", b"row", b"c", b"v"))
+_ROW, _CELL, _VALUE = map(element_pattern, (b"row", b"c", b"v"))
 
 
 class Area(NamedTuple):
@@ -66,8 +66,9 @@ def attributes(element: Element) -> dict[str, str]:
 def rows(xml: bytes) -> Iterator[tuple[int, Element]]:
     """Yield each row after its number. One that gives none follows the row before."""
     number = 0
-    for data in elements(_DATA, xml):
-        for row in elements(_ROW, xml, data):
+    # Past the sheet's data, the anchors of drawings have elements of the same name.
+    for row in _ROW.finditer(xml, 0, xml.rfind(b"sheetData")):
+        if row["attributes"] is not None:
             number = int(attributes(row).get("r", number + 1))
             yield number, row
 
