@@ -27,7 +27,17 @@ def dressed(table):
     [
         *(
             lambda table, dtype=dtype: table.astype(dtype)
-            for dtype in ("int64", "uint16", "Int32", "float32", "Float64", "int64[pyarrow]", "str", "object")
+            for dtype in (
+                "int64",
+                "uint16",
+                "Int32",
+                "float32",
+                "Float64",
+                "int64[pyarrow]",
+                "Sparse[int]",
+                "str",
+                "object",
+            )
         ),
         lambda table: table.map(lambda value: Decimal(value) / 100),
         lambda table: table.map(lambda value: f"{value / 10:,.2f}"),

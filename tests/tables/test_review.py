@@ -12,7 +12,6 @@ from made_tables import TWO_WAY_SUMS, two_way
 
 import assocmem as am
 from assocmem.tables.io import review
-from assocmem.tables.repair_file import learn_file, repair_file
 
 RIGHT = two_way(30, scale=100).assign(town=[f"town {row}" for row in range(30)])
 ERRORS = {(3, "boys"): 500, (11, "old"): 700}
@@ -50,11 +49,11 @@ def decide(path, decisions):
 
 
 def applied(table, changes):
-    repair_file(table, table.with_name("out.csv"), changes=changes)
+    am.repair_file(table, table.with_name("out.csv"), changes=changes)
     return table.with_name("out.csv").read_text()
 
 
-@pytest.mark.parametrize("name", ["r.xlsx", "r.csv", "r.tsv", "r.jsonl", "r.csv.gz"])
+@pytest.mark.parametrize("name", ["r.xlsx", "r.csv", "r.tsv", "r.jsonl", "r.csv.gz", "r.xlsx.gz"])
 def test_an_unedited_report_gives_the_same_repair(cli, table, name):
     assert cli("repair", table, "--constraints", "rules.txt", "--report", name).status == 0
     outcome = cli("repair", table, "--changes", name, "-o", "out.csv")
@@ -65,7 +64,7 @@ def test_an_unedited_report_gives_the_same_repair(cli, table, name):
 def test_changes_and_proposals_are_marked_in_place(table):
     fills = set()
     for apply, lead, shown in (("safe", "Was", RIGHT), ("none", "Proposed", with_errors(ERRORS))):
-        repair_file(table, report="r.xlsx", apply=apply, **RULES)
+        am.repair_file(table, report="r.xlsx", apply=apply, **RULES)
         sheet = openpyxl.load_workbook("r.xlsx")["Table"]
         assert [list(row[:10]) for row in sheet.values] == [list(shown), *shown.to_numpy().tolist()]
         marked = {(c.row - 2, RIGHT.columns[c.column - 1]): c for row in sheet.rows for c in row if c.comment}
@@ -79,13 +78,13 @@ def test_changes_and_proposals_are_marked_in_place(table):
 
 
 def test_a_change_is_rejected(table):
-    repair_file(table, report="r.xlsx", **RULES)
+    am.repair_file(table, report="r.xlsx", **RULES)
     decide("r.xlsx", {("boys", None): {"keep": "No"}})
     assert applied(table, "r.xlsx") == text_of(with_errors([(3, "boys")]))
 
 
 def test_a_proposal_waits_for_a_yes_and_takes_another_value(table):
-    repair_file(table, report="r.xlsx", apply="none", **RULES)
+    am.repair_file(table, report="r.xlsx", apply="none", **RULES)
     assert applied(table, "r.xlsx") == table.read_text()
     decide("r.xlsx", {("boys", 1): {"keep": "yes"}, ("old", 1): {"keep": True, "new": 12}})
     expected = RIGHT.copy()
@@ -94,7 +93,7 @@ def test_a_proposal_waits_for_a_yes_and_takes_another_value(table):
 
 
 def test_the_lines_left_in_a_list_are_kept(table):
-    repair_file(table, report="r.csv", apply="none", **RULES)
+    am.repair_file(table, report="r.csv", apply="none", **RULES)
     lines = table.with_name("r.csv").read_text().splitlines(keepends=True)
     table.with_name("r.csv").write_text("".join(line for line in lines if not line.startswith("4,")))
     assert applied(table, "r.csv") == text_of(with_errors([(3, "boys")]))
@@ -105,7 +104,7 @@ def test_rival_candidates_are_never_both_applied(table):
     header = "row,status,candidate,column,old,new"
     lines = ["1,ambiguous,1,a,1,5", "1,ambiguous,2,b,2,6"]
     table.with_name("r.csv").write_text("\n".join([header, *lines]))
-    found = repair_file(table, changes="r.csv")
+    found = am.repair_file(table, changes="r.csv")
     assert (list(found.changes), "several candidates" in found.notes[-1]) == ([], True)
     table.with_name("r.csv").write_text("\n".join([header, lines[1]]))
     assert applied(table, "r.csv") == "a,b,total\n1,6,3\n"
@@ -117,7 +116,7 @@ def test_rival_candidates_are_never_both_applied(table):
 def test_half_a_swap_is_pointed_out(table):
     table.write_text("a,b\n1,2\n")
     table.with_name("r.csv").write_text("keep,row,candidate,column,old,new\nyes,1,1,a,1,2\nno,1,1,b,2,1")
-    assert "1 repair of several cells kept only in part" in repair_file(table, changes="r.csv").notes
+    assert "1 repair of several cells kept only in part" in am.repair_file(table, changes="r.csv").notes
 
 
 def test_a_list_as_a_german_spreadsheet_saves_it(table):
@@ -140,7 +139,7 @@ def test_a_list_as_a_german_spreadsheet_saves_it(table):
     ],
 )
 def test_a_report_that_no_longer_fits_writes_nothing(cli, table, name, alter, message):
-    repair_file(table, report=name, **RULES)
+    am.repair_file(table, report=name, **RULES)
     table.write_text(text_of(alter(with_errors(ERRORS))))
     outcome = cli("repair", table, "--changes", name, "-o", "out.csv", "--report", "log.csv")
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
@@ -161,11 +160,11 @@ def test_a_fill_does_not_land_in_a_row_that_moved(table, name):
 
     frame = pd.DataFrame({"a": [1, 2, 3], "b": [None, 1, None], "total": [5, 3, 9]})
     save(frame)
-    repair_file(name, report="r.xlsx", constraints="total = a + b")
-    assert [change.new for change in repair_file(name, f"out.{name}", changes="r.xlsx").changes] == [4, 6]
+    am.repair_file(name, report="r.xlsx", constraints="total = a + b")
+    assert [change.new for change in am.repair_file(name, f"out.{name}", changes="r.xlsx").changes] == [4, 6]
     save(frame[::-1])
     with pytest.raises(am.FileFormatError, match="has changed since"):
-        repair_file(name, changes="r.xlsx")
+        am.repair_file(name, changes="r.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -187,7 +186,7 @@ def test_a_malformed_list(table, lines, message):
 
 
 def test_the_report_is_an_input_too(cli, table):
-    repair_file(table, report="r.csv", **RULES)
+    am.repair_file(table, report="r.csv", **RULES)
     assert "would change the input" in cli("repair", table, "--changes", "r.csv", "-o", "r.csv").err
 
 
@@ -210,18 +209,18 @@ def test_users_text_stays_text(table):
             *([cell, 1, "", 2**60] for cell in [*TEXTS, "a\x01\x1b"]),
         ]
         csv.writer(text).writerows(rows)
-    repair_file(table, report="r.xlsx", constraints='total = "+a" + "<r>b</r>"')
+    am.repair_file(table, report="r.xlsx", constraints='total = "+a" + "<r>b</r>"')
     book = openpyxl.load_workbook("r.xlsx")
     assert {cell.data_type for sheet in book for row in sheet.rows for cell in row} <= {"s", "n", "inlineStr"}
     assert [cell.value for cell in book["Table"]["A"]][:-1] == ["=name", *TEXTS]
     assert not any(cell.hyperlink for row in book["Table"].rows for cell in row)
     assert book["Table"]["C2"].value == str(2**60 - 1)
-    assert {change.new for change in repair_file(table, changes="r.xlsx").changes} == {2**60 - 1}
+    assert {change.new for change in am.repair_file(table, changes="r.xlsx").changes} == {2**60 - 1}
 
 
 def test_a_large_table_shows_only_its_marked_rows(table, monkeypatch):
     monkeypatch.setattr(review, "MOST_CELLS_SHOWN", 100)
-    repair_file(table, report="r.xlsx", **RULES)
+    am.repair_file(table, report="r.xlsx", **RULES)
     book = openpyxl.load_workbook("r.xlsx")
     assert [row[-3:] for row in book["Table"].values][1:] == [
         ("town 3", 5, "repaired"),
@@ -235,7 +234,7 @@ def test_a_large_table_shows_only_its_marked_rows(table, monkeypatch):
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_a_review_that_libreoffice_saved(table):
-    repair_file(table, report="r.xlsx", **RULES)
+    am.repair_file(table, report="r.xlsx", **RULES)
     profile = f"-env:UserInstallation={table.with_name('profile').as_uri()}"
     command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "saved", "r.xlsx"]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
@@ -268,14 +267,14 @@ def test_python_and_the_command_line_write_the_same_files(cli, table):
         "--missing",
         "s",
     )
-    found = repair_file(table, "b.csv", report="b.jsonl", apply="all", weights={"old": 2}, missing="s")
+    found = am.repair_file(table, "b.csv", report="b.jsonl", apply="all", weights={"old": 2}, missing="s")
     cli("learn", table, "-o", "a.txt")
-    assert len(learn_file(table, "b.txt").constraints) == 5
+    assert len(am.learn_file(table, "b.txt").constraints) == 5
     for ending in (".csv", ".jsonl", ".txt"):
         assert table.with_name("a" + ending).read_bytes() == table.with_name("b" + ending).read_bytes()
     first = json.loads(table.with_name("b.jsonl").read_text().splitlines()[0])
     assert (first["line"], first["new"]) == (found.lines[3], RIGHT.loc[3, "boys"])
-    assert repair_file(table, constraints=table.with_name("b.txt"), apply="all").changes == found.changes
+    assert am.repair_file(table, constraints=table.with_name("b.txt"), apply="all").changes == found.changes
 
 
 @pytest.mark.parametrize(

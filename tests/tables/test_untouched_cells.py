@@ -22,7 +22,6 @@ from assocmem.files.table import Block
 from assocmem.tables.io import convert, jsonl
 from assocmem.tables.io.formats import load_table
 from assocmem.tables.io.input import open_input
-from assocmem.tables.repair_file import repair_file
 
 RULE = {"constraints": "total = a + b", "pinned": ["a", "total"], "apply": "all"}
 
@@ -30,7 +29,7 @@ RULE = {"constraints": "total = a + b", "pinned": ["a", "total"], "apply": "all"
 def repaired(tmp_path, content, name="t.csv", output=None, **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     path = tmp_path / (output or f"out.{name}")
-    repair_file(tmp_path / name, path, **RULE | options)
+    am.repair_file(tmp_path / name, path, **RULE | options)
     return path.read_bytes()
 
 
@@ -201,13 +200,22 @@ def arrow_table(b, kind):
 
 @pytest.mark.parametrize(
     "kind",
-    [pa.int8(), pa.uint64(), pa.float32(), pa.decimal128(12, 2), pa.large_string(), "dictionary"],
+    [
+        pa.int8(),
+        pa.uint64(),
+        pa.float32(),
+        pa.decimal128(12, 2),
+        pa.decimal256(50, 2),
+        pa.string_view(),
+        pa.large_string(),
+        "dictionary",
+    ],
     ids=str,
 )
 def test_parquet_keeps_types_metadata_groups_and_compression(tmp_path, kind):
     for name, b in (("wrong", [2, 7, None]), ("right", [2, 5, 8])):
         parquet.write_table(arrow_table(b, kind), tmp_path / f"{name}.parquet", 2, compression="zstd")
-    repair_file(tmp_path / "wrong.parquet", tmp_path / "out.parquet", **RULE)
+    am.repair_file(tmp_path / "wrong.parquet", tmp_path / "out.parquet", **RULE)
     out, right = (parquet.ParquetFile(tmp_path / f"{name}.parquet") for name in ("out", "right"))
     assert out.schema_arrow.equals(right.schema_arrow, check_metadata=True)
     assert out.schema.equals(right.schema)
@@ -224,7 +232,7 @@ def test_parquet_keeps_a_pandas_index(tmp_path, n_rows, options):
     ]
     right.to_parquet(tmp_path / "right.parquet", **options)
     right.assign(b=right["b"].replace(5, 7)).to_parquet(tmp_path / "t.parquet", **options)
-    repair_file(tmp_path / "t.parquet", tmp_path / "out.parquet", **RULE)
+    am.repair_file(tmp_path / "t.parquet", tmp_path / "out.parquet", **RULE)
     pd.testing.assert_frame_equal(
         *(pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("out", "right"))
     )
@@ -253,12 +261,12 @@ def test_a_faulty_parquet_writer_is_caught(tmp_path, monkeypatch):
         ),
     )
     with pytest.raises(am.FileFormatError, match='column "f64" differs'):
-        repair_file(tmp_path / "t.parquet", tmp_path / "out.parquet", **RULE)
+        am.repair_file(tmp_path / "t.parquet", tmp_path / "out.parquet", **RULE)
 
 
 def test_parquet_as_csv_loses_no_digit_and_gains_none(tmp_path):
     parquet.write_table(arrow_table([2, 7, 8], pa.int8()), tmp_path / "t.parquet")
-    repair_file(tmp_path / "t.parquet", tmp_path / "out.csv", **RULE)
+    am.repair_file(tmp_path / "t.parquet", tmp_path / "out.csv", **RULE)
     with (tmp_path / "out.csv").open(newline="") as text:
         columns = {name: cells for name, *cells in zip(*csv.reader(text), strict=True)}
     assert columns["b"] == ["2", "5", "8"]

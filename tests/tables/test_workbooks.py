@@ -12,7 +12,6 @@ import assocmem as am
 from assocmem.tables.io.xlsx import package
 from assocmem.tables.io.xlsx.formulas import Formula, stale_formulas
 from assocmem.tables.io.xlsx.sheet import Area
-from assocmem.tables.repair_file import repair_file
 
 RULE = {"constraints": "total = a + b", "pinned": ["a", "total"], "apply": "all", "sheet": "Data"}
 WRONG = [["name", "a", "total", "b"], ["w", 1, 3, 2], ["x", 4, 9, 7], ["y", 2, 10, None], ["z", 1, 2, 1]]
@@ -41,7 +40,7 @@ def write(path, dress=lambda book, sheet: None, **respell):
 
 
 def repaired(path, **options):
-    found = repair_file(path, path.with_name("out.xlsx"), **RULE | options)
+    found = am.repair_file(path, path.with_name("out.xlsx"), **RULE | options)
     return found, openpyxl.load_workbook(path.with_name("out.xlsx"), data_only=True)
 
 
@@ -167,7 +166,7 @@ def test_a_total_row_of_formulas_neither_confirms_an_error_nor_repeats_it(tmp_pa
         "unchecked",
         ["Total", 8, 24, None],
     )
-    repair_file(tmp_path / "in.xlsx", tmp_path / "out.csv", **RULE)
+    am.repair_file(tmp_path / "in.xlsx", tmp_path / "out.csv", **RULE)
     assert (tmp_path / "out.csv").read_text().endswith("z,1,2,1\nTotal,8,24,\n")
 
 
@@ -200,5 +199,5 @@ def test_a_workbook_as_csv_loses_no_digit(tmp_path):
         sheet.write_column("E1", ["x", 0.25])
 
     path = write(tmp_path / "in.xlsx", dress, sheet=lambda xml: xml.replace("0.25", "204.74956454600047"))
-    repair_file(path, tmp_path / "out.csv", **RULE)
+    am.repair_file(path, tmp_path / "out.csv", **RULE)
     assert (tmp_path / "out.csv").read_text().splitlines()[1:3] == ["w,1,3,2,204.74956454600047", "x,4,9,5,"]

@@ -215,43 +215,48 @@ def _wrapped(native: Any, like: Series) -> Series:
 
 
 def _decoded(series: Series) -> Series:
-    """Return a categorical column as plain values, and any other as it is."""
-    if series.dtype not in (nw.Categorical, nw.Enum):
-        return series
-    native = series.to_native()
+    """Return a column whose cells cannot be set one by one, such as a categorical one, as plain values."""
+    native, is_coded = series.to_native(), series.dtype in (nw.Categorical, nw.Enum)
     if series.implementation.is_pandas_like():
-        return _wrapped(native.astype(object), series)
+        return _wrapped(native.astype(object), series) if is_coded or series.dtype == nw.Unknown else series
     if series.implementation.is_pyarrow():
-        return _wrapped(native.cast(native.type.value_type), series)
-    return series.cast(nw.String)
+        if is_coded:
+            return _wrapped(native.cast(native.type.value_type), series)
+        return _wrapped(native.cast("large_string"), series) if native.type == "string_view" else series
+    return series.cast(nw.String) if is_coded else series
 
 
 def _with_values(series: Series, rows: list[int], values: list[Any]) -> Series:
     """Return a copy with new values in some rows. A categorical column gains the categories it lacks."""
-    plain = _decoded(series)
+    library, native, plain = nw.get_native_namespace(series), series.to_native(), _decoded(series)
     if series.implementation.is_pandas_like():
-        new = plain.to_native().copy()
-        new.iloc[rows] = type(new)(values, dtype=new.dtype).array
-        dtype = series.to_native().dtype
-        if hasattr(dtype, "categories"):
-            dtype = type(dtype)(_extended(dtype.categories.tolist(), values), dtype.ordered)
+        new, dtype = plain.to_native().copy(), native.dtype
+        new.iloc[rows] = library.Series(values, dtype=new.dtype).array
+        if isinstance(dtype, library.CategoricalDtype):
+            categories = _extended(dtype.categories.tolist(), values)
+            # Narrow number types are widened, as they may not hold the new values.
+            kind = dtype.categories.dtype if isinstance(values[0], str) else None
+            dtype = library.CategoricalDtype(library.Index(categories, kind), dtype.ordered)
         return _wrapped(new.astype(dtype), series)
-    new = plain.scatter(rows, nw.new_series(series.name, values, plain.dtype, backend=series.implementation))
     if series.implementation.is_pyarrow():
-        encoded = new.to_native() if plain is series else new.to_native().dictionary_encode()
-        return _wrapped(encoded.cast(series.to_native().type), series)
+        given = library.chunked_array([library.array(values).cast(plain.to_native().type)])
+        new = plain.scatter(rows, _wrapped(given, series)).to_native()
+        return _wrapped(
+            (new.dictionary_encode() if series.dtype == nw.Categorical else new).cast(native.type), series
+        )
+    new = plain.scatter(rows, nw.new_series(series.name, values, plain.dtype, backend=series.implementation))
     if isinstance(series.dtype, nw.Enum):
-        return new.cast(nw.Enum(_extended(list(series.dtype.categories), values)))
-    return _wrapped(new.to_native().cast(series.to_native().dtype), series)
+        return _wrapped(
+            new.cast(nw.Enum(_extended(list(series.dtype.categories), values))).to_native(), series
+        )
+    return _wrapped(new.to_native().cast(native.dtype), series)
 
 
 def _extended(categories: list[Any], values: list[Any]) -> list[Any]:
     """Add categories. Numbers that were in order stay so, since the order may be what compares them."""
     extended = list(dict.fromkeys([*categories, *values]))
-    is_sorted = all(isinstance(value, Real | Decimal) for value in extended) and categories == sorted(
-        categories
-    )
-    return sorted(extended) if is_sorted else extended
+    are_numbers = all(isinstance(value, Real | Decimal) for value in extended)
+    return sorted(extended) if are_numbers and categories == sorted(categories) else extended
 
 
 def _is_as_intended(

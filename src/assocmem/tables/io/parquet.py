@@ -1,6 +1,7 @@
 """Parquet, read as Arrow data and written again with its own types, metadata and compression."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice, zip_longest
@@ -13,8 +14,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from assocmem.core.messages import quoted
+from assocmem.errors import FileFormatError
 from assocmem.tables.io.file import MismatchError, Progress, TableFile
-from assocmem.tables.io.frame import SeriesReader, changed_series, column_names, decimal_mark
+from assocmem.tables.io.frame import SeriesReader, changed_series, decimal_mark
 from assocmem.tables.io.input import Input
 from assocmem.tables.results import Changes
 
@@ -36,7 +38,9 @@ class ParquetFile(TableFile):
     def __init__(self, input: Input, missing: Collection[str], progress: Progress) -> None:
         self.input = input
         with _opened(input) as file:
-            n_rows, names = file.metadata.num_rows, column_names(file.schema_arrow.names)
+            n_rows, names = file.metadata.num_rows, file.schema_arrow.names
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise FileFormatError(f"{input.name}: two columns are named {quoted(repeated[0])}")
             start = pa.Table.from_batches(islice(file.iter_batches(_FIRST_ROWS), 1), file.schema_arrow)
             self.mark = input.options.decimal or decimal_mark(nw.from_native(start))
             self.names = ["" if name.startswith(_UNNAMED_INDEX) else name for name in names]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -64,13 +65,16 @@ def write_review(file: TableFile, findings: Findings, stream: IO[bytes]) -> None
     is_whole = file.grid.n_rows <= n_fitting and len(by_row) <= MOST_ROWS_MARKED
     shown = range(file.grid.n_rows) if is_whole else list(by_row)[: min(n_fitting, MOST_ROWS_MARKED)]
     places = {row: at for at, row in enumerate(shown, 1)}
+    # An archive is written with jumps back and forth, which gzip and pipes do not allow.
+    archive = BytesIO()
     with (
         TemporaryDirectory() as folder,
-        Workbook(stream, {"constant_memory": True, "tmpdir": folder}) as book,
+        Workbook(archive, {"constant_memory": True, "tmpdir": folder}) as book,
     ):
         _write_list(_Sheet(book, REVIEW_SHEET), file, listed, places)
         _write_table(_Sheet(book, "Table"), file, findings, by_row, places)
         _write_about(_Sheet(book, "About"), file, findings, None if is_whole else len(shown))
+    stream.write(archive.getbuffer())
 
 
 class _Sheet:
