@@ -70,7 +70,7 @@ class BlockFile(TableFile):
     def __init__(self, input: Input, missing: Collection[str], progress: Progress) -> None:
         self.input = input
         with input.open() as source:
-            self.table = Table(source)
+            self.table = Table(source, exact_floats=True)
             reader = ColumnReader(self.table, self._first_blocks(), missing, progress)
         self.names, self.mark = self.table.columns, reader.mark
         self.lines, self.fingerprints = reader.lines, reader.fingerprints
@@ -83,7 +83,7 @@ class BlockFile(TableFile):
         """Read the table again."""
         with self.input.open() as source:
             with without_notes():
-                table = Table(source)
+                table = Table(source, exact_floats=True)
             yield from table.blocks()
 
     def changed_blocks(self, changes: Changes) -> Iterator[tuple[Block, NewCells]]:

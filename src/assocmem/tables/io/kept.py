@@ -93,7 +93,7 @@ def _read_lines(path: FilePath) -> tuple[list[_Line], str]:
         if source.format == "xlsx" and REVIEW_SHEET in _sheet_names(source):
             source = replace(source, options=ReadOptions(sheet=REVIEW_SHEET))
         try:
-            table = Table(source)
+            table = Table(source, exact_floats=True)
             lines = list(_lines(table))
         except FileFormatError as error:
             if isinstance(error.__context__, UnicodeError):

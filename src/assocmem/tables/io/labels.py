@@ -1,11 +1,12 @@
 """Collect a column of text as codes, for the repair to find groups and their total rows by."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.inputs.content import Numbering
 from assocmem.tables.grid import Labels
 
 # A column of more distinct texts names single rows rather than groups, and would only fill the memory.
@@ -16,7 +17,7 @@ class LabelCollector:
     """Takes a column's texts in pieces."""
 
     def __init__(self) -> None:
-        self._numbering = Numbering()
+        self._numbering: defaultdict[str, int] = defaultdict(count().__next__)
         self._codes: list[NDArray[np.int32]] = [np.empty(0, np.int32)]
 
     @property
@@ -26,7 +27,7 @@ class LabelCollector:
 
     def add(self, texts: Iterable[str]) -> None:
         """Append rows."""
-        self._codes.append(self._numbering.numbers(texts))
+        self._codes.append(np.fromiter(map(self._numbering.__getitem__, texts), np.int32))
 
     def labels(self, name: str) -> Labels:
         """Return all that was added."""

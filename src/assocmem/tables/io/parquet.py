@@ -23,6 +23,8 @@ from assocmem.tables.results import Changes
 # A larger row group is split, so that the memory holds no second copy of a large table.
 _CELLS_A_GROUP = 4_000_000
 _CELLS_A_TEXT_BATCH = 200_000
+# With a buffer for each column, a row group is read in pieces and not whole.
+_BUFFER_BYTES = 1 << 16
 # Rows that show the decimal mark of numbers kept as text.
 _FIRST_ROWS = 200
 _UNNAMED_INDEX = "__index_level_"
@@ -97,7 +99,7 @@ class ParquetFile(TableFile):
 def _opened(input: Input) -> Iterator[Any]:
     with input.open() as source:
         try:
-            yield parquet.ParquetFile(source.seekable(), pre_buffer=False, buffer_size=1 << 16)
+            yield parquet.ParquetFile(source.seekable(), pre_buffer=False, buffer_size=_BUFFER_BYTES)
         except pa.ArrowException as error:
             with source.parsing("Parquet"):
                 raise error
