@@ -10,11 +10,12 @@ from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.status import RepairStatus
 from assocmem.errors import FileFormatError
 from assocmem.files.options import ReadOptions
-from assocmem.files.source import FilePath, Source, open_source
+from assocmem.files.source import FilePath, Source
 from assocmem.files.table import Table
 from assocmem.inputs.spelling import parse_flag, parse_number
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile
+from assocmem.tables.io.input import Input, open_input
 from assocmem.tables.io.report import spell_fingerprint
 from assocmem.tables.results import Changes
 
@@ -89,11 +90,11 @@ def _count_partial(wanted: list[_Line], lines: list[_Line]) -> int:
 
 def _read_lines(path: FilePath) -> tuple[list[_Line], str]:
     """Return a report's lines and its decimal mark."""
-    with open_source(path, ReadOptions()) as source:
-        if source.format == "xlsx" and REVIEW_SHEET in _sheet_names(source):
+    with open_input(path, ReadOptions()) as input, input.open() as source:
+        if source.format == "xlsx" and REVIEW_SHEET in _sheet_names(input):
             source = replace(source, options=ReadOptions(sheet=REVIEW_SHEET))
         try:
-            table = Table(source, exact_floats=True)
+            table = Table(source)
             lines = list(_lines(table))
         except FileFormatError as error:
             if isinstance(error.__context__, UnicodeError):
@@ -105,13 +106,11 @@ def _read_lines(path: FilePath) -> tuple[list[_Line], str]:
     return lines, "," if has_comma else "."
 
 
-def _sheet_names(source: Source) -> list[str]:
+def _sheet_names(input: Input) -> list[str]:
     from python_calamine import CalamineWorkbook
 
-    if not source.stream.seekable():
-        return [REVIEW_SHEET]
-    with source.parsing("a workbook"), CalamineWorkbook.from_filelike(source.stream) as workbook:
-        return workbook.sheet_names
+    with input.open() as source, source.parsing("a workbook"):
+        return CalamineWorkbook.from_filelike(source.seekable()).sheet_names
 
 
 def _lines(table: Table) -> Iterator[_Line]:
