@@ -58,8 +58,13 @@ def test_decisions_match_brute_force(n_errors):
             assert changed == supports[0]
             assert not (H @ fixed.table.iloc[row]).any()
         else:
-            assert (fixed.status[row], changed) == ("ambiguous", set())
-            candidates = [{int(change.column[1:]) for change in candidate} for candidate in listed[row]]
+            assert fixed.status[row] in ("ambiguous", "proposed")
+            assert not changed
+            candidates = [
+                {int(change.column[1:]) for change in candidate}
+                for candidate in listed[row]
+                if "swapped" not in candidate[0].reason or len(supports[0]) == 2
+            ]
             assert all(candidate in supports for candidate in candidates)
             assert len(candidates) == len(supports) or len(supports[0]) > 3
 
@@ -148,29 +153,35 @@ def test_blanks_that_only_several_sums_determine_are_filled():
 def test_open_blanks_stay_blank_and_are_named():
     table = frame([None, None, None, 4], [None, None, 3, 3], columns=["a", "b", "total", "copy"])
     fixed = am.repair(table, [SUM, "copy = total"])
-    assert list(fixed.status) == ["repaired", "ambiguous"]
+    assert list(fixed.status) == ["repaired", "clean"]
     assert cells(fixed.changes) == [("total", 4)]
-    assert all('"a", "b"' in problem.reason for problem in fixed.problems)
+    assert fixed.notes == ['the rules do not determine 4 blanks in "a", "b"']
 
 
-def test_a_tie_is_listed_likeliest_first_and_never_settled():
+def test_equally_small_repairs_are_listed_likeliest_first():
     a = np.random.default_rng(0).integers(100, 900, 200)
     table = pd.DataFrame({"a": a, "b": 2 * a + a % 7, "total": 3 * a + a % 7})
     wrong = spoiled(table, share=0.1)
-    fixed = am.repair(wrong, SUM)
+    fixed = am.repair(wrong, SUM, apply="none")
     assert fixed.table.equals(wrong)
-    large = [p for p in fixed.problems if (wrong - table).loc[p.row].abs().max() > 50]
+    large = [p for p in fixed.problems if (wrong - table).loc[p.row].abs().max() > 150]
     assert len(large) > 5
     for problem in large:
-        (best,), *others = problem.candidates
-        assert (problem.status, len(others)) == ("ambiguous", 2)
+        (best,), *_ = problem.candidates
         assert best.new == table.loc[problem.row, best.column]
+
+
+@pytest.mark.parametrize("apply", ["safe", "all"])
+def test_a_tie_is_never_settled(apply):
+    fixed = am.repair(frame([3, 4, 8]), SUM, apply=apply)
+    assert (fixed.status[0], len(fixed.changes), len(fixed.proposals)) == ("ambiguous", 0, 0)
+    assert sorted(map(cells, fixed.problems[0].candidates)) == [[("a", 4)], [("b", 5)], [("total", 7)]]
 
 
 def test_pinned_columns_never_change():
     fixed = am.repair(frame([1, 2, 9], [None, 2, 9], [1, 2, None]), SUM, pinned=["a", "b"])
     assert cells(fixed.changes) == [("total", 3), ("total", 3)]
-    assert list(fixed.status) == ["repaired", "ambiguous", "repaired"]
+    assert list(fixed.status) == ["repaired", "unchecked", "repaired"]
     assert fixed.coverage == {"a": "detected", "b": "detected", "total": "located"}
 
 
@@ -202,9 +213,9 @@ def test_text_in_a_number_column_fails_its_row():
         ),
         ([SUM, "total = a + b + 1"], "contradict each other, so no row"),
         ([SUM, "total = a - b"], 'contradict each other unless "b" has one value'),
-        ("total = a * b", "not by another column"),
-        ("total >= a", "expected one equation"),
-        ("total = a +", "each side must be"),
+        ("total * a = a * b", "one column alone on one side"),
+        ("total = a = b", "expected one equation"),
+        ("total = a +", "expected a column or a number, got the end of the line"),
         ('total = "a', "every quote closed"),
         ("a = a", "says nothing"),
         ("total = __import__(os)", "no column"),

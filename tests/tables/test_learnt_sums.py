@@ -15,7 +15,7 @@ def test_a_correct_table_is_never_changed(kind, n_rows):
     table = kind(n_rows)
     fixed = am.repair(table)
     assert fixed.table.equals(table)
-    assert set(fixed.status) == {"clean"}
+    assert set(fixed.status) == {"clean" if fixed.constraints else "unchecked"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -25,7 +25,7 @@ def test_no_good_cell_is_changed(kind):
     fixed = am.repair(wrong)
     assert not (differs(fixed.table, wrong) & differs(fixed.table, right)).any(axis=None)
     located = [name for name, coverage in fixed.coverage.items() if coverage == "located"]
-    assert not differs(fixed.table, right)[located].any(axis=None)
+    assert not differs(am.repair(wrong, apply="all").table, right)[located].any(axis=None)
     assert located or kind.__name__ in ("codes", "rounded", "budget_and_actual")
 
 
@@ -58,7 +58,7 @@ def test_a_table_with_hardly_a_complete_row_is_learnt_from():
     right = two_way(300)
     holed = blanked(right, 0.4)
     assert len(holed.dropna()) < 5
-    fixed = am.repair(holed)
+    fixed = am.repair(holed, apply="all")
     assert len(fixed.constraints) == 5
     assert len(fixed.changes) > 0.7 * holed.isna().sum(axis=None)
     assert fixed.table.fillna(right).astype(int).equals(right)
@@ -75,12 +75,13 @@ def test_a_total_that_is_often_off_by_one_is_rounding(share):
 
 
 @pytest.mark.parametrize("unit", [1, 100, 0.1])
-def test_rounded_sums_still_flag_gross_errors(unit):
+def test_rounded_sums_still_locate_gross_errors(unit):
     table = rounded() * unit
     table.loc[7, "men"] *= 10
     fixed = am.repair(table)
     assert [text.count("~") for text in fixed.constraints] == [1] * 5
-    assert (np.flatnonzero(fixed.status != "clean").tolist(), len(fixed.changes)) == ([7], 0)
+    assert np.flatnonzero(fixed.status != "clean").tolist() == [7]
+    assert not differs(fixed.table, rounded() * unit).any(axis=None)
 
 
 def test_given_sums_are_taken_as_rounded_unless_exact():
@@ -129,7 +130,7 @@ def test_italy(real_data):
     table = pd.read_csv(real_data / "tables" / "italy_covid_regions_2021_2022.csv")
     fixed = am.repair(table)
     flagged = table[fixed.status != "clean"]
-    assert len(fixed.constraints) == 5
+    assert ["previous" in text for text in fixed.constraints] == [False] * 5 + [True] * 2
     assert sorted(flagged["denominazione_regione"].str[:4] + " " + flagged["data"]) == [
         *("Camp 2022-01-11", "Emil 2021-02-03", "Friu 2021-06-23", "Vall 2021-08-11"),
         *("Vene 2021-06-23", "Vene 2021-08-01", "Vene 2021-11-07", "Vene 2022-07-31"),
@@ -139,7 +140,8 @@ def test_italy(real_data):
 def test_retailers_with_many_blanks(real_data):
     fixed = am.repair(pd.read_csv(real_data / "tables" / "sbs2000.csv", sep=";"))
     assert fixed.constraints == ["total.rev = turnover + other.rev", "total.rev = total.costs + profit"]
-    assert [change.old for change in fixed.changes] == [None] * 28
+    assert not fixed.changes
+    assert (4, "turnover", None, 5565) in [proposal[:4] for proposal in fixed.proposals]
 
 
 def test_a_copy_that_differs_no_more_often_than_errors_do_is_only_flagged():
@@ -172,8 +174,9 @@ def test_blanks_that_mean_zero_stay_blank_and_hide_no_error(constraints):
     table.loc[5, "close"] += 90_000
     table.loc[9, ["credit", "debit", "close"]] = np.nan
     fixed = am.repair(table, constraints)
-    assert fixed.table.equals(table)
-    assert np.flatnonzero(fixed.status != "clean").tolist() == [5, 9]
+    assert fixed.table.drop(5).equals(table.drop(5))
+    assert np.flatnonzero(fixed.status != "clean").tolist() == ([5] if constraints is None else [5, 9])
+    assert [change[:2] for change in [*fixed.changes, *fixed.proposals] if change.row == 5] == [(5, "close")]
 
 
 def test_rounding_in_a_dozen_rows_changes_nothing():

@@ -1,8 +1,7 @@
 """A table's number columns as exact scaled integers."""
 
-import logging
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from difflib import get_close_matches
@@ -17,12 +16,18 @@ from assocmem.files.detect_header import plain_name
 from assocmem.files.numbers import parse_number
 
 Rows = NDArray[np.intp]
+Marks = NDArray[np.bool]
+Units = NDArray[np.int64]
 
 MAX_PLACES = 9
 LARGEST_INTEGER = 2**63 - 1
 
 _SAMPLE_SIZE = 10_000
-_AMOUNT = re.compile(r"-?[\d.,' \xa0]{1,30}(?:[$£€¥%]|\s[A-Za-z]{1,3})")
+# A sum of a few hundred floats is right in all but its last three digits, or the last one of a short float.
+_TRUSTED_DIGITS = {np.dtype("f8"): 12, np.dtype("f4"): 6}
+_MAX_FLOAT_PLACES = 24
+# A column counts as rounded to tens, hundreds and so on if this share of it is. The rest may be errors.
+_ROUND_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Column:
         By row, the code of each cell that is declared missing or suppressed. It is never filled.
     floats
         The values as they came, if they are floats in full precision, which `units` only approximate.
+    is_implied_zero
+        The blanks that count as 0, and so are known.
     """
 
     name: str
@@ -58,6 +65,7 @@ class Column:
     formulas: frozenset[int] = frozenset()
     withheld: Mapping[int, str] = field(default_factory=dict)
     floats: NDArray[np.floating] | None = None
+    is_implied_zero: Marks | None = None
 
     @classmethod
     def from_integers(cls, name: str, values: NDArray[Any], is_known: NDArray[np.bool]) -> "Column":
@@ -89,7 +97,9 @@ class Column:
         ):
             return cls(name, units * factors, most, is_known, faults, least)
         # So many places come from a program that printed its floats in full: 0.30000000000000004.
-        column = cls.from_floats(name, np.where(is_known, units / 10.0**places, np.nan))
+        # Long doubles, since such a cell has more digits than a float holds before it is divided.
+        values = (units.astype(np.longdouble) / np.longdouble(10) ** places).astype(float)
+        column = cls.from_floats(name, np.where(is_known, values, np.nan))
         return replace(column, faults={**column.faults, **faults}, least_places=least)
 
     @classmethod
@@ -100,15 +110,26 @@ class Column:
         places = _fitting_places(sample)
         units, fits = _as_units(values, places)
         misfits = np.flatnonzero(is_given & ~fits)
-        if 2 * len(misfits) > is_given.sum():  # measurements, which no sum holds exactly
-            misfits, fits = misfits[:1], np.zeros_like(fits)
-        elif len(misfits) and len(sample) < is_given.sum():
+        if 2 * len(misfits) > is_given.sum():
+            return cls._from_long_floats(name, values)
+        if len(misfits) and len(sample) < is_given.sum():
             places = max(places, _fitting_places(np.append(sample, values[misfits[:100]])))
             units, fits = _as_units(values, places)
             misfits = np.flatnonzero(is_given & ~fits)
         largest = _largest_units(values.dtype, places)
         faults = {row: str(values[row]) for row in misfits.tolist()}
         return cls(name, units * fits, places, fits, faults, storable=(-largest, largest))
+
+    @classmethod
+    def _from_long_floats(cls, name: str, values: NDArray[Any]) -> "Column":
+        """Round off the digits that float error may have touched. Sums then hold up to rounding."""
+        is_known = abs(values) < 1e18
+        faults = {row: str(values[row]) for row in np.flatnonzero(~is_known & ~np.isnan(values)).tolist()}
+        known = np.where(is_known, values, 0).astype(float)
+        n_whole_digits = math.ceil(math.log10(abs(known).max() or 1))
+        places = min(_TRUSTED_DIGITS[values.dtype] - n_whole_digits, _MAX_FLOAT_PLACES)
+        units = np.round(known * 10.0**places).astype(np.int64) * 10 ** max(-places, 0)
+        return cls(name, units, max(places, 0), is_known, faults, floats=values)
 
     @property
     def holds_numbers(self) -> bool:
@@ -119,7 +140,7 @@ class Column:
     def step(self) -> int:
         """The power of ten, in units, to which nearly all values are rounded."""
         values, step = self.units[self.units != 0][:_SAMPLE_SIZE], 1
-        while len(values) and step < 10**18 and np.mean(values % (10 * step) == 0) >= 0.9:
+        while len(values) and step < 10**18 and np.mean(values % (10 * step) == 0) >= _ROUND_SHARE:
             step *= 10
         return step
 
@@ -141,9 +162,14 @@ class Column:
         withheld |= self.withheld
         return replace(self, units=self.units * is_known, is_known=is_known, faults=faults, withheld=withheld)
 
+    def is_blank(self, rows: Rows) -> Marks:
+        """Mark the cells without a number, whether or not they count as 0."""
+        is_blank = ~self.is_known[rows]
+        return is_blank if self.is_implied_zero is None else is_blank | self.is_implied_zero[rows]
+
     def cell(self, row: int) -> int | Decimal | str | None:
         """Return what a cell holds: a number, its text if it is none, or None for a blank."""
-        if not self.is_known[row]:
+        if not self.is_known[row] or (self.is_implied_zero is not None and self.is_implied_zero[row]):
             return self.faults.get(row, self.withheld.get(row))
         return self.number(int(self.units[row])) if self.floats is None else Decimal(str(self.floats[row]))
 
@@ -152,12 +178,9 @@ class Column:
         return f"{quoted(self.name)}: {_describe_fault(self.faults[row])}"
 
     def refusal(self, place: Callable[[int], str]) -> str:
-        """Say why this is no number column. Amounts with a unit get a note, as they look like numbers."""
+        """Say why this is no number column."""
         row, text = min(self.faults.items())
-        reason = f"in {place(row)}, {_describe_fault(text)}"
-        if _AMOUNT.fullmatch(text):
-            logging.getLogger("assocmem").warning("column %s is not checked: %s", quoted(self.name), reason)
-        return reason
+        return f"in {place(row)}, {_describe_fault(text)}"
 
     def take(self, rows: Rows | slice) -> "Column":
         """Return some rows' numbers."""
@@ -169,11 +192,18 @@ class Column:
             has_fixed_scale=self.has_fixed_scale,
         )
 
+    def as_labels(self) -> "Labels":
+        """Return the numbers as codes of groups."""
+        values, codes = np.unique(self.units, return_inverse=True)
+        texts = [str(self.number(units)) for units in values.tolist()]
+        return Labels(self.name, np.where(self.is_known, codes, len(texts)).astype(np.int32), [*texts, ""])
+
     def with_places(self, places: int) -> "Column":
         """Return the same numbers in finer units, if the type and the range allow that."""
         factor = 10 ** (places - self.places)
         if (
             self.has_fixed_scale
+            or self.floats is not None
             or factor <= 1
             or int(abs(self.units).max(initial=1)) * factor > LARGEST_INTEGER
         ):
@@ -193,6 +223,11 @@ class Labels:
     codes: NDArray[np.int32]
     texts: Sequence[str]
 
+    def among(self, texts: Iterable[str]) -> Marks:
+        """Mark the rows that hold one of these texts, in any letter case."""
+        wanted = {text.strip().casefold() for text in texts}
+        return np.array([text.strip().casefold() in wanted for text in self.texts], np.bool)[self.codes]
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -207,16 +242,47 @@ class Grid:
     refusals: Mapping[str, str]
     labels: Sequence[Labels] = ()
 
-    def find(self, name: str) -> int:
-        """Return the index of the number column of this name, in any case or spacing if that is clear."""
-        alike = [name] if name in self.names else [n for n in self.names if plain_name(n) == plain_name(name)]
-        if len(alike) != 1:
+    def spelled(self, name: str) -> str | None:
+        """Return the table's own spelling of a column's name, in any case or spacing if that is clear."""
+        if name in self._plain_names.get(plain_name(name), ()):
+            return name
+        alike = self._plain_names.get(plain_name(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str) -> str:
+        """Return the table's own spelling of a column's name, or say that it has no such column."""
+        if (own := self.spelled(name)) is None:
             close = get_close_matches(name, self.names, n=1)
             hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(list(self.names))}"
             raise ValueError(f"the table has no column {quoted(name)}; {hint}")
-        if alike[0] in self.refusals:
-            raise ValueError(f"column {quoted(alike[0])} cannot be added up: {self.refusals[alike[0]]}")
-        return [column.name for column in self.columns].index(alike[0])
+        return own
+
+    def find(self, name: str) -> int:
+        """Return the index of the number column of this name."""
+        if (own := self.require(name)) in self.refusals:
+            raise ValueError(f"column {quoted(own)} cannot be added up: {self.refusals[own]}")
+        return self._indices[own]
+
+    def find_labels(self, name: str) -> Labels:
+        """Return any column as labels."""
+        own = self.require(name)
+        if own not in self.refusals:
+            return self.columns[self._indices[own]].as_labels()
+        for labels in self.labels:
+            if labels.name == own:
+                return labels
+        raise ValueError(f"column {quoted(own)} has too many different texts to group or choose rows")
+
+    @cached_property
+    def _plain_names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(plain_name(name), []).append(name)
+        return names
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {column.name: j for j, column in enumerate(self.columns)}
 
 
 def _describe_fault(text: str) -> str:

@@ -1,151 +1,236 @@
-"""What a repair must respect: sums in whole numbers, pinned columns and bounds."""
+"""All that a repair must respect: the rules, given or learnt, and the user's pins, bounds and weights."""
 
-import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from assocmem.core.messages import Word, counted, listed, quoted
-from assocmem.tables.elimination import Equation, System
-from assocmem.tables.grid import Column, Grid
-from assocmem.tables.learn.credibility import lone_copies, mark_rounded
-from assocmem.tables.learn.search import first_sums, learn_sums, with_meant_zeros
-from assocmem.tables.options import Bound
-from assocmem.tables.sums import Sum, parse_sums
+from assocmem.core.messages import quoted
+from assocmem.tables.given import conditions, given_rulebook, misfit_notes
+from assocmem.tables.grid import Column, Grid, Marks, Rows, Units
+from assocmem.tables.learn.rulebook import learn_rulebook
+from assocmem.tables.options import Bound, RepairOptions
+from assocmem.tables.rules.base import Rule
+from assocmem.tables.rules.conditions import ALWAYS, Comparison, Condition
+from assocmem.tables.rules.consistency import check_consistent
+from assocmem.tables.rules.elimination import Equation
+from assocmem.tables.rules.linear import RowSum
+from assocmem.tables.rules.parsing import Requirement, parse_rules
+from assocmem.tables.rules.spelling import spell_name
 
-logger = logging.getLogger("assocmem")
+Limits = tuple[Fraction | None, Fraction | None]
 
+# A blank is unusual in a column that has at most this share of them.
+SELDOM_BLANK = 0.1
 
-class Coverage(Word):
-    """What the sums make of one wrong cell in a column."""
-
-    LOCATED = "located"
-    """No other column explains the same misses, so the cell is repaired."""
-    DETECTED = "detected"
-    """The row is flagged, but the cell is not changed."""
-    UNSEEN = "unseen"
-    """The column is in no sum."""
+_NEGATIVES_TRIED = 10_000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Sums by their text, on `columns`, which share a scale wherever sums join them. Bounds are units.
+    """The rules on a table's `grid`, whose columns share a scale wherever sums join them.
 
-    `copies` are columns that only seem to repeat another. They help to find errors, but never change.
+    Attributes
+    ----------
+    is_given
+        The user vouches for the equations, so they have no valid exceptions.
+    bounds
+        By column, the least and the greatest units. Each also stands among the rules.
+    copies
+        Columns that only seem to repeat another. They help to find errors, but never change.
     """
 
-    columns: Sequence[Column]
-    sums: Mapping[str, Sum]
-    pinned: frozenset[int]
-    bounds: Mapping[int, tuple[float, float]]
-    keeps_signs: bool = True
+    grid: Grid
+    rules: Sequence[Rule]
+    is_given: bool
+    pinned: frozenset[int] = frozenset()
+    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    weights: Mapping[int, float] = field(default_factory=dict)
     copies: frozenset[int] = frozenset()
+    texts: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        """The number columns."""
+        return self.grid.columns
 
     @cached_property
-    def exact(self) -> dict[str, Sum]:
-        """The sums that repairs rest on."""
-        return {text: rule for text, rule in self.sums.items() if not rule.is_rounded}
+    def sums(self) -> list[RowSum]:
+        """The exact sums across a row, on which fills and repairs of several cells rest."""
+        return [rule for rule in self.rules if isinstance(rule, RowSum) and rule.is_across and rule.is_exact]
 
     @cached_property
     def equations(self) -> list[Equation]:
-        """The exact sums, on units."""
-        return [Equation(*rule.in_units(self.columns)) for rule in self.exact.values()]
+        """Those sums, on units."""
+        return [Equation(rule.terms, rule.constant) for rule in self.sums]
 
     @cached_property
     def uses(self) -> dict[int, dict[int, int]]:
-        """For each column in an exact sum, its coefficient in each equation."""
+        """For each column in one of those sums, its coefficient in each."""
         uses: dict[int, dict[int, int]] = {}
-        for index, equation in enumerate(self.equations):
-            for j, factor in equation.terms.items():
+        for index, rule in enumerate(self.sums):
+            for j, factor in rule.terms.items():
                 uses.setdefault(j, {})[index] = factor
         return dict(sorted(uses.items()))
 
     @cached_property
-    def located(self) -> list[int]:
-        """The columns that may change, and whose coefficients are no multiple of another such column's."""
-        directions = {
-            j: tuple((index, Fraction(factor, use[min(use)])) for index, factor in use.items())
-            for j, use in self.uses.items()
-            if j not in self.pinned
-        }
-        counts = Counter(directions.values())
-        return [j for j, direction in directions.items() if counts[direction] == 1 and j not in self.copies]
+    def rules_of(self) -> dict[int, list[Rule]]:
+        """For each column that some rule reads, those rules."""
+        rules: dict[int, list[Rule]] = {}
+        for rule in self.rules:
+            for j in rule.columns:
+                rules.setdefault(j, []).append(rule)
+        return dict(sorted(rules.items()))
 
     @cached_property
     def unsigned(self) -> frozenset[int]:
         """The columns without bounds that are negative in no row that keeps their sums."""
-        rules = list(self.exact.values())
+        return frozenset(j for j in self.rules_of if j not in self.bounds and not self._is_ever_negative(j))
 
-        def is_ever_negative(j: int) -> bool:
-            if not len(rows := np.flatnonzero(self.columns[j].units < 0)[:10_000]):
-                return False
-            part = [column.take(rows) for column in self.columns]
-            return not np.logical_or.reduce([rules[index].fails(part) for index in self.uses[j]]).all()
+    def _is_ever_negative(self, j: int) -> bool:
+        if not len(rows := np.flatnonzero(self.columns[j].units < 0)[:_NEGATIVES_TRIED]):
+            return False
+        sums = [self.sums[index].sum for index in self.uses.get(j, ())]
+        return not np.any(
+            [rule.fails({k: self.columns[k].take(rows) for k in rule.terms}) for rule in sums], 0
+        ).all()
 
-        unbounded = self.uses.keys() - self.bounds.keys() if self.keeps_signs else ()
-        return frozenset(j for j in unbounded if not is_ever_negative(j))
+    @cached_property
+    def is_set_aside(self) -> Marks:
+        """The rows that are exempt from a rule across the row, as an average or an older block is."""
+        marks = np.zeros(self.grid.n_rows, np.bool)
+        for rule in self.rules:
+            if rule.is_across and rule.is_exempt is not None:
+                marks |= rule.is_exempt
+        return marks
 
-    def texts(self) -> list[str]:
-        """Return the equations, with `~` in each that turned out to be rounded."""
-        return [rule.spell(self.columns) if rule.is_rounded else text for text, rule in self.sums.items()]
+    @cached_property
+    def inexact(self) -> frozenset[int]:
+        """The columns of floats in full precision, whose true values no rule gives to the last digit."""
+        return frozenset(j for j, column in enumerate(self.columns) if column.floats is not None)
 
-    def coverage(self, names: Iterable[str]) -> dict[str, Coverage]:
-        """Say for each column what would become of one wrong cell in it."""
-        seen = {self.columns[j].name: Coverage.DETECTED for rule in self.sums.values() for j in rule.terms}
-        seen |= {self.columns[j].name: Coverage.LOCATED for j in self.located}
-        return {name: seen.get(name, Coverage.UNSEEN) for name in names}
+    @cached_property
+    def located(self) -> list[int]:
+        """The columns in which the rules alone single out a wrong cell, beyond doubt."""
+        signatures = {}
+        for j, rules in self.rules_of.items():
+            use = self.uses.get(j, {})
+            direction = tuple((index, Fraction(factor, use[min(use)])) for index, factor in use.items())
+            equations = [rule for rule in rules if not isinstance(rule, Condition)]
+            if j not in self.pinned:
+                signatures[j] = direction, tuple(equations)
+        counts = Counter(signatures.values())
+        return [
+            j
+            for j, (direction, rules) in signatures.items()
+            if counts[direction, rules] == 1
+            and j not in self.copies | self.inexact
+            and any(
+                rule.is_exact and (len(rules) > 1 or (self.is_given and rule.is_across)) for rule in rules
+            )
+        ]
+
+    def has_unusual_blank(self, rows: Rows) -> Marks:
+        """Mark the rows with a blank in a column that seldom has one, as a shifted row has."""
+        marks = np.zeros(len(rows), np.bool)
+        for column in self._seldom_blank:
+            marks |= ~column.is_known[rows]
+        return marks
+
+    @cached_property
+    def _seldom_blank(self) -> list[Column]:
+        return [column for column in self.columns if 1 - SELDOM_BLANK <= column.is_known.mean() < 1]
+
+    def fillable(self, j: int, rows: Rows, units: Units) -> Marks:
+        """Mark the blanks that may be given these values.
+
+        Under learnt rules a blank never becomes 0, since totals often just skip what is not known.
+        """
+        column = self.columns[j]
+        if j in self.pinned or j in self.copies:
+            return np.zeros(len(rows), np.bool)
+        # A formula without a stored result reads as a blank, but is none.
+        is_kept = np.isin(rows, [*column.withheld, *column.formulas])
+        return np.asarray(~is_kept & ((units != 0) | self.is_given))
+
+    def may_fill(self, row: int, j: int, units: int) -> bool:
+        """Say for one cell what `fillable` does."""
+        column = self.columns[j]
+        is_kept = j in self.pinned or j in self.copies or row in column.withheld or row in column.formulas
+        return not is_kept and (units != 0 or self.is_given)
+
+    def is_barred(self, j: int, rows: Rows, units: Units) -> Marks:
+        """Mark the new values to which `objection_to` has something to say."""
+        column = self.columns[j]
+        lowest = max(column.storable[0], 0) if j in self.unsigned else column.storable[0]
+        is_formula = np.isin(rows, list(column.formulas))
+        return (units < lowest) | (units > column.storable[1]) | is_formula | (j in self.copies)
+
+    def objection_to(self, row: int, cells: Mapping[int, int | None]) -> str:
+        """Say why a row's cells must not be given the values that the rules call for, if so."""
+        objections = (self._objection(row, j, units) for j, units in cells.items() if units is not None)
+        return next(filter(None, objections), "")
+
+    def _objection(self, row: int, j: int, units: int) -> str:
+        column = self.columns[j]
+        if j in self.copies:
+            why = " to match its copy, but may rightly differ; giving the sums allows that"
+        elif units < 0 and j in self.unsigned:
+            why = ", but is negative in no sound row; bounds can allow that"
+        elif not column.storable[0] <= units <= column.storable[1]:
+            why = ", which the column's type cannot hold exactly"
+        elif row in column.formulas:
+            why = ", but the cell is a formula or hidden in a merged cell"
+        else:
+            return ""
+        return f"{quoted(column.name)} would have to be {column.number(units)}{why}"
 
 
-def make_plan(
-    grid: Grid,
-    equations: Iterable[str] | None = None,
-    *,
-    pinned: Iterable[str] = (),
-    bounds: Mapping[str, tuple[Bound, Bound]] | None = None,
-    is_exact: bool = False,
-    finds_zeros: bool = True,
-    origin: str = "constraints",
-) -> Plan:
-    """Check the user's wishes against the table, and learn the sums if `equations` is None."""
+def make_plan(grid: Grid, options: RepairOptions, *, finds_zeros: bool = True) -> Plan:
+    """Check the user's wishes against the table. Rules are learnt unless an equation is given.
+
+    Without `finds_zeros`, given sums never take a blank for 0.
+    """
+    grid = replace(grid, columns=[column.with_missing(options.codes) for column in grid.columns])
+    names = [options.pinned] if isinstance(options.pinned, str) else options.pinned
     # A text column never changes anyway.
-    fixed = frozenset(grid.find(name) for name in map(str, pinned) if name not in grid.refusals)
-    limits = {grid.find(str(name)): _as_limits(name, pair) for name, pair in (bounds or {}).items()}
-    copies: frozenset[int] = frozenset()
-    if equations is None:
-        grid = with_meant_zeros(grid, first_sums) if finds_zeros else grid
-        sums = learn_sums(grid)
-        copies = lone_copies(list(sums.values()))
-    else:
-        sums = parse_sums(equations, grid, origin)
-        grid = with_meant_zeros(grid, lambda _: sums.values()) if finds_zeros else grid
-        _check_consistent(sums, grid, origin)
-        _warn_of_misfits(sums, grid)
-        if not is_exact:
-            marked = mark_rounded(list(sums.values()), grid.columns, is_given=True)
-            sums = dict(zip(sums, marked, strict=True))
-    for text in (text for text, rule in sums.items() if rule.is_rounded):
-        logger.info("%s holds only up to rounding, so it changes no cell", text)
-    columns = _on_shared_scales(grid.columns, sums.values())
-    in_units = {
-        j: (_scaled(low, columns[j], -1), _scaled(high, columns[j], 1)) for j, (low, high) in limits.items()
+    pinned = frozenset(grid.find(name) for name in map(str, names) if grid.require(name) not in grid.refusals)
+    weights = {grid.find(str(name)): float(weight) for name, weight in (options.weights or {}).items()}
+    limits = {grid.find(str(name)): _as_limits(name, pair) for name, pair in (options.bounds or {}).items()}
+    lines = options.constraints.splitlines() if isinstance(options.constraints, str) else options.constraints
+    statements = parse_rules(() if lines is None else lines, grid, options.origin)
+    only_limits = bool(statements) and all(isinstance(own, Requirement) for own in statements.values())
+    is_given = lines is not None and not only_limits
+    demands = list(conditions(grid, statements))
+    bounded = [
+        _bound_rule(j, grid.columns[j].name, pair) for j, pair in limits.items() if pair != (None, None)
+    ]
+    book = (
+        given_rulebook(grid, statements, is_exact=options.exact, finds_zeros=finds_zeros)
+        if is_given
+        else None
+    )
+    given = [*(book.rules if book else ()), *demands]
+    check_consistent([*given, *bounded], book.grid.columns if book else grid.columns, options.origin)
+    grid, rules, notes, copies = book or learn_rulebook(grid)
+    bounds = {
+        j: (_scaled(low, grid.columns[j], -1), _scaled(high, grid.columns[j], 1))
+        for j, (low, high) in limits.items()
     }
-    return Plan(columns, sums, fixed, in_units, copies=copies)
+    texts = list(dict.fromkeys(rule.text for rule in (*rules, *demands) if not rule.is_implied))
+    warnings = misfit_notes(given, grid)
+    return Plan(
+        grid, [*rules, *demands, *bounded], is_given, pinned, bounds, weights, copies, texts, notes, warnings
+    )
 
 
-def why_no_sums(grid: Grid) -> str:
-    """Say that nothing was learnt, and what may be the cause."""
-    size = f"{counted(grid.n_rows, 'row')} and {counted(len(grid.columns), 'number column')}"
-    is_short = len(grid.columns) > 1 and grid.n_rows < 2 * len(grid.columns) + 10
-    cause = "; there are too few rows to tell a sum from chance, so give the constraints" if is_short else ""
-    return f"found no sums in {size}{cause}"
-
-
-def _as_limits(name: str, pair: tuple[Bound, Bound]) -> tuple[Fraction | None, Fraction | None]:
+def _as_limits(name: str, pair: tuple[Bound, Bound]) -> Limits:
     try:
         low, high = (None if end in (None, math.inf, -math.inf) else Fraction(str(end)) for end in pair)
     except (TypeError, ValueError):
@@ -159,49 +244,12 @@ def _as_limits(name: str, pair: tuple[Bound, Bound]) -> tuple[Fraction | None, F
     return low, high
 
 
+def _bound_rule(j: int, name: str, limits: Limits) -> Condition:
+    tests = [(sign, limit) for sign, limit in zip((">=", "<="), limits, strict=True) if limit is not None]
+    text = " and ".join(f"{spell_name(name)} {sign} {float(limit):.15g}" for sign, limit in tests)
+    return Condition(text, ALWAYS, (tuple(Comparison(j, sign, limit) for sign, limit in tests),), {})
+
+
 def _scaled(limit: Fraction | None, column: Column, side: int) -> float:
     """Return the last whole number of units within a lower (side -1) or upper (side 1) limit."""
     return side * (math.inf if limit is None else math.floor(side * limit * 10**column.places))
-
-
-def _on_shared_scales(columns: Sequence[Column], sums: Iterable[Sum]) -> list[Column]:
-    """A price column that happens to hold whole numbers may still need cents for its repair."""
-    places, joined = [column.places for column in columns], [list(rule.terms) for rule in sums]
-    while uneven := [terms for terms in joined if len({places[j] for j in terms}) > 1]:
-        for terms in uneven:
-            finest = max(places[j] for j in terms)
-            for j in terms:
-                places[j] = finest
-    return [column.with_places(finest) for column, finest in zip(columns, places, strict=True)]
-
-
-def _check_consistent(sums: Mapping[str, Sum], grid: Grid, origin: str) -> None:
-    """Refuse sums that no row can satisfy, or that together leave a varied column only one value."""
-    exact = {text: rule for text, rule in sums.items() if not rule.is_rounded}
-    texts = list(exact)
-    # Each equation carries a marker, at a negative index, which shows the ones that a result came from.
-    equations = [Equation(*rule.in_units(grid.columns)) for rule in exact.values()]
-    marked = [Equation({**terms, ~index: 1}, target) for index, (terms, target) in enumerate(equations)]
-    system = System(marked).free(range(len(grid.columns)))
-    for terms, target in [*system.rest, *system.solved.values()]:
-        sources, cells = (
-            [texts[~j] for j in sorted(terms, reverse=True) if j < 0],
-            [j for j in terms if j >= 0],
-        )
-        start = f"{origin}: {listed(sources)} contradict each other"
-        if not cells and target:
-            raise ValueError(f"{start}, so no row can satisfy them")
-        if len(cells) == 1 and len(sources) > 1:
-            column = grid.columns[cells[0]]
-            n_other = np.sum(column.units[column.is_known] != target // terms[cells[0]])
-            if 2 * n_other > column.is_known.sum():
-                rows = counted(int(n_other), "row")
-                raise ValueError(f"{start} unless {quoted(column.name)} has one value, which {rows} lack")
-
-
-def _warn_of_misfits(sums: Mapping[str, Sum], grid: Grid) -> None:
-    start = [column.take(slice(10_000)) for column in grid.columns]
-    for text, rule in sums.items():
-        misses, is_checked = rule.misses(start)
-        if is_checked.sum() >= 10 and np.mean(abs(misses[is_checked]) > rule.slack(start)) > 0.5:
-            logger.warning("%s fails in most rows; is it written as you meant?", quoted(text))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import narwhals as nw
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from assocmem.tables.check import check_table
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.io.frame import changed_frame, read_frame
-from assocmem.tables.locate.batch import mend
+from assocmem.tables.learn.search import learn_sums
+from assocmem.tables.locate.fills import determined_blanks
 from assocmem.tables.options import DEFAULT_BUDGET, Bound, RepairOptions
 from assocmem.tables.plan import make_plan
 from assocmem.tables.results import Repaired
@@ -20,7 +20,8 @@ from assocmem.tables.results import Repaired
 
 def learn_equations(values: NDArray[Any], names: Sequence[str]) -> list[str]:
     """Return the sums among the columns of a float array of shape (n_rows, len(names)), as text."""
-    return make_plan(_as_grid(values, names), finds_zeros=False).texts()
+    grid = _as_grid(values, names)
+    return [rule.spell(grid.columns) for rule in learn_sums(grid)[0]]
 
 
 def fill_blanks(values: NDArray[Any], names: Sequence[str], equations: Sequence[str]) -> NDArray[Any]:
@@ -32,11 +33,11 @@ def fill_blanks(values: NDArray[Any], names: Sequence[str], equations: Sequence[
     array([[1.5, 2.5, 4. ],
            [nan, nan, 3. ]])
     """
-    plan = make_plan(_as_grid(values, names), equations, is_exact=True, finds_zeros=False)
-    plan = replace(plan, keeps_signs=False)
-    filled = values.copy()
-    for index, rows, units in mend(plan, len(values), budget=None).changes.by_column():
-        filled[rows, index] = units / 10.0 ** plan.columns[index].places
+    grid, filled = _as_grid(values, names), values.copy()
+    options = RepairOptions(equations, bounds=dict.fromkeys(names, (None, None)), exact=True)
+    plan = make_plan(grid, options, finds_zeros=False)
+    for j, rows, units in determined_blanks(plan):
+        filled[rows, j] = units / 10.0 ** plan.columns[j].places
     return np.where(np.isnan(values), filled, values)
 
 
@@ -58,23 +59,36 @@ def repair(
     budget: float = DEFAULT_BUDGET,
     progress: Callable[[int], None] | None = None,
 ) -> Repaired:
-    """Fix wrong cells and fill blanks, in the rows whose smallest repair is unique.
+    """Find the cells that break a table's rules. Change those that are surely wrong, and propose the rest.
 
     Parameters
     ----------
-    frame : pandas or Polars frame
-    constraints : equations, as a list or one a line
-        Such as `total = male + female`. By default they are learnt from the frame.
+    frame : pandas or Polars frame, shape (n_rows, n_columns)
+    constraints : rules, as a list or one a line
+        Such as `total = male + female` or `if age < 16 then income = 0`. Unless they include an equation,
+        the table's sums, totals, running totals and ratios are learnt from the frame.
+    apply : "safe", "all" or "none"
+        Make the repairs with overwhelming evidence, all that would be proposed too, or none.
     pinned : column names
         These never change.
     bounds : {column: (lowest, highest)}
         Inclusive; None leaves an end open. A cell outside its bounds is wrong.
+    weights : {column: number}
+        How far each column is trusted; 1 by default. Each unit more makes an error 100 times less likely.
+    missing : texts or numbers
+        Codes for a missing or suppressed value, such as "s" or -99. Such a cell is never filled.
     exact : bool
-        Hold the given equations to the unit, even if they look rounded.
+        Hold the given sums to the unit, even if they look rounded.
     budget : float
         Seconds, in all, for the rows that need more than two changes.
     progress : function
         Called with the number of rows just finished.
+
+    Returns
+    -------
+    Repaired
+        The new `.table`, the `.changes` that were made, the `.proposals` that were not, a `.status` for each
+        row, and `.problems`, `.constraints`, `.coverage` and `.notes`.
 
     Examples
     --------
@@ -88,7 +102,9 @@ def repair(
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"repair takes a pandas or Polars DataFrame, got {type(frame).__name__}")
     options = RepairOptions(constraints, apply, pinned, bounds, weights, missing, exact, budget)
-    findings = check_table(read_frame(table), options, progress)
+    findings = check_table(read_frame(table, options.codes), options, progress)
     for note in findings.notes:
-        logging.getLogger("assocmem").warning("%s", note)
+        logging.getLogger("assocmem").log(
+            logging.WARNING if note in findings.warnings else logging.INFO, "%s", note
+        )
     return Repaired(**vars(findings), table=changed_frame(table, findings.changes))

@@ -1,33 +1,31 @@
-"""What a repair did and what it left alone, as a result and as the rows of a report."""
+"""What a repair did and what it left alone."""
 
-import textwrap
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
-from heapq import merge
-from itertools import islice
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.dataframes import to_frame
-from assocmem.core.messages import quoted
+from assocmem.core.messages import Word, counted, quoted
 from assocmem.core.status import RepairStatus, tally_statuses
 from assocmem.tables.grid import MAX_PLACES, Column, Grid
-from assocmem.tables.plan import Coverage, Plan
 
-_FIELDS = ("row", "line", "status", "candidate", "column", "old", "new", "sums", "note")
-_ROWS_A_BATCH = 10_000
 _CHANGES_SHOWN = 10
 
-Entry = dict[str, object]
 
-MEANINGS = {
-    Coverage.LOCATED: "an error here is located and repaired",
-    Coverage.DETECTED: "an error here is only detected",
-    Coverage.UNSEEN: "an error here is not seen",
-}
+class Coverage(Word):
+    """What the rules make of one wrong cell in a column."""
+
+    LOCATED = "located"
+    """The rules alone single it out, so it is repaired."""
+    DETECTED = "detected"
+    """The row is flagged. The cell is changed only if it is a plain slip."""
+    UNSEEN = "unseen"
+    """The column is in no rule."""
 
 
 class Change(NamedTuple):
@@ -94,8 +92,6 @@ class Changes(Sequence[Change]):
         One for each change.
     """
 
-    plan: Plan
-
     def __init__(
         self, columns: Sequence[Column], cells: NDArray[np.int64], grounds: Sequence[Grounds]
     ) -> None:
@@ -111,6 +107,8 @@ class Changes(Sequence[Change]):
         cells = []
         for row, j, new in wanted:
             units, (low, high) = new.scaleb(columns[j].places), columns[j].storable
+            if columns[j].floats is not None:
+                units = units.to_integral_value()
             if not (units.is_finite() and low <= units <= high and units == int(units)):
                 raise ValueError(f"column {quoted(columns[j].name)} cannot hold {new} exactly")
             cells.append((row, j, int(units)))
@@ -136,6 +134,12 @@ class Changes(Sequence[Change]):
         more = ", ..." if len(self) > _CHANGES_SHOWN else ""
         return f"[{', '.join(map(repr, self[:_CHANGES_SHOWN]))}{more}]"
 
+    def within(self, rows: range) -> NDArray[np.int64]:
+        """Return the rows of `cells` that lie in a range of the table's rows."""
+        return self.cells[
+            bisect_left(self.cells[:, 0], rows.start) : bisect_left(self.cells[:, 0], rows.stop)
+        ]
+
     def by_column(self) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
         """Yield the index of each changed column, its changed rows and their new units."""
         for index in np.unique(self.cells[:, 1]).tolist():
@@ -159,11 +163,13 @@ def describe(column: Column, row: int, units: int | None, grounds: Grounds) -> C
 
 
 def spell_alternatives(change: Change) -> str:
-    """Return the other repairs as text, such as "a = 5; b = 7 and c = 2"."""
-    return "; ".join(
-        " and ".join(f"{other.column} = {'?' if other.new is None else other.new}" for other in repair)
-        for repair in change.alternatives
-    )
+    """Return the other repairs as text, such as "a = 5; b = 7 and c = 2; a = 9 (2 rows below)"."""
+
+    def spell(other: Change) -> str:
+        text, gap = f"{other.column} = {'?' if other.new is None else other.new}", other.row - change.row
+        return f"{text} ({counted(abs(gap), 'row')} {'below' if gap > 0 else 'above'})" if gap else text
+
+    return "; ".join(" and ".join(map(spell, repair)) for repair in change.alternatives)
 
 
 @dataclass(frozen=True)
@@ -185,6 +191,8 @@ class Findings:
         For each column, whether one wrong cell in it is `located`, only `detected`, or `unseen`.
     notes : list of str
         What holds for the whole table, such as columns left out and rows that follow another rule.
+    warnings : list of str
+        Those of the notes that suggest a mistake, such as a rule that most rows break.
     """
 
     changes: Changes
@@ -194,6 +202,7 @@ class Findings:
     constraints: list[str]
     coverage: Mapping[str, Coverage]
     notes: list[str]
+    warnings: list[str] = field(default_factory=list, kw_only=True)
 
     def summary(self) -> str:
         """Count the rows of each status."""
@@ -214,60 +223,3 @@ class Repaired(Findings):
 
     def __repr__(self) -> str:
         return f"<Repaired: {self.summary()}>"
-
-
-def row_batches(findings: Findings, lines: NDArray[np.int64]) -> Iterator[dict[str, list[object]]]:
-    """Yield the changes, problems and candidates in the order of the table, with rows counted from 1."""
-    changes = ((change.row, _entry(change, RepairStatus.REPAIRED)) for change in findings.changes)
-    problems = ((problem.row, entry) for problem in findings.problems for entry in _entries(problem))
-    entries = (
-        {"row": row + 1, "line": int(lines[row]), **entry}
-        for row, entry in merge(changes, problems, key=lambda item: item[0])
-    )
-    yield _as_columns([])
-    while batch := list(islice(entries, _ROWS_A_BATCH)):
-        yield _as_columns(batch)
-
-
-def column_batch(coverage: Mapping[str, Coverage]) -> dict[str, list[object]]:
-    """Return a row of the report for each column of the table."""
-    return _as_columns(
-        [{"status": str(c), "column": name, "note": MEANINGS[c]} for name, c in coverage.items()]
-    )
-
-
-def sums_file(equations: Sequence[str], coverage: Mapping[str, Coverage]) -> list[str]:
-    """Return the lines of a constraints file."""
-    lines = [
-        "# One equation a line. One with ~ holds only up to rounding, and changes no cell.",
-        *equations,
-    ]
-    for kind, meaning in MEANINGS.items():
-        if names := ", ".join(name for name in coverage if coverage[name] == kind):
-            text = f"{meaning.capitalize()}: {' '.join(names.split())}"
-            lines += ["", *textwrap.wrap(text, 80, initial_indent="# ", subsequent_indent="#   ")]
-    return lines
-
-
-def _entry(change: Change, status: RepairStatus) -> Entry:
-    return {
-        "status": str(status),
-        "column": change.column,
-        "old": change.old,
-        "new": change.new,
-        "sums": change.sums,
-    }
-
-
-def _entries(problem: Problem) -> Iterator[Entry]:
-    if not problem.candidates:
-        yield {"status": str(problem.status), "note": problem.reason}
-    note: str | None = problem.reason
-    for rank, candidate in enumerate(problem.candidates, 1):
-        for change in candidate:
-            yield _entry(change, problem.status) | {"candidate": rank, "note": note}
-            note = None
-
-
-def _as_columns(entries: Sequence[Entry]) -> dict[str, list[object]]:
-    return {name: [entry.get(name) for entry in entries] for name in _FIELDS}

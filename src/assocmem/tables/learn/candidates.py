@@ -16,7 +16,7 @@ from assocmem.relations.modular import Residues, lift
 from assocmem.relations.sparse_basis import lightest_basis
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.learn.credibility import RowGroup, is_credible
-from assocmem.tables.sums import Sum, tidy_sum
+from assocmem.tables.rules.sums import Sum, tidy_sum
 
 Terms = dict[int, int]
 
@@ -181,7 +181,8 @@ class Pool:
             if span.implies(key) and not basis.implies(key):
                 # A short sum that is not credible still takes its place, from its longer disguises.
                 basis = basis.with_sum(key)
-                chosen += [self._sums[key]] * self._is_credible(key, is_rounded=False)
+                if self._is_credible(key, is_rounded=False):
+                    chosen.append(self._sums[key])
         _, loose = self._extend(span, rounded, is_rounded=True)
         return chosen + [self._fit_rounded(key) for key in loose]
 

@@ -1,10 +1,12 @@
 """Judge one proposed sum: is it true, rounded, chance, or a tendency with valid exceptions?
 
-Errors fall on any column, in any kind of row. Exceptions to a habit gather in one column or one kind of row.
+Errors fall on any column, in any kind of row. Valid exceptions gather in one column or one kind of row.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,11 @@ from scipy.special import bdtr, pdtrc
 
 from assocmem.core.messages import counted, quoted
 from assocmem.kernels.modular import PRIME
-from assocmem.relations.consensus import commonest, distinct_rows, is_beyond_chance, unusual_rows
+from assocmem.relations.consensus import commonest, distinct_rows, exact_sum, is_beyond_chance, unusual_rows
 from assocmem.relations.modular import Echelon
 from assocmem.tables.grid import Column, Rows
-from assocmem.tables.sums import Sum
+from assocmem.tables.learn.blocks import failing_block
+from assocmem.tables.rules.sums import Sum
 
 # Larger ones put digits side by side, as in 1000 * state + county.
 MAX_COEFFICIENT = 9
@@ -115,7 +118,22 @@ def mark_rounded(sums: Sequence[Sum], columns: Sequence[Column], *, is_given: bo
 def _falls_apart(values: NDArray[np.int64]) -> bool:
     """Say whether rows that keep a sum keep a second one too, so that it is two shorter ones in disguise."""
     rank = len(Echelon.of(np.vstack([values.T % PRIME, np.ones(len(values), np.int64)])).rows)
-    return rank < min(len(values), len(values.T))
+    if rank >= min(values.shape):
+        return False
+    # A tax at a fixed rate is a second relation too, but leaves total = net + tax whole.
+    rated = {
+        k for j, k in combinations(range(values.shape[1]), 2) if _is_fixed_rate(values[:, j], values[:, k])
+    }
+    return not rated or rank < max(values.shape[1] - len(rated), 2)
+
+
+def _is_fixed_rate(first: NDArray[np.int64], second: NDArray[np.int64]) -> bool:
+    """Say whether two columns are in a fixed proportion, other than one to one."""
+    at = int(np.argmax(first != 0))
+    one, other = int(first[at]), int(second[at])
+    if not one or not other or exact_sum([first, second], [other, -one]).any():
+        return False
+    return max(abs(one), abs(other)) // math.gcd(one, other) > 1
 
 
 def _is_broken_in(
@@ -200,6 +218,9 @@ class _Record:
         for index, rule in enumerate(sums):
             misses, is_checked = rule.misses(columns)
             self._fails[index] = is_checked & (misses != 0)
+            # A block of rows under another rule is set aside later, and says nothing against the sum.
+            if len(rule.terms) > 2 and (block := failing_block(is_checked, self._fails[index])):
+                self._fails[index, block.rows] = False
             self._n_checked[index] = max(is_checked.sum(), 1)
         self._fails[:, wrecked_rows(sums, self._fails)] = False
         self._lengths = np.array([len(rule.terms) for rule in sums])

@@ -1,182 +1,233 @@
-"""Decide one row that the quick passes could not settle, and rank its equally small repairs."""
+"""Decide the rows that no single cell explains, by the fewest cells that mend all their exact sums."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assocmem.core.messages import listed, quoted
+from assocmem.core.messages import counted, listed
 from assocmem.core.status import RepairStatus
-from assocmem.tables.elimination import Equation, System
+from assocmem.tables.draft import Draft, Edit
+from assocmem.tables.grid import LARGEST_INTEGER, Rows
+from assocmem.tables.groups import NO_ROW
+from assocmem.tables.locate.evidence import ODDS_A_WEIGHT, gather_evidence
+from assocmem.tables.locate.plausibility import Plausibility
+from assocmem.tables.locate.shifts import ShiftFinder
 from assocmem.tables.locate.solver import Budget, Search
+from assocmem.tables.locate.verdicts import LIKELY_SHARE, Repair, Verdict
 from assocmem.tables.plan import Plan
-from assocmem.tables.results import Grounds, Problem, describe
+from assocmem.tables.rules.base import Rule
+from assocmem.tables.rules.conditions import Condition
+from assocmem.tables.rules.elimination import Equation, System
 
-_SAMPLE_ROWS = 5000
-_LEAST_SOUND_ROWS = 5
-
-
-class Plausibility:
-    """A Gaussian on signed square roots, which give small and large counts a like spread."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._indices = list(plan.uses)
-        stride = 1 + len(plan.columns[0].units) // _SAMPLE_ROWS
-        sample = [column.take(slice(None, None, stride)) for column in plan.columns]
-        checks = [rule.misses(sample) for rule in plan.exact.values()]
-        is_sound = np.logical_and.reduce([is_checked & (misses == 0) for misses, is_checked in checks])
-        self._is_fitted = np.sum(is_sound) >= _LEAST_SOUND_ROWS
-        if self._is_fitted:
-            roots = _roots(np.column_stack([sample[j].units[is_sound] for j in self._indices]))
-            self._mean, covariance = roots.mean(axis=0), np.atleast_2d(np.cov(roots.T))
-            # The sums make the covariance nearly singular, and so do too few rows.
-            ridge = 0.05 + covariance.diagonal() * (1e-9 + len(self._indices) / len(roots) ** 2 / 100)
-            self._covariance = covariance + np.diag(ridge)
-            self._precision = lru_cache(64)(self._invert)
-
-    def costs(self, row: Mapping[int, int], repairs: Sequence[Mapping[int, int]]) -> list[float]:
-        """Return a number for each repair of the known cells `row`, which is least for the likeliest."""
-        if not self._is_fitted:
-            return [
-                sum(abs(new - row[j]) / (1 + abs(new) + abs(row[j])) for j, new in repair.items() if j in row)
-                for repair in repairs
-            ]
-        shared = tuple(at for at, j in enumerate(self._indices) if j in row or all(j in r for r in repairs))
-        chosen = [self._indices[at] for at in shared]
-        rows = np.array([[repair[j] if j in repair else row[j] for j in chosen] for repair in repairs], float)
-        offsets = _roots(rows) - self._mean[list(shared)]
-        return list(np.sum(offsets @ self._precision(shared) * offsets, axis=1))
-
-    def _invert(self, shared: tuple[int, ...]) -> NDArray[np.floating]:
-        return np.linalg.inv(self._covariance[np.ix_(shared, shared)])
+_ROWS_A_BATCH = 1000
+# In nats: enough to put a repair that the plan objects to after all others.
+_OBJECTION_COST = 100
 
 
-def _roots(values: NDArray[np.floating] | NDArray[np.int64]) -> NDArray[np.float64]:
-    return np.asarray(np.copysign(np.sqrt(np.abs(values)), values), float)
+class Case(NamedTuple):
+    """A row's known cells, and its exact sums as equations in the changes to its cells, with blanks as 0."""
+
+    row: int
+    known: Mapping[int, int]
+    equations: list[Equation]
 
 
-class Verdict(NamedTuple):
-    """The new units of the cells to change, and what remains to be said."""
-
-    cells: Mapping[int, int]
-    problem: Problem | None = None
+def cases(plan: Plan, draft: Draft, rows: Rows) -> Iterator[Case]:
+    """Yield these rows of a draft."""
+    for start in range(0, len(rows), _ROWS_A_BATCH):
+        own = rows[start : start + _ROWS_A_BATCH]
+        parts = [draft.take(j, own) for j in range(len(plan.columns))]
+        units, is_known = np.array([p.units for p in parts]).T, np.array([p.is_known for p in parts]).T
+        misses = [rule.misses(draft, own)[0].tolist() for rule in plan.sums]
+        for at, row in enumerate(own.tolist()):
+            known = dict(
+                zip(np.flatnonzero(is_known[at]).tolist(), units[at, is_known[at]].tolist(), strict=True)
+            )
+            yield Case(
+                row, known, [Equation(r.terms, -m[at]) for r, m in zip(plan.sums, misses, strict=True)]
+            )
 
 
 class RowJudge:
-    """Finds a row's smallest repairs, and acts if there is exactly one."""
+    """Finds each row's smallest repairs, and says how far the best one can be trusted."""
 
-    def __init__(self, plan: Plan, budget: Budget | None) -> None:
-        """Without a budget only blanks are filled, and no known cell is doubted."""
-        self._plan, self._budget = plan, budget
-        self._pinned = plan.pinned if budget else frozenset(plan.uses)
-        texts = list(plan.exact)
-        self.grounds = {j: Grounds(tuple(texts[index] for index in use)) for j, use in plan.uses.items()}
-        self.are_left_open = lru_cache(4096)(self._are_left_open)
+    def __init__(self, plan: Plan, draft: Draft, plausibility: Plausibility, budget: Budget) -> None:
+        self._plan, self._draft, self._plausibility, self._budget = plan, draft, plausibility, budget
+        self._shifts = ShiftFinder(plan)
+        self._other_rules = [rule for rule in plan.rules if rule not in set[Rule](plan.sums)]
 
-    def judge(self, row: int, known: Mapping[int, int], misses: Sequence[int]) -> Verdict:
-        """Decide from the units of the known cells, and from each equation's miss with blanks as 0."""
-        plan = self._plan
+    def verdicts(self, rows: Rows) -> Iterator[Verdict]:
+        """Yield the verdict on each of these rows, unless it turns out to need nothing."""
+        for start in range(0, len(rows), _ROWS_A_BATCH):
+            judged = map(self._judge, cases(self._plan, self._draft, rows[start : start + _ROWS_A_BATCH]))
+            yield from self._ranked([pair for pair in judged if pair[0].status != RepairStatus.CLEAN])
+
+    def _judge(self, case: Case) -> tuple[Verdict, bool]:
+        """Return a verdict, and whether it lists all the row's repairs in full, so that one may be chosen."""
+        plan, (row, known, equations) = self._plan, case
         unknown = [j for j in plan.uses if j not in known]
         outside = [j for j, (low, high) in plan.bounds.items() if j in known and not low <= known[j] <= high]
-        if stuck := self._pinned.intersection(outside):
-            reason = f"{self._names(stuck)} is pinned outside its bounds"
-            return Verdict({}, Problem(row, RepairStatus.FAILED, reason))
+        if stuck := plan.pinned.intersection(outside):
+            return Verdict(
+                row, RepairStatus.FAILED, f"{self._names(stuck)} is pinned outside its bounds"
+            ), False
         ranges = {j: (lo - known.get(j, 0), hi - known.get(j, 0)) for j, (lo, hi) in plan.bounds.items()}
-        equations = [Equation(eq.terms, -miss) for eq, miss in zip(plan.equations, misses, strict=True)]
-        search = Search(System(equations).free(unknown + outside), ranges, self._pinned)
-        found = search.run(self._budget or Budget(0)).found
-        repairs = [{j: known.get(j, 0) + step for j, step in system.changes().items()} for system in found]
-        # A known cell that must change, to a value that the sums leave open.
-        vague = [system.freed - {*unknown, *repair} for system, repair in zip(found, repairs, strict=True)]
-        status, reason = RepairStatus.FAILED, self._fault(row, unknown)
-        if not reason and len(found) == 1 and not search.is_cut_short and not vague[0]:
-            if not (reason := self._objection(row, known, repairs[0])):
-                return self.accept(row, repairs[0], [j for j in unknown if j not in repairs[0]])
-        elif not reason:
-            status, reason = self._explain(search, equations, unknown)
-        candidates = (
-            tuple(
-                describe(plan.columns[j], row, repairs[at].get(j), self.grounds.get(j, Grounds()))
-                for j in sorted({*vague[at], *repairs[at]})
-            )
-            for at in self._likeliest_first(known, repairs)
+        search = Search(System(equations).free(unknown + outside), ranges, plan.pinned)
+        fault = next((plan.columns[j].name_fault(row) for j in unknown if row in plan.columns[j].faults), "")
+        shift = self._shifts.repair(row, known) if not fault and search.start.conflicts({}) else None
+        # Without a blank to mark the gap, one or two wrong cells are likelier than a shift.
+        if shift and (shift.keys() - known.keys() or not replace(search, found=[]).run(Budget(0)).found):
+            return self._shift_verdict(case, shift), False
+        repairs = [self._repair(case, system) for system in search.run(self._budget).found]
+        allowed = [at for at, repair in enumerate(repairs) if not self._breaks(repair, Condition)]
+        listed_repairs = [repairs[at] for at in allowed]
+        if fault or not allowed:
+            return Verdict(
+                row, RepairStatus.FAILED, fault or self._why_none(case, search), listed_repairs
+            ), False
+        is_open = any(None in repair.cells.values() for repair in listed_repairs)
+        if len(allowed) == 1 and not search.is_cut_short and not is_open:
+            return self._sole_verdict(case, search.found[allowed[0]], listed_repairs[0]), False
+        if reason := self._why_unfillable(case, search):
+            return Verdict(row, RepairStatus.FAILED, reason, listed_repairs), False
+        if len(allowed) > 1:
+            reason = f"{len(allowed)}{' or more' if search.is_cut_short else ''} repairs are equally small"
+        elif search.is_cut_short:
+            reason = "the search spent its budget before it proved this repair unique"
+        else:
+            reason = "the sums do not determine the values of the cells that must change"
+        return Verdict(row, RepairStatus.AMBIGUOUS, reason, listed_repairs), not (
+            search.is_cut_short or is_open
         )
-        return Verdict({}, Problem(row, status, reason, tuple(filter(None, candidates))))
 
-    def accept(self, row: int, repair: Mapping[int, int], still_blank: Sequence[int]) -> Verdict:
-        """Return the verdict for a row whose only flaw, after `repair`, is some blanks."""
-        columns = self._plan.columns
-        # A formula without a stored result reads as a blank, but is none.
-        cells = {j: units for j, units in repair.items() if row not in columns[j].formulas}
-        pinned = (self._plan.pinned | self._plan.copies).intersection(cells)
-        still_blank = [*(j for j in still_blank if row not in columns[j].formulas), *pinned]
-        cells = {j: units for j, units in cells.items() if j not in pinned}
-        if not still_blank:
-            return Verdict(cells)
-        status = RepairStatus.REPAIRED if cells else RepairStatus.AMBIGUOUS
-        why = "pinned" if pinned.isdisjoint(self._plan.copies) else "a mere copy"
-        reason = f"left blank, being undetermined or {why}: {self._names(still_blank)}"
-        return Verdict(cells, Problem(row, status, reason))
+    def _repair(self, case: Case, system: System) -> Repair:
+        row, known, equations = case
+        steps = system.changes()
+        cells: dict[int, int | None] = {
+            j: known[j] + steps[j] if j in steps else None for j in system.freed & known.keys()
+        }
+        cells |= {
+            j: units for j, units in steps.items() if j not in known and self._plan.may_fill(row, j, units)
+        }
+        sums = zip(self._plan.sums, equations, strict=True)
+        return Repair(
+            row, cells, [rule for rule, (terms, miss) in sums if miss or terms.keys() - known.keys()]
+        )
 
-    def _are_left_open(self, blanks: tuple[int, ...]) -> bool:
-        """Say whether these blanks absorb any values, so that their sums neither fill nor check anything."""
-        touched = [
-            Equation(eq.terms, 0) for eq in self._plan.equations if not eq.terms.keys().isdisjoint(blanks)
-        ]
-        system = System(touched).free(blanks)
-        is_plain = all(abs(eq.terms[j]) == 1 for j, eq in system.solved.items())
-        return is_plain and not (system.rest or system.changes() or self._plan.bounds.keys() & set(blanks))
+    def _shift_verdict(self, case: Case, cells: Mapping[int, int | None]) -> Verdict:
+        reason = f"the row looks shifted by one column, from {self._names([min(cells)])} on"
+        if lost := [j for j, units in cells.items() if units is None]:
+            reason += f", and the value of {self._names(lost)} is lost"
+        status = RepairStatus.AMBIGUOUS if lost else RepairStatus.PROPOSED
+        return Verdict(case.row, status, reason, [Repair(case.row, cells, self._plan.sums)])
 
-    def _fault(self, row: int, unknown: Sequence[int]) -> str:
-        """Name the first cell that is neither a number nor blank, if any."""
-        columns = (self._plan.columns[j] for j in [*unknown, *self._plan.bounds])
-        return next((column.name_fault(row) for column in columns if row in column.faults), "")
+    def _sole_verdict(self, case: Case, system: System, repair: Repair) -> Verdict:
+        row, known, _ = case
+        if not repair.cells:
+            return Verdict(row, RepairStatus.CLEAN, "")
+        if objection := self._objection(repair):
+            return Verdict(row, RepairStatus.FAILED, objection, [repair])
+        reason = (
+            "the only smallest repair" if known.keys() & repair.cells else "the sums determine this blank"
+        )
+        if self._breaks(repair, Rule):
+            return Verdict(row, RepairStatus.PROPOSED, f"{reason}, but it breaks another rule", [repair])
+        if self._plan.is_given or self._is_confirmed(case, system, repair):
+            return Verdict(row, RepairStatus.REPAIRED, reason, [repair])
+        return Verdict(row, RepairStatus.PROPOSED, f"{reason}, but too few other sums confirm it", [repair])
 
-    def _objection(self, row: int, known: Mapping[int, int], repair: Mapping[int, int]) -> str:
-        """Say why the only smallest repair must not be made, if so."""
-        for j, units in repair.items():
-            column = self._plan.columns[j]
-            needs = f"{quoted(column.name)} would have to be {column.number(units)}"
-            if j in known and j in self._plan.copies:
-                return f"{needs} to match its copy, but may rightly differ; giving the sums allows that"
-            if units < 0 and j in self._plan.unsigned:
-                return f"{needs}, but is negative in no sound row; bounds can allow that"
-            if not column.storable[0] <= units <= column.storable[1]:
-                return f"{needs}, which the column's type cannot hold exactly"
-            if j in known and row in column.formulas:
-                return f"{needs}, but the cell is a formula"
-        return ""
+    def _is_confirmed(self, case: Case, system: System, repair: Repair) -> bool:
+        """Say whether no further wrong cell could alter the repair unseen, and no exception explains it."""
+        watched = {j for equation in system.rest for j in equation.terms} | system.freed | self._plan.pinned
+        if not all(watched >= system.solved[j].terms.keys() for j in repair.cells):
+            return False
+        changed = repair.cells.keys() & case.known.keys()
+        rest = System(case.equations).free(system.freed - changed).rest
+        broken = [terms for terms, miss in rest if miss]
+        is_rounding = all(
+            abs(miss) <= rule.sum.slack(self._plan.columns)
+            for rule, (terms, miss) in zip(self._plan.sums, case.equations, strict=True)
+            if miss and terms.keys() <= case.known.keys()
+        )
+        return not changed or (
+            len(broken) > len(changed)
+            and not is_rounding
+            and all(sum(j in terms for terms in broken) > 1 and len(self._plan.uses[j]) > 1 for j in changed)
+        )
 
-    def _explain(
-        self, search: Search, equations: list[Equation], unknown: list[int]
-    ) -> tuple[RepairStatus, str]:
-        touched = [equation for equation in equations if not equation.terms.keys().isdisjoint(unknown)]
-        if not search.found and search.is_cut_short:
-            return RepairStatus.FAILED, "the search spent its budget; a repair of many cells may exist"
-        if System(touched).free(unknown).conflicts(search.ranges):
-            return RepairStatus.FAILED, f"no value of {self._names(unknown)} satisfies the sums and bounds"
-        if not search.found:
-            return RepairStatus.FAILED, "no repair exists within the pinned columns and the bounds"
-        if len(search.found) > 1:
-            count = f"{len(search.found)}{' or more' * search.is_cut_short}"
-            return RepairStatus.AMBIGUOUS, f"{count} repairs are equally small"
+    def _objection(self, repair: Repair) -> str:
+        return self._plan.objection_to(repair.row, repair.cells)
+
+    def _breaks(self, repair: Repair, kind: type[object]) -> bool:
+        """Say whether a repair leaves a demand of the user unmet, or breaks another rule of this kind."""
+        cells = {j: u for j, u in repair.cells.items() if u is not None and abs(u) <= LARGEST_INTEGER}
+        if not self._other_rules or len(cells) < len(repair.cells):
+            return False
+        edit = Edit(np.array([repair.row]), {j: np.array([units]) for j, units in cells.items()})
+        for j in cells:
+            for rule in self._plan.rules_of[j]:
+                if isinstance(rule, kind) and rule in self._other_rules:
+                    for anchors in (own for own in rule.anchors_of(edit.rows, j) if own[0] != NO_ROW):
+                        was_broken = (
+                            not isinstance(rule, Condition) and rule.check(self._draft, anchors).is_broken[0]
+                        )
+                        if rule.check(self._draft, anchors, edit).is_broken[0] and not was_broken:
+                            return True
+        return False
+
+    def _why_none(self, case: Case, search: Search) -> str:
+        if search.found:
+            return "every smallest repair of the sums breaks an inequality or an if-then rule"
         if search.is_cut_short:
-            return RepairStatus.AMBIGUOUS, "the search spent its budget before it proved this repair unique"
-        return RepairStatus.AMBIGUOUS, "the sums do not determine the values of the cells that must change"
+            return "the search spent its budget; a repair of many cells may exist"
+        return (
+            self._why_unfillable(case, search) or "no repair exists within the pinned columns and the bounds"
+        )
 
-    def _likeliest_first(self, known: Mapping[int, int], repairs: Sequence[Mapping[int, int]]) -> list[int]:
-        if len(repairs) < 2:
-            return list(range(len(repairs)))
-        costs = self._plausibility.costs(known, repairs)
-        # A sign that was only observed may order the candidates, but is too weak to rule any out.
-        is_odd = [any(units < 0 and j in self._plan.unsigned for j, units in r.items()) for r in repairs]
-        return sorted(range(len(repairs)), key=lambda at: (is_odd[at], costs[at]))
+    def _why_unfillable(self, case: Case, search: Search) -> str:
+        unknown = self._plan.uses.keys() - case.known.keys()
+        touched = [equation for equation in case.equations if not unknown.isdisjoint(equation.terms)]
+        is_stuck = System(touched).free(sorted(unknown)).conflicts(search.ranges)
+        return f"no value of {self._names(unknown)} satisfies the sums and bounds" if is_stuck else ""
 
-    @cached_property
-    def _plausibility(self) -> Plausibility:
-        return Plausibility(self._plan)
+    def _ranked(self, judged: Sequence[tuple[Verdict, bool]]) -> Iterator[Verdict]:
+        """Put each verdict's repairs in order, and propose the first if it stands out."""
+        ties = [repair for verdict, _ in judged if len(verdict.repairs) > 1 for repair in verdict.repairs]
+        scores = iter(self._scores(ties))
+        for verdict, is_complete in judged:
+            if len(verdict.repairs) > 1:
+                own = np.array([next(scores) for _ in verdict.repairs])
+                repairs = [verdict.repairs[at] for at in np.argsort(-own, kind="stable")]
+                # Repairs that the plan objects to are listed only for want of others.
+                verdict = verdict._replace(repairs=[r for r in repairs if not self._objection(r)] or repairs)
+                is_likely = np.exp(own - own.max()).sum() * LIKELY_SHARE <= 1
+                if is_complete and is_likely and repairs[0].cells and not self._objection(repairs[0]):
+                    reason = f"the likeliest of {counted(len(repairs), 'repair')} that are equally small"
+                    verdict = verdict._replace(status=RepairStatus.PROPOSED, reason=reason)
+            yield verdict
 
-    def _names(self, indices: Sequence[int] | frozenset[int]) -> str:
+    def _scores(self, repairs: Sequence[Repair]) -> list[float]:
+        """Return the log weight of each repair, up to a constant for its row."""
+        cells = [
+            (at, repair.row, j, units)
+            for at, repair in enumerate(repairs)
+            for j, units in repair.cells.items()
+            if units is not None and abs(units) <= LARGEST_INTEGER
+        ]
+        owners, rows, columns, units = np.array(cells, np.int64).reshape(-1, 4).T
+        evidence = gather_evidence(self._plan, self._plausibility, rows, columns, units)
+        was_known = [self._plan.columns[j].is_known[row] for _, row, j, _ in cells]
+        weights = np.array([self._plan.weights.get(j, 1) for j in columns.tolist()])
+        logs = (
+            np.log(evidence.slip_chances + evidence.other_chances)
+            + evidence.fits
+            - weights * np.log(ODDS_A_WEIGHT)
+        )
+        return list(
+            np.bincount(owners, logs * was_known - _OBJECTION_COST * evidence.is_barred, len(repairs))
+        )
+
+    def _names(self, indices: Iterable[int]) -> str:
         return listed([self._plan.columns[j].name for j in sorted(indices)])

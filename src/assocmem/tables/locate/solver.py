@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from assocmem.tables.elimination import System
+from assocmem.tables.rules.elimination import System
 
 MAX_CANDIDATES = 200
 

@@ -1,0 +1,60 @@
+"""Find the block of rows that follows another rule, as when a league changes its points for a win."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from assocmem.core.messages import counted, quoted
+from assocmem.tables.grid import Labels, Marks
+
+# Fewer failures than this are taken for errors, even side by side.
+LEAST_FAILURES = 5
+# A row of the block may keep the rule by luck, as a club without a win does.
+LEAST_FAILING_SHARE = 0.7
+# Errors gather so by chance about once in e**7 = 1,000 tables.
+_MARGIN = 7
+
+
+class Block(NamedTuple):
+    """Some rows, and words for them."""
+
+    rows: Marks
+    name: str
+
+
+def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = ()) -> Block | None:
+    """Return the run of rows, or the rows with one label, in which a rule fails far more than elsewhere."""
+    if is_broken.sum() < LEAST_FAILURES:
+        return None
+    best, most = None, 0
+    for block in (_worst_run(is_checked, is_broken), *(_worst_label(k, is_checked, is_broken) for k in keys)):
+        n_failing, n_checked = int(is_broken[block.rows].sum()), int(is_checked[block.rows].sum())
+        if n_failing < max(LEAST_FAILURES, LEAST_FAILING_SHARE * n_checked, most + 1):
+            continue
+        rate = (is_broken.sum() - n_failing + 1) / (is_checked.sum() - n_checked + 2)
+        n_ways = (
+            math.lgamma(n_checked + 1) - math.lgamma(n_failing + 1) - math.lgamma(n_checked - n_failing + 1)
+        )
+        if -n_failing * math.log(rate) - n_ways > math.log(len(is_checked)) + _MARGIN:
+            best, most = block, n_failing
+    return best
+
+
+def _worst_run(is_checked: Marks, is_broken: Marks) -> Block:
+    """Return the run in which failures outnumber the other checks by most."""
+    leads = np.concatenate([[0], np.cumsum(2 * is_broken.astype(np.int32) - is_checked)])
+    stop = int(np.argmax(leads - np.minimum.accumulate(leads)))
+    start = stop - int(np.argmin(leads[stop::-1]))
+    rows = np.zeros(len(is_checked), np.bool)
+    rows[start:stop] = True
+    return Block(rows, f"rows {start + 1:,} to {stop:,}, counted from 1")
+
+
+def _worst_label(key: Labels, is_checked: Marks, is_broken: Marks) -> Block:
+    code = int(np.argmax(np.bincount(key.codes, 2.0 * is_broken - is_checked)))
+    rows = key.codes == code
+    return Block(
+        rows, f"the {counted(int(rows.sum()), 'row')} where {quoted(key.name)} is {quoted(key.texts[code])}"
+    )

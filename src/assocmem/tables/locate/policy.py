@@ -1,0 +1,167 @@
+"""When the evidence for a repair is overwhelming, and what stands against it when it is not."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import pdtrc
+
+from assocmem.core.messages import Word
+from assocmem.tables.grid import Marks
+from assocmem.tables.locate.checks import Checks
+from assocmem.tables.locate.links import Links
+from assocmem.tables.locate.odds import Odds
+from assocmem.tables.locate.plausibility import Floats
+from assocmem.tables.locate.rounding import may_be_summaries, rounding_like_rows
+from assocmem.tables.locate.suspects import Suspects
+from assocmem.tables.rules.base import Rule
+from assocmem.tables.rules.conditions import ALWAYS, Condition
+from assocmem.tables.rules.linear import RunningSum
+
+# A change needs these odds against all other explanations together.
+SAFE_ODDS = 200
+# A valid exception seldom breaks two rules by just what one cell mends, so there it counts for this much.
+CONFIRMED_DISCOUNT = 0.02
+# One rule alone calls for a change only if at least this share of its other failures look like slips.
+LEAST_SLIP_SHARE = 0.25
+# An odd old value makes an exception less likely, but by no more than this factor.
+MOST_ODDNESS = 20
+# If chance would gather so many repairs in one column this seldom, and few are slips, they may be exceptions.
+GATHERING_LEVEL = 0.01
+# A running total with this many failures, few of them slips, belongs to a series that gets revised.
+LEAST_REVISIONS = 20
+# Likewise a fixed rate with this many is just the usual one of several.
+LEAST_OTHER_RATES = 5
+# A failure of such a rule is still flagged if a slip has these odds, or if the old value is this odd.
+NOTABLE_ODDS = 20
+NOTABLE_ODDNESS = 1000
+
+# Errors are commoner in some columns than in others, by up to this factor.
+_UNEVEN_ERRORS = 3
+
+
+class Standing(Word):
+    """Why a repair is safe, or why not, as its reason says."""
+
+    CONFIRMED = "a second rule confirms it"
+    PLAIN_SLIP = "no other explanation comes close"
+    ONLY_REPAIR = "the only repair that the given rules allow"
+    RIVALLED = "the likeliest repair, but another is possible"
+    ROUNDING = "so small a miss may be rounding"
+    GATHERED = "this column is off far more often than the others, perhaps for a reason"
+    INEXACT = "the rules give the value only up to rounding"
+    EXCEPTION = "the likeliest repair, but the row may be a valid exception"
+
+
+SAFE = (Standing.CONFIRMED, Standing.PLAIN_SLIP, Standing.ONLY_REPAIR)
+
+
+class Policy:
+    """Judges one set of suspects."""
+
+    def __init__(self, checks: Checks, suspects: Suspects, links: Links, odds: Odds) -> None:
+        self._checks, self._plan, self._suspects, self._links, self._odds = (
+            checks,
+            checks.plan,
+            suspects,
+            links,
+            odds,
+        )
+        self._mends_exact_sum = links.n_rules(lambda rule: rule.is_exact and not rule.is_likeness) > 0
+
+    def standings(self) -> NDArray[np.object_]:
+        """Return the `Standing` of each suspect."""
+        odds, suspects = self._odds, self._suspects
+        is_confirmed, has_gap = self._is_confirmed(), self._plan.has_unusual_blank(suspects.rows)
+        is_gathered, may_be_rounding = self._is_gathered(is_confirmed), self._may_be_rounding(is_confirmed)
+        is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
+        is_allowed = ~odds.evidence.is_barred & ~is_inexact
+        cases = {
+            Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
+            Standing.ONLY_REPAIR: is_allowed & self._is_only_repair() & ~has_gap,
+            Standing.PLAIN_SLIP: is_allowed & self._is_plain_slip() & ~has_gap & ~may_be_rounding,
+            Standing.RIVALLED: odds.weights < SAFE_ODDS * odds.rivals,
+            Standing.ROUNDING: may_be_rounding,
+            Standing.GATHERED: is_gathered,
+            Standing.INEXACT: is_inexact | (suspects.spreads > 1),
+            Standing.EXCEPTION: np.ones(len(has_gap), np.bool),
+        }
+        return np.asarray(np.array(list(cases), object)[np.argmax(list(cases.values()), axis=0)])
+
+    def tendencies(self) -> set[Rule]:
+        """Return the learnt running totals and rates that fail often, and seldom by slips."""
+        is_slippy = self._links.max_by_check(self._odds.slip_share) >= LEAST_SLIP_SHARE
+        counts = np.bincount(self._links.rule_indices, is_slippy, len(self._plan.rules))
+        found = set[Rule]()
+        for rule, n_slippy in zip(self._plan.rules, counts, strict=True):
+            if not self._plan.is_given and (rule.is_likeness or isinstance(rule, RunningSum)):
+                least = LEAST_OTHER_RATES if rule.is_across else LEAST_REVISIONS
+                if len(self._checks.broken_at(rule)) >= max(least, 2 * n_slippy + 1):
+                    found.add(rule)
+        return found
+
+    def is_unremarkable(self, tendencies: set[Rule]) -> Marks:
+        """Mark the suspects that only mend such rules, and have nothing else to show."""
+        odds = self._odds
+        is_notable = odds.as_slip >= NOTABLE_ODDS * (odds.exception + odds.rivals)
+        is_notable |= odds.evidence.fits >= np.log(NOTABLE_ODDNESS)
+        return np.asarray((self._links.n_rules(lambda rule: rule not in tendencies) == 0) & ~is_notable)
+
+    def _is_confirmed(self) -> Marks:
+        """Mark the repairs that mend two rules, one of them exact, and have no rival."""
+        doubt = self._odds.rivals + CONFIRMED_DISCOUNT * self._odds.exception
+        has_witnesses = self._mends_exact_sum & (self._links.n_rules(_is_witness) > 1)
+        return np.asarray(has_witnesses & (self._odds.weights >= SAFE_ODDS * doubt))
+
+    def _is_plain_slip(self) -> Marks:
+        """Mark the repairs that one equation calls for, and that only a typing slip explains."""
+        odds = self._odds
+        # Where just one rule is broken, only an odd old value tells any other error from an exception.
+        oddness: Floats = np.exp(odds.evidence.fits).clip(1, MOST_ODDNESS)
+        doubt = odds.rivals + odds.exception + odds.as_other / oddness
+        n_equations = self._links.n_rules(lambda rule: not (isinstance(rule, Condition) or rule.is_likeness))
+        return np.asarray(
+            (n_equations > 0) & (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
+        )
+
+    def _is_only_repair(self) -> Marks:
+        """Mark the repairs of a given equation across a row that have no rival of as little weight."""
+        odds, links = self._odds, self._links
+        is_lightest = odds.excess_weights == 0
+        is_alone = links.max_by_suspect(links.sum_by_check(is_lightest) == 1) > 0
+        is_demanded = links.n_rules(lambda rule: rule.is_across and not isinstance(rule, Condition)) > 0
+        is_one_value = self._mends_exact_sum | ((self._suspects.spreads == 1) & ~odds.evidence.is_one_unit)
+        # A plain slip in a heavier column outweighs the weights.
+        is_best = odds.weights > odds.rivals
+        return np.asarray(self._plan.is_given & is_lightest & is_alone & is_demanded & is_one_value & is_best)
+
+    def _may_be_rounding(self, is_confirmed: Marks) -> Marks:
+        """Mark the repairs of misses that rounding could have made.
+
+        Rounding seldom misses several sums just as one wrong cell would. So such repairs stand if they
+        explain every small miss in the table.
+        """
+        rows, is_small = self._suspects.rows, rounding_like_rows(self._checks)
+        is_doubtful = is_small[rows] | self._odds.evidence.is_one_unit
+        n_sums = self._links.n_rules(set[Rule](self._plan.sums).__contains__)
+        at = np.flatnonzero(is_doubtful & is_confirmed & (n_sums > 1))
+        is_small[rows[at]] = False
+        if not is_small.any():
+            is_doubtful[at] = may_be_summaries(self._checks, rows[at])
+        return np.asarray(is_doubtful)
+
+    def _is_gathered(self, is_confirmed: Marks) -> Marks:
+        """Mark the repairs in a column that is blamed far more often than others, seldom for slips."""
+        columns, width = self._suspects.columns[:, 0], len(self._plan.columns)
+        is_slip = self._odds.as_slip > self._odds.as_other
+        counts, n_slips = (
+            np.bincount(columns[own], minlength=width) for own in (is_confirmed, is_confirmed & is_slip)
+        )
+        expected = _UNEVEN_ERRORS * (counts.sum() - counts + 0.5) / max(len(self._plan.located) - 1, 4)
+        is_excess = (counts > 2) & (pdtrc(np.maximum(counts - 1, 0), expected) < GATHERING_LEVEL)
+        return np.asarray(
+            (is_excess & (2 * n_slips < counts))[columns] & is_confirmed & (not self._plan.is_given)
+        )
+
+
+def _is_witness(rule: Rule) -> bool:
+    """Say whether a broken rule points at a cell, as an equation or a bound on one column does."""
+    return not isinstance(rule, Condition) or (len(rule.columns) == 1 and rule.premise == ALWAYS)
