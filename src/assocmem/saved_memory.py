@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from assocmem.core.names import Feature, Id, Vocabulary, as_ids, first_repeat
-from assocmem.core.patterns import Patterns
+from assocmem.core.patterns import Patterns, changed
 from assocmem.files import exporting
 from assocmem.files.options import Layout, ReadKeywords, ReadOptions
 from assocmem.files.reading import read_batches
 from assocmem.files.source import FilePath
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
+from assocmem.inputs.probabilities import ProbabilityMatrix
 from assocmem.loading import editing, from_snapshot
 from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
@@ -333,8 +334,6 @@ def export(
                 progress(len(batch))
 
     exporting.export(file, batches(), layout=layout, inputs=inputs)
-    if contents.schema is not None:
-        exporting.logger.info("%s has no place for the memory's %s", file, contents.schema.kind)
     return contents.n_patterns, len(contents.vocabulary)
 
 
@@ -362,12 +361,23 @@ def _commit_files(
             contents = _with_settings_of(source, contents)
             batches = source.batches(segments.MAX_MERGED_BYTES)
         else:
-            request = Request(joins=contents.vocabulary)
-            batches = read_batches(file, options, request, n_rows=segments.MAX_MERGED_ROWS)
+            # Among several files, an option may be meant for another.
+            request = Request(joins=contents.vocabulary, excused=options.settings if len(files) > 1 else ())
+            is_matrix = isinstance(contents.schema, ProbabilityMatrix) and options.layout is None
+            batches = read_batches(
+                file,
+                replace(options, layout="probabilities") if is_matrix else options,
+                request,
+                n_rows=segments.MAX_MERGED_ROWS,
+            )
         for batch in batches:
             try:
                 _check_columns_can_match(batch.vocabulary, contents.vocabulary)
-                contents = contents.with_added(batch if is_saved else _as_stored(batch, contents))
+                if isinstance(contents.schema, Codec) and batch.schema is None:
+                    batch = contents.schema.to_patterns(batch, None, None)
+                contents = contents.with_added(
+                    batch if is_saved else _with_stored_kind_of_id(batch, contents)
+                )
             except ValueError as error:
                 raise ValueError(f"{file}: {error}") from None
             contents = spill(writer, contents)
@@ -386,10 +396,10 @@ def _commit_files(
 
 
 def _with_settings_of(source: Contents, contents: Contents) -> Contents:
-    """Return `contents`, ready for the patterns of another memory: with its schema, and past its used ids."""
+    """Return `contents`, ready for the patterns of another memory, and past the ids that it has used."""
     if not contents.segments and not len(contents.vocabulary):
         contents = replace(contents, vocabulary=source.vocabulary, n_undeclared=source.n_undeclared)
-    return replace(contents.with_schema(source.schema), next_id=max(contents.next_id, source.next_id))
+    return replace(contents, next_id=max(contents.next_id, source.next_id))
 
 
 def _check_columns_can_match(given: Vocabulary, stored: Vocabulary) -> None:
@@ -397,12 +407,10 @@ def _check_columns_can_match(given: Vocabulary, stored: Vocabulary) -> None:
         raise ValueError("these bits have no names, and the memory's features have no order")
 
 
-def _as_stored(batch: Patterns, contents: Contents) -> Patterns:
-    """Return a file's patterns as the memory holds them. Its ids are text, even where they are numbers."""
-    if isinstance(contents.schema, Codec):
-        batch = contents.schema.to_patterns(batch, None, None)
+def _with_stored_kind_of_id(batch: Patterns, contents: Contents) -> Patterns:
+    """A file's ids are text. If they all spell numbers, and the memory has only numbers, make them so."""
     if batch.has_ids and {segment.block.ids.holds_numbers for segment in contents.segments} == {True}:
         numbers = [number for id in batch.ids.tolist() if (number := spelled_number(id)) is not None]
         if len(numbers) == len(batch):
-            return Patterns(batch.bits, ids=numbers, features=batch.vocabulary, frequencies=batch.frequencies)
+            return changed(batch, ids=numbers)
     return batch

@@ -2,12 +2,15 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
+from stores import files_of
 
 import assocmem as am
 from assocmem.core.schema import SCHEMA_CLASSES, Schema, schema_class
+from assocmem.saved_memory import add, build, export
 
 
 class Units(Schema):
@@ -80,3 +83,39 @@ def test_each_class_stands_under_its_kind():
     assert {kind: schema_class(kind).kind for kind in SCHEMA_CLASSES} == {
         kind: kind for kind in SCHEMA_CLASSES
     }
+
+
+def test_the_names_of_patterns_stay_with_their_rows_and_go_with_them(tmp_path):
+    (tmp_path / "x.csv").write_text(
+        "id,name,feature\nD1,Marfan,tall\nD1,Marfan,lens\nD2,Gout,pain\nD3,Flu,pain\n"
+    )
+    build(tmp_path / "x.csv", tmp_path / "m")
+    with am.edit(tmp_path / "m") as memory:
+        memory.add({"D4": {"tall"}})
+        memory.remove("D1")
+    loaded = am.load(tmp_path / "m")
+    export(loaded, tmp_path / "back.csv")
+    for copy in memory, loaded, pickle.loads(pickle.dumps(loaded)), am.Memory(am.read(tmp_path / "back.csv")):
+        assert copy.patterns.names.tolist() == ["Gout", "Flu", ""]
+    assert loaded.contents.names_at(np.array([1, 1, 2, 0])).tolist() == ["Flu", "Flu", "", "Gout"]
+    assert version_of(tmp_path / "m") == 2
+    assert b"Marfan" not in b"".join(files_of(tmp_path / "m").values())
+
+
+def test_a_probability_matrix_is_built_added_to_and_exported_as_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("first.csv").write_text("id,indole,urease\ncoli,0.98,0.01\nproteus,,0.9\n")
+    Path("more.csv").write_text("id,indole,urease\nshigella,1,0\n")
+    build("first.csv", "m", layout="probabilities")
+    add("m", "more.csv")
+    export("m", "back.csv")
+    assert Path("back.csv").read_text().splitlines()[1:] == [
+        "coli,0.98,0.01",
+        "proteus,,0.9",
+        "shigella,1.0,0.0",
+    ]
+    with pytest.raises(ValueError, match=r"its cells are probabilities.*wide"):
+        export("m", "back.fps")
+    build("more.csv", "plain")
+    with pytest.raises(ValueError, match=r"schema \(probabilities\), and this memory has none"):
+        add("plain", "m")

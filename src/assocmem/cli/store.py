@@ -76,7 +76,9 @@ def remove(
     from_file: Annotated[
         Path | None,
         typer.Option(
-            "--from", metavar="FILE", help="A file with one id on each line, or - for standard input."
+            "--from",
+            metavar="FILE",
+            help="A file with one id a line or a column `id`, or - for standard input.",
         ),
     ] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of that file.")] = "utf-8",
@@ -96,11 +98,10 @@ def remove(
 
 
 def _listed_ids(path: Path, encoding: str) -> list[str]:
+    from assocmem.files.id_lists import load_ids
     from assocmem.files.options import ReadOptions
-    from assocmem.files.source import open_source
 
-    with open_source(path, ReadOptions(encoding=encoding, spell="--{}".format)) as source:
-        return [line.strip() for _, line in source.lines()]
+    return load_ids(path, ReadOptions(encoding=encoding, spell=lambda name: "--" + name.replace("_", "-")))
 
 
 def info(memory: SavedMemory, *, output: Output = None) -> None:

@@ -4,38 +4,35 @@ Which texts and shapes survive a table depends on all that the reader recognises
 its first patterns, and any with unusual names, are written to a scratch file and read back.
 """
 
-import json
 import logging
+import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO, NamedTuple, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import SparseBits, row_chunks
+from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
 from assocmem.files.csv_lines import TextCells
-from assocmem.files.fps import write_fps
 from assocmem.files.matrices import write_npz
 from assocmem.files.options import Layout
+from assocmem.files.pattern_writers import Form, write_patterns
 from assocmem.files.reading import read
 from assocmem.files.source import FilePath, ending
 from assocmem.files.writing import (
-    Coded,
-    Columns,
-    CsvWriter,
-    RowWriter,
     atomic_binary_output,
     atomic_output,
-    row_writer,
     standard_output,
 )
+from assocmem.inputs.options import TableLayout
+from assocmem.inputs.probabilities import ProbabilityMatrix
 
 logger = logging.getLogger("assocmem.files")
 
@@ -48,19 +45,6 @@ _REHEARSED_PATTERNS, _REHEARSED_ONES = 500, 4000
 _LONGEST_KEYWORD = 4
 # A name with one of these could be taken for a list of names.
 _LIST_MARKS = " ,;|[({\t\n"
-
-
-class _Form(NamedTuple):
-    """One way to write patterns as text. FPS has no layout."""
-
-    ending: str
-    layout: Layout | None
-    says_present: bool = False
-    """A long table has a column `present`, which tells the reader that each cell is one name."""
-
-    @property
-    def has_names(self) -> bool:
-        return self.layout not in (None, "bits")
 
 
 def export(
@@ -84,32 +68,49 @@ def export(
         raise ValueError(f"{path}: only a table has a layout")
     rest = iter(batches)
     first = next(rest)
+    if _is_matrix(first) and (kind in (".fps", ".npz") or layout not in (None, "wide")):
+        raise _refusal(name, "its cells are probabilities", ["a .csv file in the wide layout"])
     if kind == ".npz":
         with atomic_binary_output(path, inputs=inputs) as binary:
             write_npz(binary, first.vocabulary, _fit_for_npz(name, chain([first], rest)))
+        _note_attachments(name, first, has_names=False)
         return
     with nullcontext(standard_output()) if is_printed else atomic_output(path, inputs=inputs) as stream:
         rehearsal = _Rehearsal(name, chain([first], rest))
         form, option = rehearsal.choose(_forms(first, kind, layout))
-        _write(
+        write_patterns(
             stream, form, chain(rehearsal.taken, (rehearsal.checked(batch, form, option) for batch in rest))
         )
     if option:
         logger.info("%s: to read this back, say that its layout is %s", name, option)
-    if first.vocabulary.is_named and not form.has_names:
+    if first.vocabulary.is_named and not form.has_feature_names:
         logger.info("%s has no place for the feature names", name)
-    if first.frequencies is not None and form.layout != "long":
+    if first.frequencies is not None and not form.has_frequencies:
         logger.info("%s has no place for the frequencies", name)
+    _note_attachments(name, first, has_names=form.layout == "long")
 
 
-def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[_Form]:
+def _note_attachments(name: str, patterns: Patterns, *, has_names: bool) -> None:
+    if patterns.names is not None and not has_names:
+        logger.info("%s has no place for the names of the patterns", name)
+    if patterns.schema is not None and not _is_matrix(patterns):
+        logger.info("%s has no place for the memory's schema (%s)", name, patterns.schema.kind)
+
+
+def _is_matrix(patterns: Patterns) -> bool:
+    return isinstance(patterns.schema, ProbabilityMatrix)
+
+
+def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[Form]:
     """Return the forms to try, the best first: long for sets, and wide for features that have an order."""
     if kind == ".fps":
-        return [_Form(kind, None)]
+        return [Form(kind, None)]
+    if _is_matrix(patterns):
+        return [Form(kind, "probabilities")]
     layouts: list[Layout]
     if layout:
         layouts = [layout]
-    elif patterns.frequencies is not None:
+    elif patterns.frequencies is not None or patterns.names is not None:
         layouts = ["long"]
     elif kind in _JSON_ENDINGS:
         layouts = ["list", "long"]
@@ -122,9 +123,9 @@ def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[_Form]:
     forms = []
     for each in layouts:
         if each != "long" or not may_be_split:
-            forms.append(_Form(kind, each))
+            forms.append(Form(kind, each))
         if each == "long":
-            forms.append(_Form(kind, each, says_present=True))
+            forms.append(Form(kind, each, says_present=True))
     return forms
 
 
@@ -150,7 +151,7 @@ class _Rehearsal:
                 break
             n_patterns, n_ones = n_patterns + len(batch), n_ones + int(batch.weights.sum())
 
-    def choose(self, forms: Sequence[_Form]) -> tuple[_Form, Layout | None]:
+    def choose(self, forms: Sequence[Form]) -> tuple[Form, TableLayout | None]:
         """Return the first form that reads back, if possible unaided, and the layout that reading needs."""
         sample = [*self._head, *self._others]
         for form, option in [*((form, None) for form in forms), *((form, form.layout) for form in forms)]:
@@ -158,7 +159,7 @@ class _Rehearsal:
                 return form, option
         raise self._refusal(forms[0], sample)
 
-    def checked(self, batch: Patterns, form: _Form, option: Layout | None) -> Patterns:
+    def checked(self, batch: Patterns, form: Form, option: TableLayout | None) -> Patterns:
         """Return a later batch, once its unusual ids have read back."""
         unusual = _with_unusual_ids(batch)
         # They mostly pass alone, which is quicker.
@@ -166,7 +167,7 @@ class _Rehearsal:
             raise self._refusal(form, [*self._head, unusual])
         return batch
 
-    def _refusal(self, form: _Form, sample: Sequence[Patterns]) -> ValueError:
+    def _refusal(self, form: Form, sample: Sequence[Patterns]) -> ValueError:
         others = _forms(sample[0], ".jsonl", None)[0], *_forms(sample[0], form.ending, None)
         ways = [
             f"the {other.layout} layout" if other.ending == form.ending else "a .jsonl file"
@@ -174,11 +175,8 @@ class _Rehearsal:
             if _fault(other, None, sample) is None
         ]
         fault = _fault(form, form.layout, sample) or _fault(form, None, sample)
-        if (
-            not _npz_fault(sample[0].features)
-            and not any(_npz_fault(batch.ids) for batch in sample)
-            and sample[0].n_features
-        ):
+        names = chain(sample[0].features, *(batch.ids for batch in sample))
+        if sample[0].n_features and not _is_matrix(sample[0]) and not _npz_fault(names):
             ways.append("a .npz file")
         return _refusal(self._name, fault, ways)
 
@@ -230,10 +228,12 @@ def _with_unusual_features(like: Patterns) -> Patterns:
     names = like.features if like.vocabulary.is_named else ()
     columns = _unusual(names).astype(np.int32)
     bits = SparseBits(np.array([0, len(columns)]), columns, like.n_features)
-    return Patterns(bits, ids=["a pattern with all these features"], features=like.vocabulary)
+    return Patterns(
+        bits, ids=["a made-up pattern"], features=like.vocabulary, names=None if like.names is None else [""]
+    )
 
 
-def _fault(form: _Form, option: Layout | None, batches: Sequence[Patterns]) -> str | None:
+def _fault(form: Form, option: TableLayout | None, batches: Sequence[Patterns]) -> str | None:
     """Write patterns and read them back. Return the first thing that differs, if any does."""
     if not any(map(len, batches)):
         return None
@@ -241,11 +241,11 @@ def _fault(form: _Form, option: Layout | None, batches: Sequence[Patterns]) -> s
         file = Path(folder, "export" + form.ending)
         try:
             with file.open("w", encoding="utf-8", newline="") as stream:
-                _write(stream, form, batches)
+                write_patterns(stream, form, batches)
             back = read(file, layout=option)
         except ValueError as error:
             return str(error).removeprefix(str(file)).lstrip(":, ").partition("; ")[0]
-    if form.layout in (None, "bits", "wide") and back.n_features != batches[0].n_features:
+    if form.layout in (None, "bits", "wide", "probabilities") and back.n_features != batches[0].n_features:
         return f"{batches[0].n_features:,} features would come back as {back.n_features:,}"
     rows = _rows(back, form)
     for id, features in chain.from_iterable(_rows(batch, form) for batch in batches):
@@ -262,17 +262,22 @@ def _fault(form: _Form, option: Layout | None, batches: Sequence[Patterns]) -> s
     return None if next(rows, None) is None else "there would be more patterns"
 
 
-def _rows(patterns: Patterns, form: _Form) -> Iterator[tuple[str, dict[str, float | None]]]:
+def _rows(patterns: Patterns, form: Form) -> Iterator[tuple[str, dict[str, float | None]]]:
     """Yield what a form holds of each pattern: its id, and its features with their frequencies."""
     bits = patterns.bits.to_sparse()
-    names = patterns.features if form.has_names else range(patterns.n_features)
+    names = patterns.features if form.has_feature_names else range(patterns.n_features)
     features = [str(names[column]) for column in bits.indices.tolist()]
-    frequencies: list[float | None] = [None] * len(features)
-    if form.layout == "long" and patterns.frequencies is not None:
-        frequencies = [value if value == value else None for value in patterns.frequencies.tolist()]
+    is_matrix = form.layout == "probabilities"
+    unstated = 1.0 if is_matrix else None
+    frequencies = [unstated] * len(features)
+    if form.has_frequencies and patterns.frequencies is not None:
+        frequencies = [unstated if math.isnan(value) else value for value in patterns.frequencies.tolist()]
     for id, (start, stop) in zip(patterns.ids.tolist(), pairwise(bits.starts.tolist()), strict=True):
-        # A frequency of 0 is written as it is, and read as absent, which means the same.
-        yield str(id), {features[at]: frequencies[at] for at in range(start, stop) if frequencies[at] != 0}
+        # A long table's frequency of 0 is read as absent, which means the same.
+        yield (
+            str(id),
+            {features[at]: frequencies[at] for at in range(start, stop) if is_matrix or frequencies[at] != 0},
+        )
 
 
 @contextmanager
@@ -285,65 +290,3 @@ def _without_notes_on(folder: str) -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(is_wanted)
-
-
-def _write(stream: IO[str], form: _Form, batches: Iterable[Patterns]) -> None:
-    rest = iter(batches)
-    first = next(rest)
-    if form.layout is None:
-        write_fps(stream, first.n_features, chain([first], rest))
-        return
-    writer = row_writer(stream, "export" + form.ending)
-    # The last name is for the row that an empty pattern gets in a long table.
-    names = [*first.features, "" if isinstance(writer, CsvWriter) else None] if form.layout == "long" else []
-    for batch in chain([first], rest):
-        if form.layout == "long":
-            writer.write(_long_columns(batch, names, first.frequencies is not None, form.says_present))
-        elif form.layout == "list":
-            lists = batch.to_lists()
-            cells = list(map(_as_json, lists)) if isinstance(writer, CsvWriter) else lists
-            writer.write({"id": batch.ids, "features": cells})
-        else:
-            for rows in row_chunks(*batch.shape):
-                _write_dense(writer, batch[rows], form.layout)
-
-
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
-def _long_columns(
-    patterns: Patterns, names: list[Id | None], has_frequencies: bool, says_present: bool
-) -> Columns:
-    if patterns.frequencies is not None and not has_frequencies:
-        raise ValueError("every batch must have frequencies if any has; NaN stands for an unknown one")
-    bits = patterns.bits.to_sparse()
-    gaps = bits.starts[:-1][bits.weights() == 0]
-    owners = np.repeat(np.arange(len(bits)), np.maximum(bits.weights(), 1))
-    columns: dict[str, object] = {
-        "id": Coded(patterns.ids, owners),
-        "feature": Coded(names, np.insert(bits.indices, gaps, len(names) - 1)),
-    }
-    if says_present:
-        columns["present"] = np.ones(len(owners), np.uint8)
-    if has_frequencies:
-        known = np.full(len(bits.indices), np.nan) if patterns.frequencies is None else patterns.frequencies
-        columns["frequency"] = np.insert(known, gaps, np.nan)
-    return columns
-
-
-def _write_dense(writer: RowWriter, patterns: Patterns, layout: Layout) -> None:
-    ones = patterns.to_array().view(np.uint8)
-    if layout == "bits":
-        writer.write({"id": patterns.ids, "bits": [row.tobytes().decode() for row in ones + ord("0")]})
-        return
-    names = list(map(str, patterns.features))
-    if "id" in names:
-        raise ValueError('the feature "id" cannot name a column')
-    if isinstance(writer, CsvWriter) and names:
-        # All the bits of a row are laid out as one cell, since a column for each is several times slower.
-        writer.write_header(["id", *names])
-        codes = np.full((len(ones), 2 * len(names) - 1), ord(writer.separator), np.uint8)
-        codes[:, ::2] = ones + ord("0")
-        writer.write({"id": patterns.ids, "bits": TextCells.from_rows(codes)})
-    else:
-        writer.write({"id": patterns.ids, **dict(zip(names, ones.T, strict=True))})

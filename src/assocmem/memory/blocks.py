@@ -17,7 +17,7 @@ from assocmem.core.bits import (
     row_chunks,
     starts_of,
 )
-from assocmem.core.names import IdColumn
+from assocmem.core.names import IdArray, IdColumn
 from assocmem.kernels.scan_layout import TILE_SIZE, Index
 from assocmem.memory.id_lookup import IdLookup
 from assocmem.memory.index import build_index
@@ -33,20 +33,27 @@ def is_small(n_rows: int, n_bytes: int) -> bool:
 class Block:
     """Patterns in order of insertion, with their index, which is built when it is first needed.
 
-    Its bits may be narrower than the memory: features that came later are absent here.
+    Its bits may be narrower than the memory: features that came later are absent here. `names` are what its
+    patterns are called beside their ids, with "" for none.
     """
 
     built_index: Index | None = None
     _lookup: IdLookup | None = None
 
-    def __init__(self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None = None) -> None:
-        self.bits, self.ids, self.frequencies = bits, ids, frequencies
+    def __init__(
+        self,
+        bits: Bits,
+        ids: IdColumn,
+        frequencies: NDArray[np.float64] | None = None,
+        names: IdColumn | None = None,
+    ) -> None:
+        self.bits, self.ids, self.frequencies, self.names = bits, ids, frequencies, names
         self.n_rows, self.n_features, self.n_bytes = len(bits), bits.n_features, bits.n_bytes
-        self.has_frequencies = frequencies is not None
+        self.has_frequencies, self.has_names = frequencies is not None, names is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled arrays are writable and unaligned, so the index is built again.
-        return Block, (self.bits, self.ids, self.frequencies)
+        return Block, (self.bits, self.ids, self.frequencies, self.names)
 
     @property
     def is_small(self) -> bool:
@@ -80,8 +87,11 @@ class Block:
             return np.full(self.weights(rows).sum(), np.nan)
         return self.frequencies[entries_of(self._first_ones, rows)[1]]
 
+    def names_at(self, rows: NDArray[np.int64]) -> IdArray:
+        return np.full(len(rows), "", object) if self.names is None else self.names.take(rows)
+
     def followed_by(self, bits: Bits, ids: IdColumn) -> "Block":
-        """Return a longer copy. Neither part has frequencies, and `bits` are at least as wide."""
+        """Return a longer copy. Neither part has frequencies or names, and `bits` are at least as wide."""
         own = self.bits
         if isinstance(own, PackedBits) and isinstance(bits, PackedBits) and own.n_features == bits.n_features:
             joined: Bits = PackedBits(np.concatenate((own.words, bits.words)), own.n_features)
@@ -112,6 +122,7 @@ class RenumberedBlock(Block):
         self._is_kept: NDArray[np.bool] = is_kept
         self.n_rows, self.n_bytes, self.has_frequencies = block.n_rows, block.n_bytes, block.has_frequencies
         self.ids, self.n_features = block.ids, int(np.count_nonzero(is_kept))
+        self.names, self.has_names = block.names, block.has_names
 
     @cached_property
     def bits(self) -> Bits:  # type: ignore[override]

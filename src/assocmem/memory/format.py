@@ -31,8 +31,8 @@ from assocmem.storage.transaction import Transaction
 ANY = -1
 
 KIND = "Memory"
-# Releases that read only version 1 would ignore a schema, and so give wrong answers.
-_VERSION_WITH_SCHEMA = 2
+# Releases that read only version 1 would ignore a schema, and drop the names of patterns.
+_VERSION_WITH_ATTACHMENTS = 2
 
 # A smaller block is indexed in a millisecond or two, and an append writes half as much without its index.
 MIN_INDEXED_BYTES = 2**16
@@ -81,16 +81,19 @@ def encode_ids(column: IdColumn) -> Arrays:
 
 
 class EncodedIds(IdColumn):
-    """Saved ids that are not all numbers. Each is decoded when it is asked for."""
+    """Saved names of patterns, or ids that are not all numbers. Each is decoded when it is asked for."""
 
     holds_numbers = False
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
-        self.keys = bundle.arrays["keys"]
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint64]:
+        return self._bundle.arrays["keys"]
 
     def take(self, rows: Rows) -> IdArray:
-        if not isinstance(rows, slice) and len(rows) > len(self.keys):
+        if not isinstance(rows, slice) and len(rows) >= len(self._bundle.arrays["starts"]):
             return self.take(slice(None))[rows]
         try:
             return np.array(decode_names(self._bundle.arrays, rows), object)
@@ -165,13 +168,14 @@ def _check_rising(name: str, values: NDArray[np.int32], starts: NDArray[np.int64
 class SavedBlock(Block):
     """A block on disk. Each of its bundles is checked when it is first used, so an append reads little.
 
-    `bundles` holds "patterns", "ids" and, where one of the current layout was saved, "index".
+    `bundles` holds "patterns", "ids", any "names" and, where one of the current layout was saved, "index".
     """
 
     def __init__(self, bundles: dict[str, Bundle], n_rows: int, n_features: int) -> None:
         self.bundles, self.n_rows, self.n_features = bundles, n_rows, n_features
         self.n_bytes = bundles["patterns"].part.size
         self.has_frequencies = "frequencies" in bundles["patterns"].part.arrays
+        self.has_names = "names" in bundles
 
     @cached_property
     def bits(self) -> Bits:  # type: ignore[override]
@@ -194,6 +198,14 @@ class SavedBlock(Block):
             checked(arrays, "keys", np.uint64, self.n_rows)
             return EncodedIds(self.bundles["ids"])
 
+    @cached_property
+    def names(self) -> IdColumn | None:  # type: ignore[override]
+        if not self.has_names:
+            return None
+        with _reading(self.bundles["names"]) as arrays:
+            check_names(arrays, self.n_rows)
+            return EncodedIds(self.bundles["names"])
+
     def make_index(self) -> Index:
         if "index" not in self.bundles:
             return super().make_index()
@@ -202,7 +214,7 @@ class SavedBlock(Block):
 
     def check(self) -> None:
         """Check now all that would be checked on first use."""
-        _ = self.bits, self.frequencies, self.ids
+        _ = self.bits, self.frequencies, self.ids, self.names
         if "index" in self.bundles:
             _ = self.index
 
@@ -271,7 +283,11 @@ def _read_schema(snapshot: Snapshot) -> Schema | None:
 
 def _read_segment(snapshot: Snapshot, entry: dict[str, Any], n_features: int) -> Segment:
     has_index = snapshot.manifest.settings["index_version"] == INDEX_VERSION and "index" in entry
-    roles = ("patterns", "ids", "index") if has_index else ("patterns", "ids")
+    roles = ["patterns", "ids"]
+    if "names" in entry:
+        roles.append("names")
+    if has_index:
+        roles.append("index")
     block = SavedBlock(
         {role: snapshot.bundles[entry[role]] for role in roles},
         check_count("n_rows", entry["n_rows"], least=1, most=MAX_PATTERNS),
@@ -327,12 +343,12 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
     if vocabulary.fingerprint_type is not None:
         settings["fingerprint_type"] = vocabulary.fingerprint_type
     parts = [*names, *(file for files in segment_files for file in files.values())]
-    if contents.schema is None:
-        writer.commit(KIND, settings, parts, memory)
-    else:
+    if contents.schema is not None:
         schema_files = _put_schema(writer, contents.schema)
         settings["schema"] = {"kind": contents.schema.kind, **schema_files}
-        writer.commit(KIND, settings, [*parts, *schema_files.values()], memory, _VERSION_WITH_SCHEMA)
+        parts += schema_files.values()
+    is_plain = contents.schema is None and not contents.has_names
+    writer.commit(KIND, settings, parts, memory, 1 if is_plain else _VERSION_WITH_ATTACHMENTS)
 
 
 def spill(writer: Transaction, contents: Contents) -> Contents:
@@ -379,6 +395,8 @@ def _put_block(writer: Transaction, block: Block) -> dict[str, str]:
             "patterns": writer.put("patterns", _pattern_arrays(block)),
             "ids": writer.put("ids", encode_ids(block.ids)),
         }
+        if block.names is not None:
+            files["names"] = writer.put("names", encode_names(block.names.take(slice(None)).tolist()))
     if "index" not in files and writer.size_of(files["patterns"]) >= MIN_INDEXED_BYTES:
         # An index that is made here is not kept, as all of them together may not fit in memory.
         files["index"] = writer.put("index", (block.built_index or block.make_index())._asdict())

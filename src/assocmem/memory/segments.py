@@ -55,9 +55,12 @@ class Segment:
         kept = [(segment.block, segment.kept_rows()) for segment in segments]
         bits = concatenate_bits([block.take(rows) for block, rows in kept], n_features)
         ids = IdColumn(np.concatenate([block.ids.take(rows) for block, rows in kept]))
-        if not any(block.has_frequencies for block, _ in kept):
-            return cls(Block(bits, ids))
-        return cls(Block(bits, ids, np.concatenate([block.frequencies_at(rows) for block, rows in kept])))
+        frequencies = names = None
+        if any(block.has_frequencies for block, _ in kept):
+            frequencies = np.concatenate([block.frequencies_at(rows) for block, rows in kept])
+        if any(block.has_names for block, _ in kept):
+            names = IdColumn(np.concatenate([block.names_at(rows) for block, rows in kept]))
+        return cls(Block(bits, ids, frequencies, names))
 
     @property
     def feature_counts(self) -> NDArray[np.int32]:
@@ -120,6 +123,11 @@ class Contents:
     def n_patterns(self) -> int:
         return sum(segment.n_patterns for segment in self.segments)
 
+    @cached_property
+    def has_names(self) -> bool:
+        """Whether patterns have names beside their ids."""
+        return any(segment.block.has_names for segment in self.segments)
+
     @property
     def n_settled(self) -> int:
         """The number of leading segments that additions are unlikely to merge again. The rest are small."""
@@ -162,6 +170,10 @@ class Contents:
     def ids_at(self, rows: Rows) -> IdArray:
         return self._gather(rows, lambda block, local: block.ids.take(local))
 
+    def names_at(self, rows: Rows) -> IdArray:
+        """Return what these patterns are called beside their ids, with "" for none."""
+        return self._gather(rows, lambda block, local: block.names_at(local))
+
     def weights_at(self, rows: Rows) -> Rows:
         def weights(block: Block, local: Rows) -> Rows:
             return block.weights()[local] if len(local) > block.n_rows else block.weights(local)
@@ -180,10 +192,16 @@ class Contents:
     def to_patterns(self) -> Patterns:
         """Return the stored patterns, in order of insertion."""
         if not self.segments:
-            return Patterns(self.bits_at(self.kept_rows()), features=self.vocabulary)
+            return Patterns(self.bits_at(self.kept_rows()), features=self.vocabulary, schema=self.schema)
         block = Segment.from_segments(self.segments, len(self.vocabulary)).block
-        ids = block.ids.take(slice(None))
-        return Patterns(block.bits, ids=ids, features=self.vocabulary, frequencies=block.frequencies)
+        return Patterns(
+            block.bits,
+            ids=block.ids.take(slice(None)),
+            features=self.vocabulary,
+            frequencies=block.frequencies,
+            names=None if block.names is None else block.names.take(slice(None)),
+            schema=self.schema,
+        )
 
     def batches(self, n_bytes: int) -> Iterator[Patterns]:
         """Yield the stored patterns in order, at least once, with about `n_bytes` of bits at a time."""
@@ -200,6 +218,8 @@ class Contents:
                     ids=block.ids.take(rows),
                     features=self.vocabulary,
                     frequencies=block.frequencies_at(rows) if has_frequencies else None,
+                    names=block.names_at(rows) if self.has_names else None,
+                    schema=self.schema,
                 )
 
     def with_schema(self, schema: Schema | None) -> "Contents":
@@ -217,6 +237,13 @@ class Contents:
         """Append patterns. Features that are new extend the vocabulary."""
         if not self.segments and not len(self.vocabulary) and self.vocabulary is not patterns.vocabulary:
             return replace(self, vocabulary=patterns.vocabulary).with_added(patterns)
+        if patterns.schema is not None:
+            if self.schema is None and self.segments:
+                raise ValueError(
+                    f"the new patterns come with a schema ({patterns.schema.kind}), and this memory has none"
+                )
+            if (marked := self.with_schema(patterns.schema)) is not self:
+                return marked.with_added(patterns)
         if not len(patterns):
             return self
         aligned = align(patterns, self.vocabulary, "the new patterns")
@@ -226,7 +253,8 @@ class Contents:
         if len(vocabulary) > MAX_FEATURES or self.first_rows[-1] + len(patterns) > MAX_PATTERNS:
             raise ValueError(f"a memory holds at most {MAX_PATTERNS:,} patterns of {MAX_FEATURES:,} features")
         ids = self._checked_ids(patterns.ids) if patterns.has_ids else self._default_ids(len(patterns))
-        segments = self._followed_by(aligned.bits.widen(len(vocabulary)), ids, aligned.frequencies)
+        names = None if patterns.names is None else IdColumn(patterns.names)
+        segments = self._followed_by(aligned.bits.widen(len(vocabulary)), ids, aligned.frequencies, names)
         next_id = max(self.next_id, _largest_number(ids.take(slice(None))) + 1)
         return Contents(segments, vocabulary, next_id, self.schema, n_undeclared)
 
@@ -295,15 +323,15 @@ class Contents:
         return column
 
     def _followed_by(
-        self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None
+        self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None, names: IdColumn | None
     ) -> tuple[Segment, ...]:
-        if self.segments and frequencies is None:
+        if self.segments and frequencies is None and names is None:
             last = self.segments[-1]
-            is_plain = not len(last.removed) and not last.block.has_frequencies
+            is_plain = not (len(last.removed) or last.block.has_frequencies or last.block.has_names)
             if is_plain and is_small(last.n_rows + len(bits), last.block.n_bytes + bits.n_bytes):
                 # What merging would give, in a tenth of the time.
                 return *self.segments[:-1], Segment(last.block.followed_by(bits, ids))
-        block = Block(concatenate_bits([bits], bits.n_features), ids, frequencies)
+        block = Block(concatenate_bits([bits], bits.n_features), ids, frequencies, names)
         return _tidy((*self.segments, Segment(block)), bits.n_features)
 
     def _rows_with(self, column: IdColumn) -> Rows:
