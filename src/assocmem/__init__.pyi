@@ -6,6 +6,8 @@ from . import plot as plot
 from . import sklearn as sklearn
 from . import theory as theory
 from .constraint.memory import ConstraintMemory as ConstraintMemory
+from .core.evidence_rules import SoftLikelihood as SoftLikelihood
+from .core.evidence_rules import Willcox as Willcox
 from .core.likelihood import Likelihood as Likelihood
 from .core.patterns import Patterns as Patterns
 from .core.prevalence import Prevalence as Prevalence

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from assocmem.core.bits import Bits
 from assocmem.core.checks import check_count
 from assocmem.core.dataframes import to_frame
+from assocmem.core.evidence_rules import EvidenceRule
 from assocmem.core.intervals import binomial_interval
 from assocmem.core.likelihood import Floats
 from assocmem.core.names import Id
@@ -288,7 +289,9 @@ class _TestSet:
         order = np.argsort(np.concatenate([chosen for _, chosen in parts]))
         *arrays, times = zip(*(self._answer(rule, chosen) for rule, chosen in parts), strict=True)
         ranks, is_tied, is_answered, confidence = (np.concatenate(values)[order] for values in arrays)
-        is_probability = parts[0][0].is_calibrated or isinstance(parts[0][0], Adaptive | Prevalence)
+        is_probability = parts[0][0].is_calibrated or isinstance(
+            parts[0][0], Adaptive | Prevalence | EvidenceRule
+        )
         return Score(name, ranks, is_tied, is_answered, confidence, is_probability, sum(times), self.groups)
 
     def _answer(self, rule: Rule, chosen: Counts) -> tuple[Any, ...]:

@@ -92,6 +92,7 @@ class Question:
         cues, numbers = _distinct(self.cues)
         scorer, search, known = self.scorer, self.search, None
         needs_rivals = self.min_confidence is not None or search.rule.is_calibrated or not scorer.prunes_by_k
+        needs_rivals &= not scorer.has_posterior
         if needs_rivals and scorer.has_evidence and self.min_score is None and k <= self._depth():
             matches, known = self._with_probabilities(cues, k, has_one_place)
         elif has_one_place:
@@ -175,6 +176,7 @@ def ask(
     if min_confidence is not None:
         min_confidence = check_probability("min_confidence", min_confidence)
     scorer, limit = scorer_for(contents, rule, cues), ANY_COST
+    scorer.among = among
     if min_score is not None:
         limit = min(scorer.cost_limit(cues, _check_score(min_score, rule)), ANY_COST)
     return Question(

@@ -76,6 +76,8 @@ def find_guesses(contents: Contents, cues: Cues, top: TopK) -> NDArray[np.bool]:
     if cues.is_complete:
         empty = np.flatnonzero(count_stored(cues.bits, len(contents.vocabulary)) == 0)
         is_guess[empty] = weights_at(contents, top.rows[empty].ravel()).reshape(len(empty), top.k) > 0
+    else:
+        is_guess[count_known(cues) == 0] = True
     return is_guess
 
 

@@ -1,5 +1,6 @@
 """The back end that scans on this machine's threads, and the choice of a rule and of its scorer."""
 
+from assocmem.core.evidence_rules import SoftLikelihood, Willcox
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.prevalence import Prevalence
 from assocmem.core.rules import Adaptive, Rule
@@ -11,8 +12,11 @@ from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents
+from assocmem.memory.soft import SoftScorer, soft_rule
+from assocmem.memory.typical import as_searched, is_probability_matrix
+from assocmem.memory.willcox import WillcoxScorer
 
-_ADAPTIVE, _PREVALENCE = Adaptive(), Prevalence()
+_ADAPTIVE, _PREVALENCE, _WILLCOX = Adaptive(), Prevalence(), Willcox()
 
 
 class CpuBackend(Backend):
@@ -28,12 +32,21 @@ CPU = CpuBackend()
 
 def default_rule(contents: Contents, cues: Cues) -> Rule:
     """Return the rule that suits what the memory holds, and these cues."""
+    if is_probability_matrix(contents):
+        return _WILLCOX
+    if cues.log_ratios is not None:
+        return soft_rule(contents, cues)
     if isinstance(contents.schema, Codec) and contents.schema.default_rule is not None:
         return contents.schema.default_rule
     return _PREVALENCE if has_frequencies(contents) else _ADAPTIVE
 
 
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
+    if isinstance(rule, Willcox):
+        return WillcoxScorer(contents, rule)
+    contents = as_searched(contents)
+    if isinstance(rule, SoftLikelihood):
+        return SoftScorer(contents, rule)
     if isinstance(rule, Likelihood):
         return LikelihoodScorer(contents, rule)
     if isinstance(rule, Prevalence):

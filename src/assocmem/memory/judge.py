@@ -55,7 +55,7 @@ class Judge:
 
     @property
     def reports_confidence(self) -> bool:
-        return self.min_confidence is not None or self.search.rule.is_calibrated
+        return self.min_confidence is not None or self.search.rule.is_calibrated or self.scorer.has_posterior
 
     @cached_property
     def is_tied(self) -> NDArray[np.bool]:
@@ -139,6 +139,8 @@ class Judge:
 
     def _probabilities_of(self, cues: Cues, matches: Matches) -> Probabilities:
         scorer, search = self._deciding
+        if scorer.has_posterior:
+            return Probabilities(*scorer.posterior(cues, search, matches))
         depth, numbers = depth_for(scorer, self._n_patterns), matches.cue_numbers()
         judged = Probabilities(np.zeros(len(numbers)), np.ones(len(numbers)))
         for first in range(0, len(cues), CUES_AT_A_TIME):

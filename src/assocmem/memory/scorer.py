@@ -29,6 +29,10 @@ class Scorer(ABC):
     """How evidence becomes a posterior, if the rule has its own model of the noise."""
     allows_for_correlation: bool = False
     """Whether that posterior still holds where the stored patterns resemble each other."""
+    has_posterior: bool = False
+    """Whether `posterior` gives the confidence, in place of `evidence` and a list of rivals."""
+    among: Counts | None = None
+    """The only rows that compete in the query that made this scorer, for explanations that name rivals."""
 
     def __init__(self, contents: Contents, rule: Rule) -> None:
         self.contents, self.rule = contents, rule
@@ -48,6 +52,10 @@ class Scorer(ABC):
         With a `calibration`, it includes the logarithm of the pattern's prior.
         """
         return -top.costs
+
+    def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
+        """Return, for each place, its probability and that of its cue coming from no stored pattern."""
+        raise NotImplementedError
 
     def scores(self, cues: Cues, matches: Matches) -> Floats:
         """Return the rule's own number for each place. Greater is better."""
