@@ -40,6 +40,7 @@ from .memory.answers import Answers as Answers
 from .memory.answers import Hits as Hits
 from .memory.answers import Recalled as Recalled
 from .memory.clusters import Clusters as Clusters
+from .memory.hierarchy import Hierarchy as Hierarchy
 from .memory.memory import Memory as Memory
 from .memory.streaming import Summary as Summary
 from .memory.streaming import write_answers as write_answers

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 # The module and the class of each kind. A saved file only ever picks a class from this table.
 SCHEMA_CLASSES: dict[str, tuple[str, str]] = {
     "probabilities": ("assocmem.inputs.probabilities", "ProbabilityMatrix"),
+    "hierarchy": ("assocmem.memory.hierarchy", "Hierarchy"),
 }
 
 

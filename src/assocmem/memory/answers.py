@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -18,9 +18,11 @@ from assocmem.core.names import Feature, IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import FOUND, NONE, Explanation, Status
 from assocmem.core.rules import Rule
+from assocmem.core.schema import Schema
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Matches
+from assocmem.memory.hierarchy import Hierarchy
 from assocmem.memory.judge import Judge
 from assocmem.memory.pairs import count_matched, count_missing, differences, patterns_at, with_costs
 from assocmem.memory.scorer import Scorer
@@ -282,7 +284,7 @@ class Answers:
             self.ids[answers].tolist(),
             self.status[answers].tolist(),
             *(
-                _names_of(bits, cues.vocabulary.names, cues.new_names)
+                _names_of(bits, cues, self._scorer.contents.schema)
                 for bits in (matched, missing, extra, unseen)
             ),
             np.where(rows == NO_ROW, self.rule.advice, "").tolist(),
@@ -399,13 +401,14 @@ class Hits(Answers):
         return Answers(self._scorer, self._cues[cue : cue + 1], matches, self._judge, places)
 
 
-def _names_of(
-    bits: SparseBits, names: Sequence[Feature], new_names: Sequence[Feature]
-) -> list[tuple[Feature, ...]]:
-    """Return the names of each row's features. The columns of `new_names` follow those of `names`."""
+def _names_of(bits: SparseBits, cues: Cues, schema: Schema | None) -> list[tuple[Feature, ...]]:
+    """Return the names of each row's features, which are in the columns of the cues."""
+    names, new_names = cues.vocabulary.names, cues.new_names
     used, places = np.unique(bits.indices, return_inverse=True)
     spelled = [
         names[column] if column < len(names) else new_names[column - len(names)] for column in used.tolist()
     ]
+    if isinstance(schema, Hierarchy):
+        spelled = list(map(schema.shown_name, spelled))
     listed = tuple(np.array(spelled, object)[places].tolist())
     return [listed[start:stop] for start, stop in pairwise(bits.starts.tolist())]

@@ -29,7 +29,7 @@ CLEAR_LEAD = math.log(N_RIVALS * FOUND_CONFIDENCE / (1 - FOUND_CONFIDENCE)) + 0.
 
 # The prior odds that a cue comes from no stored pattern. At these, an answer without rivals is found exactly
 # if its Bayes factor exceeds the number of patterns, which chance does for at most one cue in ten or so.
-_UNSTORED_ODDS = (1 - FOUND_CONFIDENCE) / FOUND_CONFIDENCE
+UNSTORED_ODDS = (1 - FOUND_CONFIDENCE) / FOUND_CONFIDENCE
 # The mean square of the z-scores of overlaps is 1 for random patterns and codebooks, and 12 or more in the
 # real stores that were measured.
 _MOST_INDEPENDENT_SPREAD = 1.5
@@ -61,6 +61,8 @@ def probabilities(scorer: Scorer, cues: Cues, top: TopK, n_patterns: int) -> tup
             )
             is_lower = tempered[:, 0] < places[:, 0]
             places[is_lower], none[is_lower] = tempered[is_lower], tempered_none[is_lower]
+    if scorer.uses_new_features:
+        return places, none
     is_guess = find_guesses(contents, cues, top)
     none = np.minimum(1, none + places.sum(axis=1, where=is_guess))
     places[is_guess] = 0
@@ -89,7 +91,7 @@ def find_copies(contents: Contents, cues: Cues, rows: Counts, overlaps: Counts) 
 
 def confidence_range(evidence: Floats, lead: Floats, n_patterns: int) -> tuple[Floats, Floats]:
     """Bound the confidence of best patterns at a temperature of 1, from a least lead over the rivals."""
-    unstored = np.exp(np.minimum(_chance_level(n_patterns) - evidence, 700)) * _UNSTORED_ODDS
+    unstored = np.exp(np.minimum(chance_level(n_patterns) - evidence, 700)) * UNSTORED_ODDS
     return 1 / (1 + unstored + N_RIVALS * _above_chance(np.exp(-lead), 1.0, unstored)), 1 / (1 + unstored)
 
 
@@ -106,10 +108,10 @@ def _tempered_posterior(
     """Patterns whose evidence is below `floor` are no rivals, and do not raise the temperature."""
     listed = evidence[:, : min(N_RIVALS + 1, max(1, n_patterns))]
     temperature = _temperature(np.maximum(listed, floor)) if is_clustered(contents) else np.ones(len(listed))
-    chance = _chance_level(n_patterns)
+    chance = chance_level(n_patterns)
     peak = np.maximum(evidence[:, 0], chance)
     odds = np.exp((evidence - peak[:, None]) / temperature[:, None])
-    unstored = np.exp((chance - peak) / temperature) * _UNSTORED_ODDS
+    unstored = np.exp((chance - peak) / temperature) * UNSTORED_ODDS
     places = _above_chance(odds, odds[:, :1], unstored[:, None])
     totals = places.sum(axis=1) + unstored
     places, none = places / totals[:, None], unstored / totals
@@ -142,7 +144,7 @@ def _temperature(evidence: Floats) -> Floats:
     return np.maximum(gaps.mean(axis=1), 1)  # type: ignore[no-any-return]
 
 
-def _chance_level(n_patterns: int) -> float:
+def chance_level(n_patterns: int) -> float:
     # A lone pattern has all of its memory's features, so any part of it has a Bayes factor of 1: no evidence.
     return math.log(max(2, n_patterns))
 

@@ -8,6 +8,8 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
 from assocmem.memory.cpu_counts import CountScorer
+from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.hierarchy_scorer import HierarchyScorer
 from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
 from assocmem.memory.scorer import Scorer
@@ -49,6 +51,8 @@ def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
         return SoftScorer(contents, rule)
     if isinstance(rule, Likelihood):
         return LikelihoodScorer(contents, rule)
+    if isinstance(rule, Prevalence) and isinstance(contents.schema, Hierarchy):
+        return HierarchyScorer(contents, rule)
     if isinstance(rule, Prevalence):
         return PrevalenceScorer(contents, rule)
     return CountScorer(contents, rule)

@@ -10,6 +10,7 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.memory.cpu import CPU
 from assocmem.memory.format import commit_contents
+from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.queries import Searchable
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath
@@ -29,6 +30,8 @@ class Memory(Searchable):
         One for each pattern. The default is 0, 1, ...
     features : text or whole numbers, optional
         One name for each column.
+    hierarchy : Hierarchy, optional
+        The features are its terms, so that a cue's term also speaks for more general and more specific ones.
 
     Examples
     --------
@@ -47,12 +50,15 @@ class Memory(Searchable):
         *,
         ids: Iterable[Id] | None = None,
         features: Iterable[Feature] | None = None,
+        hierarchy: Hierarchy | None = None,
     ) -> None:
         self._writing = threading.Lock()
         first = as_patterns(
             [] if patterns is None else patterns, ids=ids, features=features, joins=Vocabulary(())
         )
-        self.contents = Contents((), Vocabulary(())).with_added(first)
+        if hierarchy is not None:
+            first = check_hierarchy(hierarchy).to_patterns(first, None, None)
+        self.contents = Contents((), Vocabulary(()), schema=hierarchy).with_added(first)
         for segment in self.contents.segments:
             _ = segment.block.index
 
@@ -70,6 +76,11 @@ class Memory(Searchable):
     def patterns(self) -> Patterns:
         """A copy of the stored patterns, in order of insertion."""
         return self.contents.to_patterns()
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        """The hierarchy of the features, if the memory has one."""
+        return schema if isinstance(schema := self.contents.schema, Hierarchy) else None
 
     def add(
         self,

@@ -33,6 +33,8 @@ class Scorer(ABC):
     """Whether `posterior` gives the confidence, in place of `evidence` and a list of rivals."""
     among: Counts | None = None
     """The only rows that compete in the query that made this scorer, for explanations that name rivals."""
+    uses_new_features: bool = False
+    """Whether a feature that no pattern has can tell patterns apart, so that a cue of those is no guess."""
 
     def __init__(self, contents: Contents, rule: Rule) -> None:
         self.contents, self.rule = contents, rule

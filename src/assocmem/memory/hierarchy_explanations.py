@@ -1,0 +1,76 @@
+"""Say how the terms of a cue are related to those of a pattern, where they are not the same."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+from assocmem.core.bits import Bits
+from assocmem.core.results import Explanation
+from assocmem.inputs.cues import Cues
+from assocmem.memory.backend import Counts
+from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.pairs import patterns_at
+from assocmem.memory.segments import Contents
+
+# A general term can have dozens of a pattern's terms below it, and a few make the point.
+_MOST_NAMED = 3
+
+
+def with_relations(
+    plain: list[Explanation], contents: Contents, cues: Cues, numbers: Counts, rows: Counts
+) -> list[Explanation]:
+    """Add to the explanation of cue `numbers[i]` by `rows[i]` a detail for each term that is related."""
+    assert isinstance(contents.schema, Hierarchy)
+    relations, features = _Relations(contents.schema), (*cues.vocabulary.names, *cues.new_names)
+
+    def terms_of(bits: Bits) -> list[list[str]]:
+        ones = bits.to_sparse()
+        terms = [str(features[column]) for column in ones.indices.tolist()]
+        return [terms[start:stop] for start, stop in pairwise(ones.starts.tolist())]
+
+    present, listed = terms_of(cues.bits.take(numbers)), terms_of(patterns_at(contents, rows))
+    absent = [[]] * len(rows) if cues.absent is None else terms_of(cues.absent.take(numbers))
+    # A term that no pattern lists is still known, through the hierarchy.
+    unknown = {name for name in cues.new_names if name not in contents.schema.numbers}
+    return [
+        replace(
+            explanation,
+            unknown=tuple(term for term in has if term in unknown),
+            details=tuple(relations.describe(has, lacks, pattern)),
+        )
+        for explanation, has, lacks, pattern in zip(plain, present, absent, listed, strict=True)
+    ]
+
+
+class _Relations:
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self._hierarchy = hierarchy
+        self._above = cache(lambda term: hierarchy.ancestors(term) if term in hierarchy.numbers else ())
+
+    def describe(
+        self, present: Sequence[str], absent: Sequence[str], pattern: Sequence[str]
+    ) -> Iterator[str]:
+        listed, name = set(pattern), self._hierarchy.shown_name
+        below: dict[str, list[str]] = {term: [] for term in (*present, *absent)}
+        for term in pattern:
+            for above in below.keys() & self._above(term):
+                below[above].append(term)
+        for term in present:
+            if term in listed:
+                continue
+            if below[term]:
+                yield f"{name(term)} matches the more specific {self._names(below[term])}"
+            elif nearest := next((above for above in self._above(term) if above in listed), None):
+                yield f"{name(term)} matches the more general {name(nearest)}"
+        for term in absent:
+            if term in listed:
+                yield f"contradiction: {name(term)} was excluded"
+            elif below[term]:
+                yield f"contradiction: {name(term)} was excluded, which rules out {self._names(below[term])}"
+
+    def _names(self, terms: list[str]) -> str:
+        names = [str(self._hierarchy.shown_name(term)) for term in terms[:_MOST_NAMED]]
+        if len(terms) > _MOST_NAMED:
+            names.append(f"{len(terms) - _MOST_NAMED} more")
+        return " and ".join(names)
