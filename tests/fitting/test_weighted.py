@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import as_tuples
+from weighted_cases import in_segments
 
 import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
@@ -19,7 +20,6 @@ from assocmem.inputs.cues import as_cues, cues_of
 from assocmem.memory import prepared
 from assocmem.memory.backend import Search, TopK
 from assocmem.memory.cpu import CPU
-from assocmem.memory.segments import Contents, Segment
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 
@@ -39,17 +39,6 @@ def exact_search(patterns, cue, known, omission, commission, prior, shown, k):
 
 def counts(pattern, cue):
     return (pattern & cue).sum(), (pattern & ~cue).sum(), (cue & ~pattern).sum()
-
-
-def in_segments(patterns, rng):
-    """A memory of up to three segments, with some rows removed. Also return the rows that are left."""
-    patterns = as_patterns(patterns)
-    parts = [patterns[rows] for rows in np.array_split(np.arange(len(patterns)), 3) if len(rows)]
-    segments = tuple(am.Memory(part).contents.segments[0] for part in parts)
-    is_kept = rng.random(len(patterns)) > 0.1
-    flags = np.array_split(~is_kept, 3)
-    segments = tuple(Segment(segment.block, flag) for segment, flag in zip(segments, flags, strict=False))
-    return am.Memory.from_contents(Contents(segments, patterns.vocabulary)), np.flatnonzero(is_kept)
 
 
 @settings(max_examples=90)

@@ -14,6 +14,10 @@ from assocmem.inputs.batches import Batch
 from assocmem.inputs.column_names import LABEL_NAME
 from assocmem.inputs.content import Request
 from assocmem.inputs.convert import PatternsLike, as_batch
+from assocmem.inputs.frames import frame_table, is_frame, spelled_as_call
+from assocmem.inputs.intensities import SpotSample, check_log_ratios, learn_log_ratios
+from assocmem.inputs.options import TableOptions
+from assocmem.inputs.values import Values, ValuesLike, as_values, table_values
 
 Counts = NDArray[np.int64]
 NameSets: TypeAlias = Sequence[Collection[Feature]] | Mapping[Id, Collection[Feature]] | Set[Feature]
@@ -41,7 +45,17 @@ class Cues:
     ('E. coli', [0])
     """
 
-    __slots__ = ("absent", "bits", "columns", "given_ids", "log_ratios", "new_names", "unknown", "vocabulary")
+    __slots__ = (
+        "absent",
+        "bits",
+        "columns",
+        "given_ids",
+        "log_ratios",
+        "new_names",
+        "sample",
+        "unknown",
+        "vocabulary",
+    )
 
     bits: Bits
     """The present features."""
@@ -51,6 +65,8 @@ class Cues:
     """If given, every feature that is neither present nor here is absent. Never given with `absent`."""
     log_ratios: NDArray[np.float64] | None
     """For soft cues, of shape (n_cues, n_columns): ln P(reading | 1) / P(reading | 0)."""
+    sample: SpotSample | None
+    """For intensities: some spots of the whole experiment, which stay with every slice of the cues."""
     given_ids: IdArray | None
     columns: Mapping[str, list[str]]
     """Text that came with the cues of a table: the column `label`, and any that was to be kept."""
@@ -79,6 +95,80 @@ class Cues:
         self._set(Patterns(first, ids=ids, features=named.vocabulary), second, None, None)
 
     @classmethod
+    def from_log_ratios(
+        cls, values: ValuesLike, features: Iterable[Feature] | None = None, *, ids: Iterable[Id] | None = None
+    ) -> Self:
+        """Take soft cues, which say for each feature how much better a 1 explains its reading than a 0.
+
+        Parameters
+        ----------
+        values : array of shape (n_cues, n_features), or frame
+            ln P(reading | 1) / P(reading | 0). 0 and NaN are unknown.
+        features : text or whole numbers, optional
+            One name for each column of an array, or the columns of a frame that are to be used.
+        ids : one for each cue, optional
+
+        Returns
+        -------
+        Cues
+            Their default rule is `SoftLikelihood`. Other rules see only the signs.
+
+        Examples
+        --------
+        >>> cues = am.Cues.from_log_ratios([[4.0, -0.5, 0.5, -3.0]])
+        >>> am.Memory({"a": "1100", "b": "0011"}).recall(cues).ids.tolist()
+        ['a']
+        """
+        table, names = _named_values(values, features)
+        return cls._of_ratios(check_log_ratios(table.numbers, names), names, table, ids)
+
+    @classmethod
+    def from_intensities(
+        cls, values: ValuesLike, features: Iterable[Feature] | None = None, *, ids: Iterable[Id] | None = None
+    ) -> Self:
+        """Take raw brightness, and learn from it how dark and lit readings differ in each column.
+
+        Parameters
+        ----------
+        values : array of shape (n_spots, n_features), or frame
+            Not negative, on any scale, with NaN where nothing was read. Give all the spots at once.
+        features, ids
+            As for `from_log_ratios`.
+
+        Returns
+        -------
+        Cues
+            Their default rule is `SoftLikelihood`, with a prior that is learnt from the same spots.
+
+        Examples
+        --------
+        >>> barcodes = np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]])
+        >>> spots = np.random.default_rng(0).lognormal(2 * np.tile(barcodes, (10, 1)), 0.3) * [1, 50, 2, 9]
+        >>> am.Memory(barcodes).recall(am.Cues.from_intensities(spots)).ids[:6].tolist()
+        [0, 1, 2, 3, 0, 1]
+        """
+        table, names = _named_values(values, features)
+        ratios, sample = learn_log_ratios(table.numbers, names)
+        cues = cls._of_ratios(ratios, names, table, ids)
+        cues.sample = sample
+        return cues
+
+    @classmethod
+    def _of_ratios(
+        cls,
+        ratios: NDArray[np.float64],
+        names: Sequence[Feature] | None,
+        table: Values,
+        ids: Iterable[Id] | None,
+    ) -> Self:
+        present = Patterns(
+            PackedBits.from_array(ratios > 0), ids=table.ids if ids is None else ids, features=names
+        )
+        cues = cls._of(present, None, None if ratios.all() else PackedBits.from_array(ratios == 0), ratios)
+        cues.columns = table.kept
+        return cues
+
+    @classmethod
     def _of(
         cls,
         present: Patterns,
@@ -100,13 +190,13 @@ class Cues:
         self.bits, self.vocabulary, self.new_names = present.bits, present.vocabulary, ()
         self.given_ids = present.ids if present.has_ids else None
         self.absent, self.unknown, self.log_ratios = absent, unknown, log_ratios
-        self.columns = {}
+        self.columns, self.sample = {}, None
 
     def _copy(self) -> Self:
         cues = type(self).__new__(type(self))
         cues.bits, cues.vocabulary, cues.new_names = self.bits, self.vocabulary, self.new_names
         cues.absent, cues.unknown, cues.log_ratios = self.absent, self.unknown, self.log_ratios
-        cues.given_ids, cues.columns = self.given_ids, self.columns
+        cues.given_ids, cues.columns, cues.sample = self.given_ids, self.columns, self.sample
         return cues
 
     def __len__(self) -> int:
@@ -190,7 +280,7 @@ def take_cues(cues: Cues, rows: Rows) -> Cues:
 def as_complete(cues: Cues) -> Cues:
     """Return the cues with their present features alone, so that all others are absent."""
     complete = cues._copy()
-    complete.absent = complete.unknown = complete.log_ratios = None
+    complete.absent = complete.unknown = complete.log_ratios = complete.sample = None
     return complete
 
 
@@ -284,6 +374,26 @@ def has_ones(bits: Bits, rows: Counts, columns: NDArray[np.int32]) -> NDArray[np
 def count_stored(bits: Bits, n_features: int) -> Counts:
     """Return each aligned row's number of ones among the memory's own `n_features`."""
     return (bits if bits.n_features <= n_features else without_new_features(bits, n_features)).weights()
+
+
+def _named_values(
+    values: ValuesLike, features: Iterable[Feature] | None
+) -> tuple[Values, Sequence[Feature] | None]:
+    """Return the numbers of soft cues, and their columns' names. `features` picks among named columns."""
+    if is_frame(values):
+        options = TableOptions(spell=spelled_as_call("read_values(frame"))
+        values = table_values(frame_table(values, options), Request())
+    numbers, names, ids = as_values(values)
+    wanted: Sequence[Feature] | None = names
+    if features is not None:
+        wanted = Vocabulary.from_names(features).names
+        if names is not None:
+            if lacking := [name for name in map(str, wanted) if name not in names]:
+                raise ValueError(f'these values have no column "{lacking[0]}"')
+            numbers = numbers[:, [names.index(str(name)) for name in wanted]]
+        elif len(wanted) != numbers.shape[1]:
+            raise ValueError(f"got {len(wanted):,} feature names for {numbers.shape[1]:,} columns")
+    return Values(numbers, None, ids, values.kept if isinstance(values, Values) else {}), wanted
 
 
 def _as_sets(name: str, sets: NameSets) -> list[Collection[Feature]]:

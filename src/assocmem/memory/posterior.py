@@ -10,10 +10,17 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search
 from assocmem.memory.scorer import Scorer
 
-UNSTORED_ODDS = 1 / 9
-"""The odds, before its readings are seen, that a cue comes from no stored pattern."""
+UNSTORED_ODDS = 1 / 14
+"""The odds, before its readings are seen, that a cue comes from no stored pattern.
+
+At 1/9 or more, a few tests could never give a confidence of 0.9. At much less, too many unstored bacteria are
+found as a stored one.
+"""
 RELATIVE_CHANGE = 0.15
-"""An unstored relative of a pattern has this share of its features drawn anew from the whole memory's."""
+"""An unstored relative of a pattern has this share of its features drawn anew from the whole memory's.
+
+With much less, it can hardly be told from the pattern, and with much more it misses real relatives.
+"""
 # Its exponential is still finite.
 _MAX_EXPONENT = 700
 
