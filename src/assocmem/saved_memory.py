@@ -409,7 +409,7 @@ def _check_columns_can_match(given: Vocabulary, stored: Vocabulary) -> None:
 
 def _with_stored_kind_of_id(batch: Patterns, contents: Contents) -> Patterns:
     """A file's ids are text. If they all spell numbers, and the memory has only numbers, make them so."""
-    if batch.has_ids and {segment.block.ids.holds_numbers for segment in contents.segments} == {True}:
+    if batch.has_ids and {segment.block.has_number_ids for segment in contents.segments} == {True}:
         numbers = [number for id in batch.ids.tolist() if (number := spelled_number(id)) is not None]
         if len(numbers) == len(batch):
             return changed(batch, ids=numbers)

@@ -86,7 +86,11 @@ def test_an_edit_neither_answers_from_damage_nor_seals_it_in(path):
         memory.add(np.ones((1500, 670), bool))
 
     segment = read_manifest(path).settings["segments"][0]
-    for role, work in [("patterns", merge), ("ids", merge), ("index", lambda memory: memory.recall({"f1"}))]:
+    for role, work in [
+        ("patterns", merge),
+        ("ids", merge),
+        ("index", lambda memory: memory.recall({"f1"}, rule=am.Hamming())),
+    ]:
         flip_bit(path / segment[role], 200)
         before = files_of(path)
         with pytest.raises(am.DamagedStoreError, match=role):

@@ -11,7 +11,6 @@ from stores import held
 
 import assocmem as am
 from assocmem.files import exporting
-from assocmem.saved_memory import export
 
 TRAPS = [
     *[
@@ -92,7 +91,7 @@ def test_a_memory_reads_back_or_is_refused_with_a_way_out(tmp_path, caplog, name
     file = tmp_path / name
     file.unlink(missing_ok=True)
     try:
-        export(memory, file, layout=layout)
+        am.export(memory, file, layout=layout)
     except ValueError as error:
         refusal = str(error)
     else:
@@ -105,7 +104,7 @@ def test_a_memory_reads_back_or_is_refused_with_a_way_out(tmp_path, caplog, name
     assert ways or "\0" in names or not memory.n_features, refusal
     for other_layout, ending in ways:
         other = tmp_path / ("other" + ending) if ending else file
-        export(memory, other, layout=other_layout or None)
+        am.export(memory, other, layout=other_layout or None)
         assert_reads_back(memory, other, other_layout or None)
 
 
@@ -119,7 +118,7 @@ def test_a_memory_reads_back_or_is_refused_with_a_way_out(tmp_path, caplog, name
     ],
 )
 def test_awkward_names_need_no_option(tmp_path, memory):
-    export(memory, tmp_path / "x.csv")
+    am.export(memory, tmp_path / "x.csv")
     assert_reads_back(memory, tmp_path / "x.csv")
 
 

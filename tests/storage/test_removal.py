@@ -12,7 +12,6 @@ from stores import files_of, held, random_bits
 
 import assocmem as am
 from assocmem.memory import blocks, format
-from assocmem.saved_memory import build, info, remove
 
 RULES = [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Likelihood(omission=0.2, commission=0.05)]
 
@@ -66,8 +65,8 @@ def test_declared_columns_stay_and_names_that_came_with_sets_go(tmp_path):
     memory = am.Memory([[1, 0, 0], [0, 1, 0]], features=["x", "y", "unused"])
     memory.add({"guest": {"x", "rare"}})
     memory.save(tmp_path)
-    build(tmp_path, tmp_path)
-    remove(tmp_path, ["guest", 1])
+    am.build(tmp_path, tmp_path)
+    am.remove(tmp_path, ["guest", 1])
     assert am.load(tmp_path).features == ("x", "y", "unused")
 
 
@@ -79,7 +78,7 @@ def test_nothing_of_a_removed_pattern_stays_in_the_folder(tmp_path, monkeypatch,
     memory = am.Memory({"Jane Roe": {"g0", "a rare disease"}} | others)
     memory.save(tmp_path / "m")
     if how == "remove":
-        remove(tmp_path / "m", "Jane Roe")
+        am.remove(tmp_path / "m", "Jane Roe")
     elif how == "edit":
         with am.edit(tmp_path / "m") as edited:
             edited.remove("Jane Roe")
@@ -95,17 +94,17 @@ def test_nothing_of_a_removed_pattern_stays_in_the_folder(tmp_path, monkeypatch,
 def test_the_next_change_erases_what_an_earlier_release_left(tmp_path):
     path = shutil.copytree(Path(__file__).with_name("version1.amem"), tmp_path / "m")
     before = held(am.load(path))
-    assert info(path).n_removed_rows == 1
+    assert am.info(path).n_removed_rows == 1
     with am.edit(path):
         pass
-    assert (info(path).n_removed_rows, held(am.load(path))) == (0, before)
+    assert (am.info(path).n_removed_rows, held(am.load(path))) == (0, before)
 
 
 @pytest.mark.parametrize("n_left", [0, 2])
 def test_a_packed_memory_never_hands_out_a_default_id_again(tmp_path, n_left):
     am.Memory(random_bits(3, 8)).save(tmp_path)
-    remove(tmp_path, range(n_left, 3))
-    assert build(tmp_path, tmp_path).n_features == 8
+    am.remove(tmp_path, range(n_left, 3))
+    assert am.build(tmp_path, tmp_path).n_features == 8
     with am.edit(tmp_path) as memory:
         memory.add(random_bits(1, 8))
     assert memory.ids.tolist() == [*range(n_left), 3]

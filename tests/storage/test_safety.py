@@ -11,7 +11,6 @@ from stores import files_of, held, random_bits
 
 import assocmem as am
 from assocmem.memory import segments
-from assocmem.saved_memory import add, build, remove
 from assocmem.storage import bundle, disk
 
 
@@ -23,22 +22,22 @@ def _files(tmp_path, monkeypatch):
 
 
 def test_build_replaces_a_memory_only_if_told_to_or_if_it_is_an_input():
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     before = files_of(Path("m"))
     with pytest.raises(FileExistsError, match="overwrite= replaces it"):
-        build("metals.csv", "m")
+        am.build("metals.csv", "m")
     assert files_of(Path("m")) == before
-    assert build(["./m/", "metals.csv"], "m").n_patterns == 3
+    assert am.build(["./m/", "metals.csv"], "m").n_patterns == 3
     Path("m/manifest.json").unlink()
     with pytest.raises(FileExistsError):
-        build("metals.csv", "m")
-    assert build("metals.csv", "m", overwrite=True).has_replaced
+        am.build("metals.csv", "m")
+    assert am.build("metals.csv", "m", overwrite=True).has_replaced
 
 
 def test_names_that_differ_in_case_are_never_merged():
-    build(["gases.csv", "metals.csv"], "built")
-    build("gases.csv", "added")
-    assert add("added", "metals.csv").new_features == ("Co", "No")
+    am.build(["gases.csv", "metals.csv"], "built")
+    am.build("gases.csv", "added")
+    assert am.add("added", "metals.csv").new_features == ("Co", "No")
     memory = am.Memory(am.read("gases.csv"))
     memory.add(am.read("metals.csv"))
     assert memory.features == ("CO", "NO", "Co", "No")
@@ -51,9 +50,9 @@ def load_and_save(path):
     memory.save(path)
 
 
-@pytest.mark.parametrize("change", [lambda path: add(path, "metals.csv"), load_and_save])
+@pytest.mark.parametrize("change", [lambda path: am.add(path, "metals.csv"), load_and_save])
 def test_a_script_may_save_again_but_not_over_later_changes(change):
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     memory = am.Memory({"air": {"NO"}, "smoke": {"CO"}})
     memory.save("m")
     change("m")
@@ -76,12 +75,12 @@ def test_a_memory_of_unknown_history_is_not_saved_over():
 @pytest.mark.skipif(os.name != "posix", reason="needs permissions")
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_new_files_have_the_permissions_of_the_old(mode):
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     for file in Path("m").iterdir():
         file.chmod(mode)
-    add("m", "metals.csv")
-    remove("m", "air")
-    build("m", "m")
+    am.add("m", "metals.csv")
+    am.remove("m", "air")
+    am.build("m", "m")
     assert {file.stat().st_mode & 0o777 for file in Path("m").iterdir()} == {mode}
 
 
@@ -89,7 +88,7 @@ def test_a_file_system_without_locks_is_an_error_and_no_wait(monkeypatch, cli):
     def flock(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
     assert "m: this file system cannot lock files" in cli("add", "m", "metals.csv").err
     assert len(am.load("m")) == 2
@@ -105,7 +104,7 @@ def test_a_file_that_is_in_use_for_a_moment_is_replaced_after_it(monkeypatch):
 
     monkeypatch.setattr(disk, "_PAUSES_IF_IN_USE", (0, 0))
     monkeypatch.setattr(Path, "replace", as_on_windows)
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     assert (len(am.load("m")), refusals) == (2, [])
 
 
@@ -121,12 +120,12 @@ def test_no_file_is_mapped_when_its_folder_is_renamed(monkeypatch):
     monkeypatch.setattr(bundle, "MIN_MAPPED_BYTES", 1)
     monkeypatch.setattr(Path, "rename", watched)
     np.save("bits.npy", random_bits(300, 64))
-    build("bits.npy", "m")
+    am.build("bits.npy", "m")
     assert [".draft" in each for each in maps] == [False]
 
 
 def test_a_class_can_be_asked_for():
-    build("gases.csv", "m")
+    am.build("gases.csv", "m")
     assert len(am.load("m", kind=am.Memory)) == 2
     with pytest.raises(ValueError, match="a saved Memory, and not a ConstraintMemory"):
         am.load("m", kind=am.ConstraintMemory)

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 # More would scroll out of sight, and take Rich seconds to lay out.
 MAX_SHOWN_ROWS = 500
+# Numbers are shown to four digits, which from here on would take an exponent.
+_LARGEST_ROUNDED = 1e4
+_LIST_LABEL_WIDTH = len("999 matched")
 
 _STATUS_STYLES = {
     **dict.fromkeys(("found", "clean", "repaired"), "green"),
@@ -113,7 +116,7 @@ class _TerminalTable:
 
         for row in zip(*self._columns.values(), strict=True):
             cells, lists = [], Table.grid(padding=(0, 1))
-            lists.add_column(min_width=11, no_wrap=True)
+            lists.add_column(min_width=_LIST_LABEL_WIDTH, no_wrap=True)
             lists.add_column(overflow="fold")
             for name, value in zip(self._columns, row, strict=True):
                 if isinstance(value, tuple) and value:
@@ -143,5 +146,9 @@ class _TerminalTable:
 def _styled(name: str, value: object) -> tuple[str, str]:
     from assocmem.files.writing import as_text
 
-    text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else printable(as_text(value))
+    text = (
+        f"{value:.4g}"
+        if isinstance(value, float) and abs(value) < _LARGEST_ROUNDED
+        else printable(as_text(value))
+    )
     return text, _STATUS_STYLES.get(text, "") if name == "status" else ""

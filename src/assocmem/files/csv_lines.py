@@ -18,6 +18,8 @@ Bytes = NDArray[np.uint8]
 _PADDING = 0xFF
 # A table of this size stays in the processor's cache, and bounds the padding that one long cell can cause.
 _TABLE_BYTES = 2**20
+# More parts at once would leave each with too few rows, where a single long cell made the table wide.
+_MAX_PARTS = 64
 # Cells that many rows share are padded once, unless a few long ones would make them this many times as large.
 _MAX_PADDING_RATIO = 4
 # Numbers are spelled this many digits at a time, by looking them up.
@@ -141,7 +143,7 @@ def lines_of(columns: Sequence[Cells], separator: str) -> Iterator[str]:
     line_bytes = sum(widths) + len(columns)
     if n_rows > 1 and n_rows * line_bytes > _TABLE_BYTES:
         # A part without the longest cells is narrower, so each is measured again.
-        size = max(_TABLE_BYTES // line_bytes, n_rows // 64, 1)
+        size = max(_TABLE_BYTES // line_bytes, n_rows // _MAX_PARTS, 1)
         for start in range(0, n_rows, size):
             yield from lines_of([column[start : start + size] for column in columns], separator)
         return

@@ -50,6 +50,7 @@ class Block:
         self.bits, self.ids, self.frequencies, self.names = bits, ids, frequencies, names
         self.n_rows, self.n_features, self.n_bytes = len(bits), bits.n_features, bits.n_bytes
         self.has_frequencies, self.has_names = frequencies is not None, names is not None
+        self.has_number_ids = ids.holds_numbers
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled arrays are writable and unaligned, so the index is built again.
@@ -123,6 +124,7 @@ class RenumberedBlock(Block):
         self.n_rows, self.n_bytes, self.has_frequencies = block.n_rows, block.n_bytes, block.has_frequencies
         self.ids, self.n_features = block.ids, int(np.count_nonzero(is_kept))
         self.names, self.has_names = block.names, block.has_names
+        self.has_number_ids = block.has_number_ids
 
     @cached_property
     def bits(self) -> Bits:  # type: ignore[override]

@@ -176,6 +176,7 @@ class SavedBlock(Block):
         self.n_bytes = bundles["patterns"].part.size
         self.has_frequencies = "frequencies" in bundles["patterns"].part.arrays
         self.has_names = "names" in bundles
+        self.has_number_ids = "numbers" in bundles["ids"].part.arrays
 
     @cached_property
     def bits(self) -> Bits:  # type: ignore[override]
@@ -192,7 +193,7 @@ class SavedBlock(Block):
     @cached_property
     def ids(self) -> IdColumn:  # type: ignore[override]
         with _reading(self.bundles["ids"]) as arrays:
-            if "numbers" in arrays:
+            if self.has_number_ids:
                 return IdColumn(checked(arrays, "numbers", np.int64, self.n_rows))
             check_names(arrays, self.n_rows)
             checked(arrays, "keys", np.uint64, self.n_rows)

@@ -14,6 +14,8 @@ from assocmem.core.names import Id, IdArray, IdColumn
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 # Sorting a column costs about as much as this many scans of it, so a single change never pays for a sort.
 _SCANS_BEFORE_SORTING = 64
+# A table this sparse lets through about one key in 16 that is not wanted.
+_SLOTS_PER_KEY = 16
 
 
 def spelled_number(id: Id) -> int | None:
@@ -96,7 +98,7 @@ class IdLookup:
 
 def _rows_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
     """Return the rows whose key is wanted. A table of low bits rules out most, which spares sorting them."""
-    mask = (16 << len(wanted).bit_length()) - 1
+    mask = (_SLOTS_PER_KEY << len(wanted).bit_length()) - 1
     is_possible = np.zeros(mask + 1, np.bool)
     is_possible[wanted.view(np.int64) & mask] = True
     rows = np.flatnonzero(is_possible[keys.view(np.int64) & mask])

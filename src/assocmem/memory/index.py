@@ -17,8 +17,9 @@ _CHUNK_ONES = 2**18
 _SAMPLE_BITS = 2**25
 # How many of the commonest features decide a pattern's tile.
 _KEY_BITS = 16
-# Fewer patterns of one weight than this stay in order of row, which spares a screen from sorting its hits.
-_LEAST_DEALT = 8 * TILE_SIZE
+# Patterns of one weight are clustered by those features only if there are this many. Fewer stay in order of
+# row, which spares a screen from sorting its hits.
+_MIN_CLUSTERED = 8 * TILE_SIZE
 
 Positions = NDArray[np.int32]
 
@@ -51,7 +52,14 @@ def build_index(bits: Bits) -> Index:
     else:
         postings = _fill_sparse(slabs, bits, rows, ranking)
     by_feature = ranking.features, ranking.slots, starts_of(ranking.list_sizes), postings, slabs
-    arrays = rows, weights, classes, tile_classes, *by_feature, _find_lacks(slabs)[: len(firsts)]
+    arrays = (
+        rows,
+        weights,
+        classes,
+        tile_classes,
+        *by_feature,
+        _features_absent_from_tiles(slabs)[: len(firsts)],
+    )
     return Index._make(map(frozen, arrays))
 
 
@@ -91,10 +99,11 @@ def _order_rows(bits: Bits, weights: NDArray[np.int64], key_features: NDArray[np
         for rows in row_chunks(len(bits), 8 * bits.n_features):
             has_feature = bits.words[rows].view(np.uint8)[:, key_features >> 3] >> (key_features & 7) & 1
             keys[rows] |= has_feature @ (1 << np.arange(len(key_features)))
-        is_small = np.bincount(weights)[weights] < _LEAST_DEALT
+        is_small = np.bincount(weights)[weights] < _MIN_CLUSTERED
         keys[is_small] = weights[is_small] << _KEY_BITS
     order = np.argsort(keys, kind="stable")
     n_whole = len(order) - len(order) % TILE_SIZE
+    # Sort each tile by weight and then by row, with the weight in the upper half of each number.
     order |= weights[order] << 32
     order[:n_whole].reshape(-1, TILE_SIZE).sort(axis=1)
     order[n_whole:].sort()
@@ -104,6 +113,7 @@ def _order_rows(bits: Bits, weights: NDArray[np.int64], key_features: NDArray[np
 def _fill_packed(
     slabs: NDArray[np.uint64], bits: PackedBits, rows: Positions, columns: NDArray[np.int32]
 ) -> None:
+    """Fill the columns, by transposing the rows in squares of 64 x 64 bits."""
     n_words, column_words = bits.words.shape[1], slabs.shape[2]
     for chunk, chosen in _chunks(slabs, rows, _CHUNK_BYTES // slabs[0].nbytes):
         words = np.zeros((len(chunk) * column_words * 64, n_words), np.uint64)
@@ -166,8 +176,10 @@ def _chunks(
         yield slabs[first : first + size], rows[first * slab_size : (first + size) * slab_size]
 
 
-def _find_lacks(slabs: NDArray[np.uint64]) -> NDArray[np.int64]:
-    commonest = slabs[:, -2:-66:-1]
+def _features_absent_from_tiles(slabs: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """Return `Index.tile_lacks`: which of the 64 commonest features no pattern of a tile has."""
+    # The last column is padding, and the commonest feature comes before it.
+    commonest = slabs[:, -2::-1][:, :64]
     by_tile = commonest.reshape(*commonest.shape[:2], slabs.shape[2] // TILE_WORDS, TILE_WORDS)
     is_lacked = ~np.bitwise_and.reduce(by_tile, axis=3) == 0
     places = np.arange(commonest.shape[1])[:, np.newaxis]

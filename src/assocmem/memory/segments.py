@@ -149,16 +149,6 @@ class Contents:
         ]
         return np.concatenate([np.empty(0, np.int64), *parts])
 
-    def part(self, segments: Sequence[int]) -> "tuple[Contents, Callable[[Rows], Rows]]":
-        """Return some segments as contents of their own, and what turns their rows into ours."""
-        part = replace(self, segments=tuple(self.segments[number] for number in segments))
-        # The last shift is for rows past the end, which stand for no pattern.
-        shifts = (
-            np.array([*(self.first_rows[number] for number in segments), part.first_rows[-1]])
-            - part.first_rows
-        )
-        return part, lambda rows: rows + shifts[np.searchsorted(part.first_rows, rows, side="right") - 1]
-
     def has_id(self, id: Id) -> bool:
         wanted = WantedId(id)
         return any(segment.rows_of(wanted) for segment in self.segments)
@@ -315,7 +305,7 @@ class Contents:
             )
 
         column = numbers_from(self.next_id)
-        has_texts = not all(segment.block.ids.holds_numbers for segment in self.segments)
+        has_texts = not all(segment.block.has_number_ids for segment in self.segments)
         if has_texts and len(self._rows_with(column)):
             # Texts that spell numbers, as the ids of a file do, are in the way.
             stored = self.ids_at(self.kept_rows()).tolist()

@@ -30,7 +30,9 @@ FILE_NAME = re.compile(r"(patterns|ids|names|removed|index|state)-[0-9a-f]{16}\.
 MIN_MAPPED_BYTES = 2**20
 # An array starts on a cache line.
 _ALIGNMENT = 64
+# The magic string, the version and the length that precede the header of a .npy array.
 _PREFIX_BYTES = 10
+# Our headers take about 128 bytes, so a longer one is damage.
 _MAX_HEADER_BYTES = 1024
 # Ctrl-C is heard between chunks.
 _CHUNK_BYTES = 2**24
