@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from assocmem.core.bits import PackedBits
 from assocmem.core.messages import counted, quoted
@@ -57,13 +57,18 @@ def n_hex_bits_in(word: str) -> int:
 
 def bits_from_strings(words: Sequence[str], width: int, others: str) -> PackedBits:
     """Read strings of 0 and 1. `others` is what an error calls the patterns that fix the `width`."""
-    if not "".join(words).isalnum():
+    digits = _digits_of(words)
+    if digits.max(initial=0) > 1:
         words = [word.translate(_BIT_FILLERS) for word in words]
-    digits = np.frombuffer("".join(words).encode(), np.uint8) - np.uint8(ord("0"))
+        digits = _digits_of(words)
     if digits.max(initial=0) > 1:
         raise _wrong_character(words, "[^01]", "only 0 and 1")
     _check_width(words, 1, width, others)
     return PackedBits.from_array(digits.reshape(len(words), width))
+
+
+def _digits_of(words: Sequence[str]) -> NDArray[np.uint8]:
+    return np.frombuffer("".join(words).encode(), np.uint8) - np.uint8(ord("0"))
 
 
 def bits_from_hex(words: Sequence[str], width: int, others: str) -> PackedBits:

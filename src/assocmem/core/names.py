@@ -192,6 +192,12 @@ class Vocabulary:
             column = int(text) if _COLUMN_NUMBER.fullmatch(text) else None
         return column if column is not None and column < self._length else None
 
+    def columns_of(self, names: Sequence[str]) -> NDArray[np.int32]:
+        """Return the column of each of many features of a named vocabulary, or -1 where there is none."""
+        columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int32, len(names))
+        columns[columns >= self._length] = -1
+        return columns
+
     def column_like(self, name: Feature) -> int | None:
         """Return the feature that a cue means: that of this name, or else the only one spelled alike."""
         column = self.column_of(name)

@@ -95,6 +95,9 @@ def cell_texts(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
         codes = np.frombuffer(data, np.uint8).take(sources, mode="clip")
         codes[bounds[1:] - 1] = 0
         texts = list(map(str.strip, codes[:-1].tobytes().decode().split("\0")))
+    elif len(starts) > _MANY_CELLS and data.isascii():
+        text = data.decode()
+        texts = [text[start:end].strip() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     else:
         spans = zip(starts.tolist(), ends.tolist(), strict=True)
         texts = [data[start:end].decode().strip() for start, end in spans]

@@ -60,7 +60,9 @@ class PatternStream:
         next_check = 1
         for piece in self.content.pieces:
             if len(pieces) == next_check and self._refuses_repeats and piece.ids is not None:
-                self._new_rows(self._gathered(pieces).patterns, pieces)
+                ids = list(chain.from_iterable(each.ids or () for each in pieces))
+                if len(set(ids)) < len(ids):
+                    self._new_rows(self._gathered(pieces).patterns, pieces)
                 next_check *= _CHECK_GROWTH
             pieces.append(piece)
         batch = self._gathered(pieces)

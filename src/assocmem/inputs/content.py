@@ -1,9 +1,11 @@
 """What the reader of each format is asked for, and what it hands back."""
 
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ logger = logging.getLogger("assocmem.files")
 
 # The number of a blank name.
 NO_NAME = -1
+_JOINTS = re.compile(r"[ .-]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,17 +95,24 @@ class Content:
     schema: Schema | None = None
 
 
-class Numbering(dict[Id, int]):
+class Numbering:
     """Numbers names in the order in which they first come. A blank is NO_NAME."""
 
-    def __missing__(self, name: Id) -> int:
-        if name == "":
-            return NO_NAME
-        self[name] = len(self)
-        return len(self) - 1
+    def __init__(self) -> None:
+        # A counter as the default numbers a new name without a call into Python.
+        self._numbers: dict[Id, int] = defaultdict(count().__next__, {"": NO_NAME})
+
+    def __len__(self) -> int:
+        return len(self._numbers) - 1
+
+    def __iter__(self) -> Iterator[Id]:
+        return islice(self._numbers, 1, None)
+
+    def __contains__(self, name: Id) -> bool:
+        return name in self._numbers
 
     def numbers(self, names: Iterable[Id]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.__getitem__, names), np.int32)
+        return np.fromiter(map(self._numbers.__getitem__, names), np.int32)
 
     def recoded(self, names: Coded) -> NDArray[np.int32]:
         return self.numbers(names.values)[names.codes]
@@ -120,6 +130,9 @@ class Numbering(dict[Id, int]):
     def note_lookalikes(self, origin: Origin, what: str, level: int = logging.INFO) -> None:
         """Point out two names that may be one, typed twice. They stay apart: A and a often differ."""
         if not logger.isEnabledFor(level):
+            return
+        # One pass over all the text clears nearly every file.
+        if len(set(_JOINTS.sub("", folded("\0".join(map(str, self)))).split("\0"))) == len(self):
             return
         firsts: dict[str, Id] = {}
         pairs = [

@@ -233,6 +233,8 @@ class Cues:
 CuesLike: TypeAlias = Cues | PatternsLike
 
 _NO_STORE = Vocabulary(())
+# Arrays of these types hold neither NaN nor hashes, so they take the shortest way.
+_PLAIN_BIT_TYPES = "?bBhHiIlq"
 
 
 def cues_of(
@@ -250,7 +252,7 @@ def as_cues(data: CuesLike, store: Vocabulary = _NO_STORE) -> Cues:
     """Return cues in any form as `Cues`. The features of the memory help to recognise the form."""
     if isinstance(data, Cues):
         return data
-    if type(data) is np.ndarray and data.dtype.kind == "b":
+    if type(data) is np.ndarray and data.dtype.char in _PLAIN_BIT_TYPES:
         return Cues._of(Patterns(bits_from_array(data)))
     return batch_cues(as_batch(data, None, Request(store=store)))
 

@@ -3,7 +3,8 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Origin
@@ -15,7 +16,6 @@ MARKS = "\t\n;|,"
 _MARK = re.compile(f"[{MARKS}]")
 # The commas of 1,2-diol and N,N-dimethyl belong to a chemical's name.
 _LOCANTS = re.compile(r"(?<![\w.:])(?:[0-9]{1,2}|[NOS])'*(?:,(?:[0-9]{1,2}|[NOS])'*){1,20}-(?=[^\W\d]|[(\[])")
-_WHITE_SPACE = re.compile(r"\s")
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?<!\w)-?[0-9]++""")
 # A list, tuple, set or array as Python, NumPy or R prints it. NumPy puts no commas between the items.
 _LITERAL = re.compile(
@@ -51,6 +51,29 @@ class ItemSplitter:
         # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
         self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
 
+    def members(self, texts: Sequence[str], lines: Sequence[int]) -> tuple[list[int], Iterable[str]]:
+        """Return the number of names in each text, and all the names, as `split` finds them."""
+        separator = self.separator
+        if texts and separator is not None and len(separator) == 1 and self._are_plain(texts, separator):
+            return [text.count(separator) + 1 for text in texts], separator.join(texts).split(separator)
+        sets = self.split(texts, lines)
+        return list(map(len, sets)), chain.from_iterable(sets)
+
+    def _are_plain(self, texts: Sequence[str], separator: str) -> bool:
+        """Say whether nothing but the separator matters in these texts, so one call can split them all."""
+        joined = "\0".join(texts)
+        hazards = [*_LITERAL_ENDS, *(space for space in " \t\r\n\v\f" if space != separator)]
+        if (
+            not joined.isascii()
+            or any(hazard in joined for hazard in hazards)
+            or (separator == "," and "-" in joined)
+        ):
+            return False
+        if self._memory and self._memory.has_name_with(separator):
+            return False
+        short = {text.lower() for text in texts if len(text) <= _LONGEST_BLANK} if self._are_cues else set()
+        return short & BLANKS <= {""}
+
     def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
         """Return the names in each text, among which may be blanks.
 
@@ -65,7 +88,7 @@ class ItemSplitter:
         if self.separator is None and (_MARK.search(joined) or " " in joined):
             plain = {text: lines[row] for row, text in enumerate(texts) if row not in literals}
             self.separator = self._recognise(plain)
-        sets = self._split_plain(texts, joined)
+        sets = self._split_at_separator(texts)
         for row, names in literals.items():
             sets[row] = names
         if self._are_cues:
@@ -74,7 +97,7 @@ class ItemSplitter:
                     sets[row] = []
         return sets
 
-    def _split_plain(self, texts: Sequence[str], joined: str) -> list[list[str]]:
+    def _split_at_separator(self, texts: Sequence[str]) -> list[list[str]]:
         separator = self.separator
         if separator is None:
             return [[text] for text in texts]
@@ -82,9 +105,7 @@ class ItemSplitter:
             return [split_known(text, separator, self._knows) for text in texts]
         if separator == " ":
             return [text.split() for text in texts]
-        if _WHITE_SPACE.search(joined) or (separator == "," and "-" in joined):
-            return [split_items(text, separator) for text in texts]
-        return [text.split(separator) for text in texts]
+        return [split_items(text, separator) for text in texts]
 
     def _recognise(self, lines: dict[str, int]) -> str | None:
         """Return the separator of these texts, each with its line, or None if they show none."""
@@ -134,7 +155,7 @@ def split_items(text: str, separator: str) -> list[str]:
     """
     if separator == " ":
         return text.split()
-    if separator == "," and _LOCANTS.search(text):
+    if separator == "," and "-" in text and _LOCANTS.search(text):
         shielded = _LOCANTS.sub(lambda locants: locants[0].replace(",", "\0"), text)
         return [name.replace("\0", ",") for name in split_items(shielded, separator)]
     return [name for name in map(str.strip, text.split(separator)) if name]

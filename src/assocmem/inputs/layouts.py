@@ -267,7 +267,8 @@ class _LayoutReader:
             elif block.holds_numbers(self._column):
                 bits = self.names.bits([[name] for name in block.names(self._column)])
             else:
-                bits = self.names.bits(splitter.split(block.texts(self._column), block.lines.tolist()))
+                lengths, names = splitter.members(block.texts(self._column), block.lines.tolist())
+                bits = self.names.rows(np.array(lengths, np.int64), self.names.numbers(names))
             yield self._piece(block, bits)
 
     def spread_lists(self) -> Iterator[Piece]:

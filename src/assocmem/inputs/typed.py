@@ -9,7 +9,7 @@ import json
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import chain
 from typing import Any, Self
@@ -82,6 +82,8 @@ class TypedCells(Cells):
     data: Any
     numeric: Sequence[bool]
     keeps_numbers: bool
+    # A frame of one row is both the sample and the only block, and pandas is slow to hand over each column.
+    _known_flags: dict[tuple[int, ...], Flags] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def _sliced(self, start: int, stop: int) -> Any:
@@ -122,10 +124,10 @@ class TypedCells(Cells):
     def flags(self, columns: Sequence[int]) -> Flags:
         numeric = [index for index, column in enumerate(columns) if self.numeric[column]]
         if len(numeric) == len(columns):
-            return _number_flags(self._array(columns))
+            return self._number_flags(tuple(columns))
         flags = np.empty((len(self), len(columns)), np.uint8)
         if numeric:
-            flags[:, numeric] = _number_flags(self._array([columns[index] for index in numeric]))
+            flags[:, numeric] = self._number_flags(tuple(columns[index] for index in numeric))
         for index in set(range(len(columns))).difference(numeric):
             if self.declared_kind(columns[index]):
                 flags[:, index] = NOT_A_FLAG
@@ -133,6 +135,13 @@ class TypedCells(Cells):
                 codes, values = self._factorized(columns[index])
                 flags[:, index] = np.fromiter(map(_flag_of, values), np.uint8, len(values))[codes]
         return flags
+
+    def _number_flags(self, columns: tuple[int, ...]) -> Flags:
+        if len(self) > _N_PROBED_ROWS:
+            return _flags_of_numbers(self._array(columns))
+        if columns not in self._known_flags:
+            self._known_flags[columns] = _flags_of_numbers(self._array(columns))
+        return self._known_flags[columns].copy()
 
     def floats(self, columns: Sequence[int], other: Callable[[str], float | None] = lambda _: None) -> Floats:
         values = np.empty((len(self), len(columns)))
@@ -349,9 +358,9 @@ def _is_row_of_bits(value: object) -> bool:
     return all(isinstance(bit, int | float) and bit in (0, 1) for bit in _members(value))
 
 
-def _number_flags(numbers: NDArray[Any]) -> Flags:
+def _flags_of_numbers(numbers: NDArray[Any]) -> Flags:
     ones = numbers if numbers.dtype == np.bool else numbers == 1
-    flags = ones.astype(np.uint8, order="C")
+    flags = ones.astype(np.uint8)
     if numbers.dtype != np.bool and (is_other := numbers != ones).any():
         flags[is_other] = np.where(np.isnan(numbers[is_other]), UNKNOWN, NOT_A_FLAG)
     return flags
