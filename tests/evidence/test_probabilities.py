@@ -12,7 +12,7 @@ from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
 from assocmem.memory import cpu_dense
-from assocmem.memory.posterior import RELATIVE_CHANGE, UNSTORED_ODDS
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS
 
 NAN = np.nan
 PANEL = pd.DataFrame(
@@ -99,7 +99,7 @@ def test_confidence_is_bayes_rule(n_done, error, monkeypatch):
     chances = np.clip(matrix[kept], error, 1 - error)
     relatives = (1 - RELATIVE_CHANGE) * chances + RELATIVE_CHANGE * chances.mean(axis=0)
     stored = likelihoods(chances, results, error) * prior / prior.sum()
-    unstored = UNSTORED_ODDS * likelihoods(relatives, results, 0).mean(axis=1)
+    unstored = RELATIVE_ODDS * likelihoods(relatives, results, 0).mean(axis=1)
     best = memory.recall(results, rule=am.Willcox(prior, error=error))
     totals = stored.sum(axis=1) + unstored
     np.testing.assert_allclose(best.confidence, stored.max(axis=1) / totals, rtol=1e-4)

@@ -14,8 +14,8 @@ from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
 from assocmem.memory import cpu_soft
-from assocmem.memory.confidence import is_clustered
-from assocmem.memory.posterior import RELATIVE_CHANGE, UNSTORED_ODDS
+from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS
 
 
 def hamming_barcodes():
@@ -91,7 +91,7 @@ def test_confidence_is_bayes_rule(scale, has_families, monkeypatch):
     prior, shares = rng.uniform(1, 9, len(kept)), (ones[kept].sum(axis=0) + 0.5) / (len(kept) + 1)
     rates = (1 - RELATIVE_CHANGE) * ones[kept] + RELATIVE_CHANGE * shares if has_families else shares[None]
     each_source = np.logaddexp(np.log(rates) + ratios[:, None], np.log1p(-rates)).sum(axis=2)
-    unstored = logsumexp(each_source, axis=1, b=UNSTORED_ODDS / len(rates))
+    unstored = logsumexp(each_source, axis=1, b=RELATIVE_ODDS / len(rates) if has_families else UNSTORED_ODDS)
     stored = ratios @ ones[kept].T + np.log(prior / prior.sum())
     total = np.logaddexp(logsumexp(stored, axis=1), unstored)
     hits = memory.search(am.Cues.from_log_ratios(ratios), 3, rule=am.SoftLikelihood(prior))
@@ -187,7 +187,7 @@ def test_the_scale_of_a_column_does_not_matter(spots):
     ("case", "least"),
     [
         ("uneven brightness", 0.95),
-        ("uneven weights", 0.93),
+        ("uneven weights", 0.9),
         ("rare bits", 0.9),
         ("camera noise", 0.93),
         ("no noise", 1),

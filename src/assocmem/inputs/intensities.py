@@ -27,7 +27,7 @@ LEAST_SPOTS = 10
 
 # The floor, as a share of the column's mean. Without one, the logarithm magnifies the noise of dark readings,
 # and a higher one bends a dim spot's levels together.
-_FLOOR = 0.1
+_FLOOR = 0.05
 # This many readings give each level to about a hundredth of the noise. Wide tables still get the least spots.
 _SAMPLE_CELLS, _LEAST_SAMPLE = 2**18, 2**12
 # The fit has settled after this many rounds, and a spot's brightness after this many, given the levels.

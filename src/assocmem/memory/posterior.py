@@ -10,11 +10,11 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search
 from assocmem.memory.scorer import Scorer
 
-UNSTORED_ODDS = 1 / 14
-"""The odds, before its readings are seen, that a cue comes from no stored pattern.
+RELATIVE_ODDS = 1 / 14
+"""The odds, before its readings are seen, that a cue comes from an unstored relative of some pattern.
 
-At 1/9 or more, a few tests could never give a confidence of 0.9. At much less, too many unstored bacteria are
-found as a stored one.
+Few readings cannot tell the two apart, so at 1/9 or more they would never give a confidence of 0.9. At much
+less, too many cues of unstored patterns are found.
 """
 RELATIVE_CHANGE = 0.15
 """An unstored relative of a pattern has this share of its features drawn anew from the whole memory's.
@@ -39,7 +39,7 @@ class PosteriorScorer(Scorer):
         """Return two numbers for each cue, on the scale of the scores.
 
         The first is the logarithm of the sum of exp(score) over the patterns that compete. The second is the
-        log likelihood if the cue's source is not stored.
+        logarithm of the odds that a cue's source is not stored, times this cue's likelihood if so.
         """
 
     def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
@@ -50,7 +50,7 @@ class PosteriorScorer(Scorer):
         stored, unstored = self.log_likelihoods(cues, search)
         # In place, since fresh arrays would take a quarter of the time for a small codebook.
         odds = np.subtract(unstored, stored, out=unstored)
-        odds += math.log(UNSTORED_ODDS * prior_mass)
+        odds += math.log(prior_mass)
         np.exp(np.minimum(odds, _MAX_EXPONENT, out=odds), out=odds)
         if matches.starts is not None:
             numbers = matches.cue_numbers()

@@ -13,10 +13,10 @@ from assocmem.inputs.cues import Cues, align_cues, take_cues
 from assocmem.inputs.intensities import SpotSample
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Search, TopK
-from assocmem.memory.confidence import is_clustered
+from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
 from assocmem.memory.cpu_soft import find_soft, soft_totals
 from assocmem.memory.pairs import patterns_at
-from assocmem.memory.posterior import RELATIVE_CHANGE, PosteriorScorer
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, PosteriorScorer
 from assocmem.memory.prepared import prepared, prior_costs
 from assocmem.memory.segments import Contents
 
@@ -47,12 +47,14 @@ class SoftScorer(PosteriorScorer):
         contents, ratios, shares = self.contents, self._ratios(cues), _feature_shares(self.contents)
         stored, any_word = soft_totals(contents, ratios, self.log_priors, shares, search)
         if not is_clustered(contents):
-            return stored, any_word
+            return stored, np.add(any_word, math.log(UNSTORED_ODDS), out=any_word)
         if_zero, if_one = (
             np.logaddexp(np.log(rates) + ratios, np.log1p(-rates))
             for rates in (RELATIVE_CHANGE * shares, 1 - RELATIVE_CHANGE * (1 - shares))
         )
-        equal_priors = np.full(len(self.log_priors), -math.log(search.count_patterns(contents)))
+        equal_priors = np.full(
+            len(self.log_priors), math.log(RELATIVE_ODDS / search.count_patterns(contents))
+        )
         relatives, _ = soft_totals(contents, frozen(if_one - if_zero), equal_priors, shares, search)
         return stored, relatives + if_zero.sum(axis=1)
 

@@ -16,7 +16,7 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.kernels.weighted_dense import CueWeights
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.cpu_dense import ScoreTable, find_dense, log_totals
-from assocmem.memory.posterior import RELATIVE_CHANGE, PosteriorScorer
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, PosteriorScorer
 from assocmem.memory.prepared import prepared, prior_costs
 from assocmem.memory.segments import Contents
 from assocmem.memory.typical import EVEN, TypicalContents, is_probability_matrix, typical_of
@@ -65,7 +65,7 @@ class WillcoxScorer(PosteriorScorer):
         """Take an unstored source to be a relative of some stored pattern."""
         weights, tables = _as_weights(cues), (self._tables.of_patterns, self._tables.of_relatives)
         stored, relatives = (log_totals(self.contents, search, [table], weights) for table in tables)
-        return stored, relatives - math.log(search.count_patterns(self.contents))
+        return stored, relatives + math.log(RELATIVE_ODDS / search.count_patterns(self.contents))
 
     def explain(
         self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
