@@ -11,9 +11,9 @@ from pathlib import Path
 from xxhash import xxh3_128
 
 from assocmem.core.messages import counted
-from assocmem.files.numbers import parse_number
 from assocmem.files.source import MAX_LINE_LENGTH
 from assocmem.files.writing import CsvWriter, spreadsheet_safe
+from assocmem.inputs.spelling import parse_number
 from assocmem.tables.io.file import MismatchError, Progress, TableFile
 from assocmem.tables.io.spelling import without_percent
 from assocmem.tables.results import Changes

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import quoted
-from assocmem.files.numbers import BLANKS, parse_number
+from assocmem.inputs.spelling import BLANKS, parse_number
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Grid, Labels, fewest_places
 from assocmem.tables.io.labels import MOST_LABELS, LabelCollector
 from assocmem.tables.io.spelling import are_percentages, read_cell, says, speller, without_percent

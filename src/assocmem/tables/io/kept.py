@@ -1,10 +1,9 @@
 """Read the changes that a user kept in a report, and check that they still fit their table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import groupby
 
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.status import RepairStatus
@@ -22,7 +21,7 @@ from assocmem.tables.results import Changes
 REVIEW_SHEET = "Review"
 
 _NEEDED = ("row", "column", "old", "new")
-_FIELDS = (*_NEEDED, "line", "keep", "status", "candidate", "fingerprint")
+_FIELDS = (*_NEEDED, "line", "keep", "status", "candidate", "problem", "fingerprint")
 _DECISIONS = {
     **dict.fromkeys(("keep", "accept", "apply", "ok", "x"), True),
     **dict.fromkeys(("", "reject", "drop", "skip"), False),
@@ -53,16 +52,17 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
     has_decisions = any("keep" in line.fields for line in lines[:1])
     wanted = [line for line in lines if (_is_kept(line) if has_decisions else _offers_change(line))]
     rows = {number: row for row, number in enumerate(file.lines.tolist())} if _lack_rows(wanted) else {}
-    placed = sorted(((_row(line, file, rows), line) for line in wanted), key=lambda pair: pair[0])
+    by_problem: dict[str, list[_Line]] = {}
+    for line in wanted:
+        by_problem.setdefault(line["problem"], []).append(line)
     columns = {column.name: column for column in file.grid.columns}
     values: dict[tuple[int, str], Decimal] = {}
     n_undecided = n_proposed = 0
-    for row, pairs in groupby(placed, key=lambda pair: pair[0]):
-        own = [line for _, line in pairs]
+    for own in by_problem.values():
         chosen = _one_candidate(own, has_decisions)
         n_undecided += any(line["candidate"] for line in own) and not any(x["candidate"] for x in chosen)
         for line in chosen:
-            column = columns.get(line["column"]) or _column(line, file)
+            row, column = _row(line, file, rows), columns.get(line["column"]) or _column(line, file)
             new = _checked_value(line, file, row, column, mark)
             if values.setdefault((row, column.name), new) != new:
                 raise line.error(f"another line gives this cell the value {values[row, column.name]}")
@@ -78,13 +78,15 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
     if n_partial := _count_partial(wanted, lines):
         notes.append(f"{counted(n_partial, 'repair')} of several cells kept only in part")
     if n_undecided:
-        notes.append(f"{counted(n_undecided, 'row')} left alone with several candidates; delete all but one")
+        notes.append(
+            f"{counted(n_undecided, 'problem')} left alone with several candidates; delete all but one"
+        )
     return changes, notes
 
 
 def _count_partial(wanted: list[_Line], lines: list[_Line]) -> int:
     """Count the candidates of which some lines were kept and others not, such as half of a swap."""
-    n_kept, n_listed = (Counter((x["row"], x["candidate"]) for x in some) for some in (wanted, lines))
+    n_kept, n_listed = (Counter((x["problem"], x["candidate"]) for x in some) for some in (wanted, lines))
     return sum(1 for key in n_kept if key[1] and n_kept[key] < n_listed[key])
 
 
@@ -95,7 +97,7 @@ def _read_lines(path: FilePath) -> tuple[list[_Line], str]:
             source = replace(source, options=ReadOptions(sheet=REVIEW_SHEET))
         try:
             table = Table(source)
-            lines = list(_lines(table))
+            lines = list(_with_problems(_lines(table)))
         except FileFormatError as error:
             if isinstance(error.__context__, UnicodeError):
                 raise source.error("this is not UTF-8 text; save it as that") from None
@@ -120,6 +122,23 @@ def _lines(table: Table) -> Iterator[_Line]:
     for block in table.blocks():
         for number, *texts in zip(block.lines.tolist(), *map(block.texts, found.values()), strict=True):
             yield _Line(table.source, number, dict(zip(found, texts, strict=True)))
+
+
+def _with_problems(lines: Iterable[_Line]) -> Iterator[_Line]:
+    """Name each line's problem where the report does not, as one that was printed does not.
+
+    There, candidates in other rows follow a line that names no cell, and are numbered upwards.
+    """
+    flagged, rank = "", 0
+    for line in lines:
+        if not line["column"]:
+            flagged, rank = line["row"], 0
+        elif line["candidate"].isdecimal() and int(line["candidate"]) > rank:
+            rank = int(line["candidate"])
+        else:
+            flagged = ""
+        problem = line["problem"] or flagged or line["row"] or f"line {line['line']}"
+        yield replace(line, fields={**line.fields, "problem": problem})
 
 
 def _is_kept(line: _Line) -> bool:
@@ -152,13 +171,13 @@ def _row(line: _Line, file: TableFile, rows_by_line: Mapping[int, int]) -> int:
 
 
 def _one_candidate(lines: list[_Line], has_decisions: bool) -> list[_Line]:
-    """Return a row's lines less any rival repairs: each candidate mends the row alone, and two would not."""
+    """Return a problem's lines less any rival repairs: each candidate mends it alone, and two would not."""
     candidates = {line["candidate"] for line in lines} - {""}
     if len(candidates) < 2:
         return lines
     if has_decisions:
         last = next(line for line in reversed(lines) if line["candidate"])
-        raise last.error("several candidates are kept for one row of the table; keep one at most")
+        raise last.error("several candidates are kept for one problem; keep one at most")
     return [
         line
         for line in lines

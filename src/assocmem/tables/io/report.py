@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import merge
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,13 @@ _LINES_A_BATCH = 10_000
 
 
 class Entry(NamedTuple):
-    """One line of a report. `candidate` numbers the repairs of a row that were not made, from 1."""
+    """One line of a report.
 
+    `problem` is the row that was flagged. It differs from `row` for a candidate in a column whose total
+    is off. `candidate` numbers the rival repairs of one problem, from 1.
+    """
+
+    problem: int
     row: int
     status: RepairStatus
     candidate: int | None
@@ -36,18 +41,19 @@ class Entry(NamedTuple):
 
 def entries(findings: Findings) -> Iterator[Entry]:
     """Yield the changes, problems and candidates in the order of the table."""
-    changes = (Entry(c.row, RepairStatus.REPAIRED, None, c, c.reason) for c in findings.changes)
+    changes = (Entry(c.row, c.row, RepairStatus.REPAIRED, None, c, c.reason) for c in findings.changes)
     problems = (entry for problem in findings.problems for entry in _problem_entries(problem))
-    return iter(merge(changes, problems, key=lambda entry: entry.row))
+    return iter(merge(changes, problems, key=lambda entry: entry.problem))
 
 
 def _problem_entries(problem: Problem) -> Iterator[Entry]:
-    if not problem.candidates:
-        yield Entry(problem.row, problem.status, None, None, problem.reason)
+    is_elsewhere = any(change.row != problem.row for candidate in problem.candidates for change in candidate)
+    if is_elsewhere or not problem.candidates:
+        yield Entry(problem.row, problem.row, problem.status, None, None, problem.reason)
     for rank, candidate in enumerate(problem.candidates, 1):
         for at, change in enumerate(candidate):
-            reason = problem.reason if rank == 1 else change.reason
-            yield Entry(problem.row, problem.status, rank, change, "" if at else reason)
+            reason = problem.reason if rank == 1 and not is_elsewhere else change.reason
+            yield Entry(problem.row, change.row, problem.status, rank, change, "" if at else reason)
 
 
 def spell_fingerprint(checksum: int) -> str:
@@ -56,34 +62,41 @@ def spell_fingerprint(checksum: int) -> str:
 
 
 def row_batches(findings: Findings, lines: NDArray[np.int64]) -> Iterator[Batch]:
-    """Yield the entries as columns, with rows counted from 1. The first batch is empty, for the header."""
-    records = (
-        {"line": int(lines[row]), "status": str(status), "candidate": candidate}
-        | (change._asdict() if change else {})
-        | {"row": row + 1, "note": note or None}
-        for row, status, candidate, change, note in entries(findings)
-    )
-    yield _as_columns([])
-    while batch := list(islice(records, _LINES_A_BATCH)):
-        yield _as_columns(batch)
+    """Yield the entries as columns, with rows counted from 1."""
+    return _batches((_record(entry, lines) for entry in entries(findings)), _FIELDS)
 
 
 def file_batches(
     findings: Findings, lines: NDArray[np.int64], fingerprints: NDArray[np.uint32]
 ) -> Iterator[Batch]:
-    """Yield a report for a file: each entry with its row's fingerprint, and then a line for each column."""
-    for batch in row_batches(findings, lines):
-        checksums = fingerprints[np.array(batch["row"], np.intp) - 1].tolist()
-        yield batch | {"fingerprint": list(map(spell_fingerprint, checksums))}
-    coverage = findings.coverage.items()
-    last = _as_columns(
-        [{"status": str(kind), "column": name, "note": MEANINGS[kind]} for name, kind in coverage]
+    """Yield a report for a file: the entries, with what it takes to apply them, and the coverage."""
+    records = (
+        _record(entry, lines) | {"fingerprint": spell_fingerprint(int(fingerprints[entry.row]))}
+        for entry in entries(findings)
     )
-    yield last | {"fingerprint": [None] * len(coverage)}
+    coverage = (
+        {"status": str(kind), "column": name, "note": MEANINGS[kind]}
+        for name, kind in findings.coverage.items()
+    )
+    return _batches(chain(records, coverage), (*_FIELDS, "problem", "fingerprint"))
 
 
-def _as_columns(records: Sequence[Mapping[str, object]]) -> Batch:
-    return {name: [record.get(name) for record in records] for name in _FIELDS}
+def _record(entry: Entry, lines: NDArray[np.int64]) -> dict[str, object]:
+    return (entry.change._asdict() if entry.change else {}) | {
+        "row": entry.row + 1,
+        "line": int(lines[entry.row]),
+        "status": str(entry.status),
+        "candidate": entry.candidate,
+        "note": entry.note or None,
+        "problem": entry.problem + 1,
+    }
+
+
+def _batches(records: Iterator[Mapping[str, object]], fields: Sequence[str]) -> Iterator[Batch]:
+    """Yield records as columns. The first batch is empty, so that even an empty report has its header."""
+    yield {name: [] for name in fields}
+    while batch := list(islice(records, _LINES_A_BATCH)):
+        yield {name: [record.get(name) for record in batch] for name in fields}
 
 
 def rules_file(constraints: Iterable[str], coverage: Mapping[str, Coverage]) -> list[str]:

@@ -63,7 +63,7 @@ def write_review(file: TableFile, findings: Findings, stream: IO[bytes]) -> None
         by_row.setdefault(entry.row, []).append(entry)
     n_fitting = MOST_CELLS_SHOWN // len(file.names)
     is_whole = file.grid.n_rows <= n_fitting and len(by_row) <= MOST_ROWS_MARKED
-    shown = range(file.grid.n_rows) if is_whole else list(by_row)[: min(n_fitting, MOST_ROWS_MARKED)]
+    shown = range(file.grid.n_rows) if is_whole else sorted(by_row)[: min(n_fitting, MOST_ROWS_MARKED)]
     places = {row: at for at, row in enumerate(shown, 1)}
     # An archive is written with jumps back and forth, which gzip and pipes do not allow.
     archive = BytesIO()
@@ -150,21 +150,22 @@ def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places:
         "why": 54,
         "rules": 42,
         "row": 9,
+        "problem": 12,
         "fingerprint": 14,
     }
     at = {name: column for column, name in enumerate(widths)}
     for name, width in widths.items():
-        is_hidden = name in ("row", "fingerprint") or (name == "label" and not labels)
+        is_hidden = name in ("row", "problem", "fingerprint") or (name == "label" and not labels)
         sheet.raw.set_column(at[name], at[name], width, None, {"hidden": is_hidden})
     sheet.heading(list(widths), ("line", "candidate", "old", "new"), len(listed))
-    positions, last_row = {name: index for index, name in enumerate(file.names)}, -1
-    for line, (row, status, candidate, change, note) in enumerate(listed, 1):
+    positions, last_problem = {name: index for index, name in enumerate(file.names)}, -1
+    for line, (problem, row, status, candidate, change, note) in enumerate(listed, 1):
         texts = {"label": names[row], "column": change.column if change else ""}
         texts |= {"why": note, "rules": _rules_shown(change)}
         sheet.fit_row(line, max(_n_lines(text, widths[name]) for name, text in texts.items()))
-        # A border across the sheet sets each of the table's rows apart.
-        plain = {"valign": "top", "top": int(row != last_row), "top_color": "#BFBFBF"}
-        last_row, is_made = row, status == RepairStatus.REPAIRED
+        # A border across the sheet sets each problem's lines apart.
+        plain = {"valign": "top", "top": int(problem != last_problem), "top_color": "#BFBFBF"}
+        last_problem, is_made = problem, status == RepairStatus.REPAIRED
         sheet.text(line, at["keep"], "yes" if is_made else "no" if change else "", **_CHOICE)
         sheet.text(line, at["status"], str(status), **plain, **_TEXT, bg_color=_LEGEND[status][0])
         is_linked = row in places and line <= _MOST_LINKS
@@ -178,6 +179,7 @@ def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places:
         sheet.number(line, at["old"], change.old if change else None, **plain)
         sheet.number(line, at["new"], change.new if change else None, **plain, bold=True)
         sheet.number(line, at["row"], row + 1)
+        sheet.number(line, at["problem"], problem + 1)
         sheet.text(line, at["fingerprint"], spell_fingerprint(int(file.fingerprints[row])))
     if listed:
         _offer_choices(sheet, (1, at["keep"], len(listed), at["keep"]))
@@ -256,7 +258,7 @@ def _marks(row_entries: Sequence[Entry], first_column: str) -> dict[str, tuple[R
     """Return the status and note of each marked cell of a row. A problem without a cell marks the first."""
     marks: dict[str, tuple[RepairStatus, str]] = {}
     reasons = {entry.candidate: entry.note for entry in reversed(row_entries) if entry.note}
-    for _, status, candidate, change, note in row_entries:
+    for _, _, status, candidate, change, note in row_entries:
         if change is None:
             marks.setdefault(first_column, (status, note))
             continue

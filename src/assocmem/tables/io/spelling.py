@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from assocmem.files.numbers import MAX_DIGITS, parse_number, spell_number
+from assocmem.files.numbers import MAX_DIGITS
+from assocmem.inputs.spelling import parse_number, spell_number
 from assocmem.tables.grid import LARGEST_INTEGER, MAX_PLACES, Column, fewest_places
 
 # Decimal places are kept in one byte.
