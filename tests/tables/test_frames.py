@@ -114,12 +114,6 @@ def test_money_kept_as_text_is_repaired_as_text():
     assert am.repair(table, "c = a + b").table["c"].tolist() == ["$1,001.00", "$1,001.50"]
 
 
-@pytest.mark.parametrize("equation", ["c = 2a + b", "c = a / b", "c = 2 * (a + b)"])
-def test_other_algebra_is_named_as_the_cause(equation):
-    with pytest.raises(ValueError, match="without brackets"):
-        am.repair(pd.DataFrame({"a": [1], "b": [2], "c": [3]}), equation)
-
-
 def test_a_path_is_not_taken_for_equations(tmp_path):
     with pytest.raises(TypeError, match="read_text"):
         am.repair(pd.DataFrame({"a": [1]}), tmp_path / "sums.txt")

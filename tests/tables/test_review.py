@@ -113,6 +113,34 @@ def test_rival_candidates_are_never_both_applied(table):
         applied(table, "r.csv")
 
 
+@pytest.mark.parametrize("name", ["r.xlsx", "r.csv", "-"])
+def test_candidates_down_a_column_are_rivals_too(cli, table, name):
+    table.write_text(before := "town,n\na,500\nb,520\nc,540\nTotal,1550\n")
+    table.with_name("rules.txt").write_text("sum(n) at row 4")
+    outcome = cli("repair", table, "--constraints", "rules.txt", "--report", name)
+    assert "1 ambiguous" in outcome.err
+    if name == "-":
+        table.with_name(name := "printed.csv").write_text(outcome.out)
+    assert applied(table, name) == before
+    if name.endswith(".csv"):
+        header, *lines = table.with_name(name).read_text().splitlines(keepends=True)
+        table.with_name(name).write_text("".join([header, *(x for x in lines if x.startswith("2,"))]))
+        assert applied(table, name) == before.replace("520", "510")
+    else:
+        decide(name, {("n", 1): {"keep": "yes"}, ("n", 2): {"keep": "yes"}})
+        with pytest.raises(am.FileFormatError, match="several candidates are kept"):
+            applied(table, name)
+
+
+@pytest.mark.parametrize(
+    ("rule", "noun"),
+    [("old = men + women", "sum"), ("2 * old = 2 * men + 2 * women", "sum"), ("old >= men", "rule")],
+)
+def test_only_sums_are_called_sums(cli, table, rule, noun):
+    table.with_name("rules.txt").write_text(f"young = boys + girls\n{rule}")
+    assert f"2 {noun}s; " in cli("repair", table, "--constraints", "rules.txt").err
+
+
 def test_half_a_swap_is_pointed_out(table):
     table.write_text("a,b\n1,2\n")
     table.with_name("r.csv").write_text("keep,row,candidate,column,old,new\nyes,1,1,a,1,2\nno,1,1,b,2,1")

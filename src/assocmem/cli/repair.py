@@ -1,6 +1,7 @@
 """The commands `learn` and `repair`, which find a table's rules and fix the cells that break them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -15,6 +16,10 @@ from assocmem.tables.options import DEFAULT_BUDGET, Apply, RepairOptions
 
 if TYPE_CHECKING:
     from assocmem.tables.results import Findings
+
+_QUOTED_NAME = re.compile(r'"[^"]*"')
+# A function, a ratio, an inequality, a condition, or a product whose first factor is no number.
+_BEYOND_SUMS = re.compile(r"[(/<>]|^if |[^\W\d][\w.]* \*")
 
 
 def _option(name: str, metavar: str | None, help: str, *more: str, panel: str | None = None) -> Any:
@@ -56,7 +61,7 @@ def learn(
         print(*map(printable, rules.lines()), sep="\n", file=standard_output())
     for text in rules.notes:
         note(text)
-    note(f"found {counted(len(rules.constraints), 'sum')} in {counted(rules.n_rows, 'row')}")
+    note(f"found {_count_rules(rules.constraints)} in {counted(rules.n_rows, 'row')}")
 
 
 @dataclass(frozen=True)
@@ -171,6 +176,12 @@ def _narrowed(batch: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     }
 
 
+def _count_rules(rules: Sequence[str]) -> str:
+    """Return "3 sums", or "3 rules" if some are of another kind."""
+    are_sums = not any(_BEYOND_SUMS.search(_QUOTED_NAME.sub("x", rule)) for rule in rules)
+    return counted(len(rules), "sum" if are_sums else "rule")
+
+
 def _tell_coverage(found: "Findings") -> None:
     from assocmem.tables.results import Coverage
 
@@ -179,7 +190,7 @@ def _tell_coverage(found: "Findings") -> None:
     numeric = [column.name for column in found.changes.columns]
     names = {kind: [name for name in numeric if found.coverage.get(name) == kind] for kind in Coverage}
     n_located = counted(len(names[Coverage.LOCATED]), "column")
-    note(f"{counted(len(found.constraints), 'sum')}; an error is located in {n_located}")
+    note(f"{_count_rules(found.constraints)}; an error is located in {n_located}")
     for kind, words in ((Coverage.DETECTED, "only detected"), (Coverage.UNSEEN, "not seen")):
         if names[kind]:
             note(f"an error is {words} in {listed(names[kind])}")

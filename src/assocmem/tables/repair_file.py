@@ -1,7 +1,7 @@
 """Repair a table's file, with a report to review, and learn a file's rules."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -160,7 +160,7 @@ def repair_file(
     options = RepairOptions(rules, apply, pinned, bounds, weights, missing, exact, budget)
     paths = RepairPaths(table, output, report, changes, rules_path)
     found = run_repair(paths, options, ReadOptions(**reading), _silent)
-    _log(found.notes)
+    _log(found.notes, found.warnings)
     return found
 
 
@@ -198,7 +198,7 @@ def learn_file(
     True
     """
     rules = run_learning(table, output, RepairOptions(missing=missing), ReadOptions(**reading), _silent)
-    _log(rules.notes)
+    _log(rules.notes, ())
     return rules
 
 
@@ -273,7 +273,9 @@ def _as_kept(path: FilePath, file: TableFile) -> Findings:
     status = np.empty(file.grid.n_rows, object)
     status.fill(RepairStatus.UNCHECKED)
     status[changes.cells[:, 0]] = np.array([RepairStatus.REPAIRED], object)
-    return Findings(changes, Changes.from_values(file.grid, []), status, [], [], {}, notes)
+    return Findings(
+        changes, Changes.from_values(file.grid, []), status, [], [], {}, notes, warnings=notes[1:]
+    )
 
 
 @contextmanager
@@ -301,6 +303,6 @@ def _silent(name: str, n_rows: int | None) -> AbstractContextManager[Progress]:
     return nullcontext(lambda n_finished: None)
 
 
-def _log(notes: Iterable[str]) -> None:
+def _log(notes: Iterable[str], warnings: Container[str]) -> None:
     for note in notes:
-        logging.getLogger("assocmem").warning("%s", note)
+        logging.getLogger("assocmem").log(logging.WARNING if note in warnings else logging.INFO, "%s", note)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from assocmem.files.table import Block, Table
 from assocmem.tables.grid import Grid
 from assocmem.tables.io.columns import ColumnReader
-from assocmem.tables.io.frame import cells_within
 from assocmem.tables.io.input import Input, without_notes
 from assocmem.tables.io.spelling import speller
 from assocmem.tables.results import Changes
@@ -92,7 +91,7 @@ class BlockFile(TableFile):
         for block in self.blocks():
             span = range(start, start + len(block))
             spell = speller(changes.columns, span, partial(_text_at, block, start, indices), self.mark)
-            own = cells_within(changes, span).tolist()
+            own = changes.within(span).tolist()
             yield block, {(row - start, indices[j]): spell(row, j, units) for row, j, units in own}
             start = span.stop
 

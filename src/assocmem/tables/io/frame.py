@@ -1,6 +1,5 @@
 """A pandas, Polars or Arrow frame's numbers, and the same frame with some of them changed."""
 
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -166,7 +165,7 @@ def changed_series(frame: nw.DataFrame[Any], changes: Changes, first_row: int, m
     columns, span = changes.columns, range(first_row, first_row + len(frame))
     spell = speller(columns, span, lambda row, j: str(given[columns[j].name][row - first_row]).strip(), mark)
     changed = []
-    own = cells_within(changes, span)
+    own = changes.within(span)
     for j in np.unique(own[:, 1]).tolist():
         rows, _, units = own[own[:, 1] == j].T
         column, old = columns[j], given[columns[j].name]
@@ -177,12 +176,6 @@ def changed_series(frame: nw.DataFrame[Any], changes: Changes, first_row: int, m
             raise ValueError(f"column {quoted(column.name)} cannot take its new values and keep the others")
         changed.append(new)
     return changed
-
-
-def cells_within(changes: Changes, rows: range) -> NDArray[np.int64]:
-    """Return the rows of `changes.cells` that lie in a range of the table's rows."""
-    start, stop = (bisect_left(changes.cells[:, 0], row) for row in (rows.start, rows.stop))
-    return changes.cells[start:stop]
 
 
 def _typed(

@@ -13,7 +13,6 @@ import numpy as np
 
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import BlockFile, MismatchError, Progress
-from assocmem.tables.io.frame import cells_within
 from assocmem.tables.io.input import Input
 from assocmem.tables.io.spelling import plain_number, says, speller
 from assocmem.tables.io.text import exact_encoding
@@ -42,7 +41,7 @@ class JsonLinesFile(BlockFile):
                 spell = speller(
                     changes.columns, rows, partial(_text_at, originals, changes.columns), self.mark
                 )
-                for row, j, units in cells_within(changes, rows).tolist():
+                for row, j, units in changes.within(rows).tolist():
                     column, place = changes.columns[j], places[row - rows.start]
                     lines[place] = _edited(lines[place], column, units, spell(row, j, units), is_text(j))
                     intended.setdefault(first_line + place, []).append((column, units))

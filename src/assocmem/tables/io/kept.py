@@ -44,7 +44,7 @@ class _Line:
 
 
 def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
-    """Return the changes to make, and notes on those that were passed over.
+    """Return the changes to make, and notes: their count, and then any warnings.
 
     In a report with a column `keep`, that decides. In any other, the lines that are still there are kept.
     """

@@ -12,7 +12,6 @@ from xxhash import xxh3_128
 from assocmem.files.source import CHUNK_LENGTH, ending
 from assocmem.files.table import Block, Table
 from assocmem.tables.io.file import BlockFile, MismatchError, Progress
-from assocmem.tables.io.frame import cells_within
 from assocmem.tables.io.input import Input, without_notes
 from assocmem.tables.io.spelling import says
 from assocmem.tables.results import Changes
@@ -49,7 +48,7 @@ class TextFile(BlockFile):
             table = Table(source)
             untouched = xxh3_128(table.preamble.encode())
             for block in table.blocks():
-                own = cells_within(changes, range(start, start + len(block))).tolist()
+                own = changes.within(range(start, start + len(block))).tolist()
                 for row, j, units in own:
                     if not says(block.text(row - start, indices[j]), self.mark, changes.columns[j], units):
                         raise MismatchError(f"line {self.lines[row]} lacks its new value")
