@@ -20,6 +20,7 @@ from assocmem.inputs.probabilities import ProbabilityMatrix
 from assocmem.loading import editing, from_snapshot
 from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
+from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.id_lookup import spelled_number
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath, open_snapshot
@@ -112,6 +113,7 @@ def build(
     path: StorePath,
     *,
     overwrite: bool = False,
+    hierarchy: Hierarchy | None = None,
     progress: Callable[[int], None] | None = None,
     **options: Unpack[ReadKeywords],
 ) -> SavedChange:
@@ -125,6 +127,8 @@ def build(
         The folder to write. It may be one of `files`, which packs that memory and indexes it anew.
     overwrite : bool
         Replace a saved memory at `path`. Nothing else is ever replaced.
+    hierarchy : Hierarchy, optional
+        As for `Memory`. It takes the place of one that a saved memory among `files` has.
     progress : callable, optional
         Is given the number of patterns in each batch that has been stored.
     **options
@@ -160,7 +164,8 @@ def build(
                 f"{path}: a memory is saved here already, and is left as it is; `add` adds to it, and "
                 f"{reading.spell('overwrite')} replaces it"
             )
-        change = _commit_files(writer, Contents((), Vocabulary(())), sources, reading, progress)
+        empty = Contents((), Vocabulary(()), schema=None if hierarchy is None else check_hierarchy(hierarchy))
+        change = _commit_files(writer, empty, sources, reading, progress)
     return replace(change, has_replaced=writer.is_replacing)
 
 
@@ -373,7 +378,7 @@ def _commit_files(
         for batch in batches:
             try:
                 _check_columns_can_match(batch.vocabulary, contents.vocabulary)
-                if isinstance(contents.schema, Codec) and batch.schema is None:
+                if isinstance(contents.schema, Codec) and isinstance(batch.schema, Hierarchy | None):
                     batch = contents.schema.to_patterns(batch, None, None)
                 contents = contents.with_added(
                     batch if is_saved else _with_stored_kind_of_id(batch, contents)
@@ -397,7 +402,8 @@ def _commit_files(
 
 def _with_settings_of(source: Contents, contents: Contents) -> Contents:
     """Return `contents`, ready for the patterns of another memory, and past the ids that it has used."""
-    if not contents.segments and not len(contents.vocabulary):
+    # A hierarchy may give the features other ids.
+    if not contents.segments and not len(contents.vocabulary) and not isinstance(contents.schema, Hierarchy):
         contents = replace(contents, vocabulary=source.vocabulary, n_undeclared=source.n_undeclared)
     return replace(contents, next_id=max(contents.next_id, source.next_id))
 

@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assocmem.cli.options import FileFlags, PairFlags
+from assocmem.cli.options import FileFlags, PairFlags, TableFlags
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from assocmem.core.patterns import Patterns
     from assocmem.dask import ClusterMemory
     from assocmem.files.cues import CueReader
     from assocmem.inputs.cues import Cues
     from assocmem.inputs.options import Setting
+    from assocmem.memory.hierarchy import Hierarchy
     from assocmem.memory.memory import Memory
 
 Levels = Annotated[
@@ -112,6 +114,8 @@ def _open_store(
     _check_flags(path, reader, cues, levels)
     if path.is_dir():
         memory = _load_store(path)
+        if reader.hierarchy is not None:
+            memory = _new_memory(memory.patterns, path, reader)
         return memory, CueReader(memory.contents)
     shared = reader.shared_settings() if cues else set()
     thermometer, request = None, Request(excused=shared)
@@ -126,11 +130,24 @@ def _open_store(
         with _under_name(path):
             patterns, used = thermometer.fit_transform(values), values.used
 
+    memory = _new_memory(patterns, path, reader)
+    return memory, CueReader(memory.contents, thermometer, shared.intersection(used))
+
+
+def read_hierarchy(path: Path | None, reader: FileFlags) -> Hierarchy | None:
+    """Return the hierarchy of `--hierarchy`. Of the options, only the encoding serves that file too."""
+    from assocmem.memory.hierarchy import Hierarchy
+
+    return None if path is None else Hierarchy.from_file(path, TableFlags(reader.encoding).options())
+
+
+def _new_memory(patterns: Patterns, path: Path, reader: PairFlags) -> Memory:
+    hierarchy = read_hierarchy(reader.hierarchy, reader)
+
     from assocmem.memory.memory import Memory  # after reading, so that a bad file need not wait for Numba
 
     with _under_name(path):
-        memory = Memory(patterns)
-    return memory, CueReader(memory.contents, thermometer, shared.intersection(used))
+        return Memory(patterns, hierarchy=hierarchy)
 
 
 def _check_flags(store: Path, reader: PairFlags, cues: Path | None, levels: int | None) -> None:
@@ -160,6 +177,8 @@ def _share_store(
 
     if levels is not None:
         raise ValueError("--levels reads a table of values here, so it cannot go with --scheduler")
+    if reader.hierarchy is not None:
+        raise ValueError("with --scheduler the memory holds the hierarchy; give it to assocmem build")
     if path.is_file() or str(path) == "-":
         raise ValueError(f"{path}: --scheduler needs a saved memory; make one with assocmem build")
     _check_flags(path, reader, cues, levels)

@@ -41,7 +41,11 @@ Parse = Callable[[str, str], float]
 Store = Annotated[Path, typer.Argument(metavar="STORE", help="A file of patterns, or a saved memory.")]
 Cues = Annotated[
     Path | None,
-    typer.Argument(metavar="CUES", help="A file of cues, or - for standard input.", show_default=False),
+    typer.Argument(
+        metavar="CUES",
+        help="A file of cues, a folder of phenopackets, or - for standard input.",
+        show_default=False,
+    ),
 ]
 Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file or a workbook; `-` reads a pipe.")]
 Typed = Annotated[
@@ -56,6 +60,14 @@ Absent = Annotated[
         "--absent",
         metavar="TEXT",
         help='What a --cue is known to lack, as "a,b". All other features are then unknown. Repeatable.',
+    ),
+]
+HierarchyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--hierarchy",
+        metavar="FILE",
+        help="The features are terms of this .obo file or child,parent table, so related terms count too.",
     ),
 ]
 Explain = Annotated[bool, typer.Option("--explain", help="Name the matched, missing and extra features.")]
@@ -245,7 +257,7 @@ class TableFlags:
 
     def options(self) -> ReadOptions:
         """Return the options for the command's main file."""
-        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("cue_")}
+        values = {name: value for name, value in vars(self).items() if hasattr(ReadOptions, name)}
         return ReadOptions(**_options(values), spell=_flag)
 
 
@@ -292,6 +304,7 @@ class FileFlags(TableFlags):
 class PairFlags(FileFlags):
     """How to read a store and a cue file. An option without a twin for the cues serves either file."""
 
+    hierarchy: HierarchyFile = None
     cue_encoding: Annotated[str | None, _reading_cues("encoding", "NAME")] = None
     cue_sheet: Annotated[str | None, _reading_cues("sheet", "NAME")] = None
     cue_separator: Annotated[str | None, _reading_cues("separator", "CHAR")] = None

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from assocmem.cli.inputs import notes_held
-from assocmem.cli.options import FileFlags, Output, with_option_groups
+from assocmem.cli.inputs import notes_held, read_hierarchy
+from assocmem.cli.options import FileFlags, HierarchyFile, Output, with_option_groups
 from assocmem.cli.output import note, open_report, output_file, progress_bar
 from assocmem.core.messages import counted, listed
 from assocmem.files.options import Layout
@@ -31,6 +31,7 @@ def build(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a saved memory of that name.")
     ] = False,
+    hierarchy: HierarchyFile = None,
     reader: FileFlags,
 ) -> None:
     """Save patterns as a memory, which opens at once and can be added to.
@@ -42,7 +43,12 @@ def build(
 
     with notes_held(), progress_bar("Patterns") as advance:
         change = saved_memory.build(
-            files, output, overwrite=overwrite, progress=advance, **vars(reader.options())
+            files,
+            output,
+            overwrite=overwrite,
+            hierarchy=read_hierarchy(hierarchy, reader),
+            progress=advance,
+            **vars(reader.options()),
         )
     ending = ", in place of the memory that was there" if change.has_replaced else ""
     note(f"{output}: saved {_size(change.n_patterns, change.n_features)}{ending}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Unpack
 
 from assocmem.core.checks import check_count
@@ -13,6 +14,7 @@ from assocmem.core.schema import Schema
 from assocmem.files.options import ReadKeywords, ReadOptions
 from assocmem.files.reading import load_values, open_patterns
 from assocmem.files.source import FilePath
+from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
 from assocmem.inputs.cue_text import check_names, note_misfits, typed_cues
 from assocmem.inputs.cues import Cues, align_cues, batch_cues, cues_of
@@ -56,6 +58,7 @@ def read_cues(
     Parameters
     ----------
     path : path, "-" for standard input, or a frame
+        It may be a GA4GH phenopacket or a folder of them, whose excluded signs are absent.
     memory : Memory
     keep : sequence of str
         Columns whose text is to come back in `.columns`.
@@ -168,7 +171,7 @@ class CueReader:
             request = Request(store=self.thermometer.inputs, keep=keep, excused=self.excused)
             yield _coded(load_values(path, options, request), self.thermometer)
             return
-        store, n_before = self.stored.vocabulary, 0
+        store, n_before = self._names, 0
         is_matrix = isinstance(self.stored.schema, ProbabilityMatrix)
         request = Request(store=store, keep=keep, excused=self.excused)
         with open_patterns(path, options, request, is_streamed=n_rows is not None) as stream:
@@ -178,24 +181,35 @@ class CueReader:
                     cues.given_ids = as_ids(range(n_before, n_before + len(cues)))
                 n_before += len(cues)
                 yield self._aligned(cues, stream.origin.name)
-        note_misfits(cues.vocabulary, store, stream.origin.name, lacking_are="unknown" if is_matrix else "0")
+        if store is self.stored.vocabulary:
+            note_misfits(
+                cues.vocabulary, store, stream.origin.name, lacking_are="unknown" if is_matrix else "0"
+            )
 
     def typed(self, texts: Sequence[str], absent: Sequence[str] | None, origin: str) -> Cues:
         if self.thermometer is not None:
             if absent is not None:
                 raise ValueError("values cannot be absent; leave a missing one out of the cue")
             return _coded(typed_values(texts, self.thermometer.inputs), self.thermometer)
-        cues = typed_cues(texts, absent, self.stored.vocabulary)
+        cues = typed_cues(texts, absent, self._names)
         aligned = self._aligned(cues, origin)
-        note_misfits(cues.vocabulary, self.stored.vocabulary, origin)
+        if self._names is self.stored.vocabulary:
+            note_misfits(cues.vocabulary, self._names, origin)
         return aligned
 
+    @cached_property
+    def _names(self) -> Vocabulary:
+        schema, vocabulary = self.stored.schema, self.stored.vocabulary
+        return schema.cue_names(vocabulary) if isinstance(schema, Codec) else vocabulary
+
     def _aligned(self, cues: Cues, origin: str) -> Cues:
-        check_names(cues.vocabulary, self.stored.vocabulary, origin)
-        if isinstance(self.stored.schema, ProbabilityMatrix):
-            cues = self.stored.schema.to_cues(cues, self.stored.vocabulary)
+        schema, vocabulary = self.stored.schema, self.stored.vocabulary
+        if self._names is vocabulary:
+            check_names(cues.vocabulary, vocabulary, origin)
         try:
-            return align_cues(cues, self.stored.vocabulary)
+            return align_cues(
+                schema.to_cues(cues, vocabulary) if isinstance(schema, Codec) else cues, vocabulary
+            )
         except ValueError as error:
             raise ValueError(f"{origin}: {error}") from None
 

@@ -8,7 +8,19 @@ from assocmem.core.checks import check_count
 from assocmem.inputs.options import Repeats, Setting, TableLayout, TableOptions
 
 Format = Literal[
-    "csv", "xlsx", "parquet", "jsonl", "fps", "gmt", "basket", "starfish", "npy", "npz", "mtx", "alist"
+    "csv",
+    "xlsx",
+    "parquet",
+    "jsonl",
+    "fps",
+    "gmt",
+    "basket",
+    "starfish",
+    "npy",
+    "npz",
+    "mtx",
+    "alist",
+    "phenopacket",
 ]
 # The layouts that can be written.
 Layout = Literal["wide", "long", "list", "bits"]
@@ -27,6 +39,7 @@ _FORMAT_OPTIONS: dict[Format, tuple[str, ...]] = {
     "npz": ("filled_present", "repeats"),
     "mtx": ("encoding", "filled_present"),
     "alist": ("encoding",),
+    "phenopacket": ("encoding", "repeats"),
 }
 
 

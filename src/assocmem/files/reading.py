@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack, cast
 
 from assocmem.core.patterns import Frame, Patterns
-from assocmem.files import fps, matrices, sets
+from assocmem.files import fps, matrices, phenopackets, sets
 from assocmem.files.json_lines import json_table
 from assocmem.files.options import Format, ReadKeywords, ReadOptions, format_settings
 from assocmem.files.parquet import parquet_table
@@ -21,6 +22,7 @@ from assocmem.inputs.frames import frame_table, is_frame
 from assocmem.inputs.layouts import table_content
 from assocmem.inputs.options import Setting
 from assocmem.inputs.values import Values, table_values
+from assocmem.storage.snapshot import MANIFEST
 
 # Enough rows to make the work for each batch negligible.
 BATCH_ROWS = 1 << 18
@@ -40,6 +42,7 @@ _READERS: dict[Format, Callable[[Source, Request], Content]] = {
     "npz": matrices.npz_content,
     "mtx": matrices.mtx_content,
     "alist": matrices.alist_content,
+    "phenopacket": phenopackets.phenopacket_content,
 }
 
 
@@ -55,7 +58,7 @@ def read(path: FilePath | Frame, **options: Unpack[ReadKeywords]) -> Patterns:
     **options
         Any of those below.
     format : str
-        One of csv, xlsx, parquet, jsonl, fps, gmt, basket, starfish, npy, npz, mtx and alist.
+        One of csv, xlsx, parquet, jsonl, fps, gmt, basket, starfish, npy, npz, mtx, alist and phenopacket.
     layout : str
         wide (a 0/1 column for each feature), long (a row for each feature of each id), list (a cell of
         names), probabilities (a column of them for each feature), or one coded word a row: bits, hex,
@@ -175,7 +178,9 @@ def open_input(path: FilePath | Frame, options: ReadOptions) -> Iterator[CellTab
     if is_frame(path):
         yield frame_table(path, options)
         return
-    with open_source(cast(FilePath, path), options) as source:
+    file = cast(FilePath, path)
+    is_folder = Path(file).is_dir() and not Path(file, MANIFEST).exists()
+    with phenopackets.open_folder(Path(file), options) if is_folder else open_source(file, options) as source:
         yield _TABLE_READERS[source.format](source) if source.format in _TABLE_READERS else source
 
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -48,6 +49,15 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PK\x03\x04": "xlsx",
     b'{"': "jsonl",
 }
+# Enough to get past the first fields of a JSON document.
+_START_BYTES = 4096
+# Protocol Buffers may write a field's name in either style.
+_PHENOPACKET = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*[{\[].*"'
+    rb'(?:(?:phenotypicFeatures|phenotypic_features|interpretations|biosamples)"\s*:\s*\['
+    rb'|(?:metaData|meta_data|subject|proband)"\s*:\s*\{)',
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,7 @@ class Source:
                     rest = text.readline(MAX_LINE_LENGTH + 1)
                     if len(rest) > MAX_LINE_LENGTH:
                         raise self.error(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
-                    if len(rest) > MAX_LINE_CELLS and self.format != "starfish":
+                    if len(rest) > MAX_LINE_CELLS and self.format not in ("starfish", "phenopacket"):
                         self._check_cells(rest)
                     yield start + rest
         except UnicodeError:
@@ -156,7 +166,7 @@ def open_source(path: FilePath, options: ReadOptions) -> Iterator[Source]:
         try:
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = cast(io.BufferedReader, stack.enter_context(gzip.open(stream)))
-            if not (start := stream.peek(16)):
+            if not (start := stream.peek(_START_BYTES)):
                 raise FileFormatError(f"{name}: the file is empty")
             yield Source(name, stream, options.format or _find_format(name, start), options)
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -173,6 +183,8 @@ def _find_format(name: str, start: bytes) -> Format:
         raise FileFormatError(
             f"{name}: only gzip is unpacked here; unpack this file first, or pipe it in as -"
         )
+    if ending(name) not in _ENDINGS["jsonl"].split() and _PHENOPACKET.match(start[:_START_BYTES]):
+        return "phenopacket"
     by_name = (format for format, endings in _ENDINGS.items() if ending(name) in endings.split())
     by_start = (format for signature, format in _SIGNATURES.items() if start.startswith(signature))
     return next(by_name, None) or next(by_start, None) or "csv"

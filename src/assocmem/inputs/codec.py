@@ -20,6 +20,10 @@ class Codec(Schema):
         """Return what `Memory.add` is to store for `data`."""
         return as_patterns(data, ids=ids, features=features)
 
+    def cue_names(self, vocabulary: Vocabulary) -> Vocabulary:
+        """Return the names that cues may use. If they are not the memory's own, `to_cues` aligns the cues."""
+        return vocabulary
+
     def to_cues(self, data: CuesLike, vocabulary: Vocabulary) -> Cues:
         """Return `data` as cues for the memory that has these features. They need not be aligned yet."""
         return as_cues(data, vocabulary)

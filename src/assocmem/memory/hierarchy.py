@@ -232,6 +232,8 @@ class Hierarchy(Codec):
     ) -> Patterns:
         """Return patterns whose features are current ids. One that is no term stays as it is, unrelated."""
         patterns = super().to_patterns(data, ids, features)
+        if isinstance(patterns.schema, Hierarchy):  # perhaps an earlier release, whose ids are looked up anew
+            patterns = changed(patterns, schema=None)
         given = patterns.vocabulary
         if not given.is_named and len(given):
             raise ValueError(
