@@ -37,7 +37,9 @@ def fit(
         raise ValueError("name the file to write, as in -o noise.json")
     file = output_file(output)
     with (
-        atomic_output(file, inputs=[store, cues]) if file else nullcontext(standard_output()) as stream,
+        atomic_output(file, inputs=[store, cues, reader.hierarchy])
+        if file
+        else nullcontext(standard_output()) as stream,
         open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
         progress_bar("Cues tried") as advance,
     ):
@@ -89,7 +91,10 @@ def evaluate(
 
     lost, gained = parse_rate(omission or "0", "--omission"), parse_rate(commission or "0", "--commission")
     noise = None if omission is commission is None else Flip(omission=lost, commission=gained)
-    with open_report(output, inputs=[store, cues]) as report, _picture(plot, [store, cues]) as draw:
+    with (
+        open_report(output, inputs=[store, cues, reader.hierarchy]) as report,
+        _picture(plot, [store, cues, reader.hierarchy]) as draw,
+    ):
         with (
             open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
             progress_bar("Cues tried") as advance,

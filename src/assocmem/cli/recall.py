@@ -80,7 +80,7 @@ def recall(
     least = None if min_confidence is None else parse_rate(min_confidence, "--min-confidence")
     k = 1 if top is None and min_score is None else top
     with (
-        open_report(output, inputs=[store, cues, among, choice.noise]) as report,
+        open_report(output, inputs=[store, cues, among, choice.noise, reader.hierarchy]) as report,
         cluster_client(scheduler) as client,
     ):
         with notes_held():
@@ -128,7 +128,10 @@ def screen(
     """
     if supersets + subsets + (radius is not None) != 1:
         raise ValueError("choose one of --supersets, --subsets and --radius")
-    with open_report(output, inputs=[store, cues, among]) as report, cluster_client(scheduler) as client:
+    with (
+        open_report(output, inputs=[store, cues, among, reader.hierarchy]) as report,
+        cluster_client(scheduler) as client,
+    ):
         memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels, absent=absent)
         options: dict[str, Any] = {"among": read_among(among), "n_threads": threads}
         if radius is None:

@@ -43,11 +43,12 @@ class Explanation:
     advice: str = ""
     details: tuple[str, ...] = ()
     """Further lines, from a rule that knows more than which features are shared."""
-    next_test: Feature | None = None
-    """The unknown feature that would best tell the remaining candidates apart, if the rule can say."""
+    name: str = ""
+    """The pattern's name, if it has one beside its id."""
 
     def __str__(self) -> str:
-        answer = "no answer" if self.id is None else f"{self.id} ({self.status})"
+        pattern = f"{self.name}, {self.id}" if self.name else self.id
+        answer = "no answer" if self.id is None else f"{pattern} ({self.status})"
         groups = {
             "matched": self.matched,
             "missing": self.missing,

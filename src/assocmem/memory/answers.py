@@ -47,6 +47,8 @@ class Answers:
     ----------
     ids
         The pattern's id, or None where the status is `none`.
+    names
+        The pattern's name, such as a disease's beside its code, or "" where there is none.
     status
         A `Status`. Every hit of a screen is `found`.
     confidence, none_of_these
@@ -103,6 +105,13 @@ class Answers:
                 self._ids = np.full(len(rows), None, object)
                 self._ids[self.is_answered] = contents.ids_at(rows[self.is_answered])
         return self._ids
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        names = np.full(len(self._matches.rows), "", object)
+        if self._scorer.contents.has_names:
+            names[self.is_answered] = self._scorer.contents.names_at(self._matches.rows[self.is_answered])
+        return names
 
     @cached_property
     def is_answered(self) -> NDArray[np.bool]:
@@ -209,8 +218,8 @@ class Answers:
         Returns
         -------
         dict of arrays
-            cue, rank, id, status, matched, missing and extra; confidence, with a fitted rule or with
-            `min_confidence`; and score.
+            cue, rank and id; name, if patterns have names; status, matched, missing and extra; confidence,
+            with a fitted rule or with `min_confidence`; and score.
 
         Examples
         --------
@@ -221,6 +230,7 @@ class Answers:
             "cue": self._cues.ids[self.cue_numbers],
             "rank": self.rank,
             "id": self.ids,
+            **({"name": self.names} if self._scorer.contents.has_names else {}),
             "status": _STATUS_TEXTS[self._status_codes],
             "matched": self.matched,
             "missing": self.missing,
@@ -288,6 +298,8 @@ class Answers:
                 for bits in (matched, missing, extra, unseen)
             ),
             np.where(rows == NO_ROW, self.rule.advice, "").tolist(),
+            [()] * len(rows),
+            self.names[answers].tolist(),
         )
         return self._scorer.explain(list(map(Explanation, *fields)), cues, numbers, rows)
 
