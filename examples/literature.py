@@ -5,6 +5,7 @@ python examples/literature.py rates groups     # only these
 """
 
 import argparse
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -118,7 +119,7 @@ def named(counts: am.Counts, name: str, **changes: str) -> list[Any]:
 
 
 def error_rate(effort: Effort) -> Figure:
-    """Error against the size of the store at 1,000 features."""
+    """Error against the number of patterns at 1,000 features."""
     figure, (left, right) = panels(2, 12)
     powers = range(2, 121, 2)
     sizes, curves = [2**power for power in powers], {}
@@ -129,10 +130,35 @@ def error_rate(effort: Effort) -> Figure:
     labels = {"xlabel": r"$\log_2$(patterns stored)", "ylabel": "error probability"}
     draw_curves(left, powers, curves, title="400 of 1,000 omitted", yscale="log", ylim=(1e-10, 2), **labels)
 
-    # At 400 omissions, the errors of any store that fits in a computer are too rare to count.
+    # At 400 omissions, the errors of any memory that fits in a computer are too rare to count.
     sizes = effort.points([4, 16, 64, 256, 1024, 4096, 16384])
     sweep = am.Sweep([am.Matcher(), am.Hamming()], Omit(460), n_features=1000, n_patterns=sizes)
     am.plot.error_rates(effort.simulate(sweep, 3000), axes=right)
+    return figure
+
+
+def tolerance(effort: Effort) -> Figure:
+    """Lu and Revesz's Figure 3: the omissions that each rule bears, against the patterns stored."""
+    figure, [axes] = panels(1, 7.5)
+    counts = np.array(effort.points(range(0, 481, 10)))
+    for number, (name, rule, rate, symbol) in enumerate(
+        [
+            ("matcher", am.Matcher(), theory.union_bound_rate, "I_r"),
+            ("Hamming", am.Hamming(), theory.hamming_rate, "I_h"),
+        ]
+    ):
+        capacities = [theory.capacity(rule, Omit(count), n_features=1000) for count in counts.tolist()]
+        bits = [math.log2(capacity) for capacity in capacities]
+        axes.plot(
+            bits, counts / 1000, label=f"{name}, exact at 1% error", markevery=5, **series_style(number)
+        )
+        paper = series_style(number) | {"marker": None, "linewidth": 0.8, "linestyle": ":"}
+        axes.plot(
+            1000 * rate(counts / 1000), counts / 1000, label=f"{name}, from the rate ${symbol}$", **paper
+        )
+    labels = {"xlabel": r"$\log_2$(patterns stored)", "ylabel": "omitted ones, as a share of all features"}
+    axes.set(title="Omissions tolerated, 1,000 features of density 1/2", **labels)
+    axes.legend(fontsize="small", handlelength=3)
     return figure
 
 
@@ -221,6 +247,110 @@ def _willshaw_fill(axes: Axes, effort: Effort) -> None:
     )
 
 
+def exact_recall(effort: Effort) -> Figure:
+    """McEliece's capacities for Hopfield's network, and Chou's rate for the sparse distributed memory."""
+    figure, (hopfield, sdm) = panels(2, 12)
+    _hopfield_fixed_points(hopfield, effort)
+    _sdm_capacity(sdm, effort)
+    return figure
+
+
+def _hopfield_fixed_points(axes: Axes, effort: Effort) -> None:
+    sizes, rng = effort.points(range(10, 151, 10)), np.random.default_rng(0)
+    shares = np.empty((1 if effort.is_quick else 30, len(sizes)))
+    for row in shares:
+        net, patterns = classic.Hopfield(1000), rng.integers(2, size=(sizes[-1], 1000))
+        for column, size in enumerate(sizes):
+            net.add(patterns[len(net) : size])
+            row[column] = np.mean(net.recall(patterns[:size], max_steps=1).n_steps == 0)
+    curves = {
+        "patterns that are fixed points": shares.mean(axis=0),
+        "networks that fix all": (shares == 1).mean(axis=0),
+    }
+    for size, *values in zip(sizes, *curves.values(), strict=True):
+        print("Hopfield", size, *(f"{value:.3f}" for value in values), sep="\t")
+    for every_pattern, label, dashes in (True, "n / (4 ln n)", ":"), (False, "n / (2 ln n)", "-"):
+        limit = theory.hopfield_exact_capacity(1000, every_pattern=every_pattern)
+        axes.axvline(limit, color="0.5", linewidth=1, linestyle=dashes, label=label)
+    draw_curves(axes, sizes, curves, title="Hopfield, n = 1,000", xlabel="patterns stored", ylabel="share")
+    axes.set(ylim=(-0.05, 1.4), yticks=np.linspace(0, 1, 6))
+    axes.legend(fontsize="small", loc="upper right")
+
+
+def _sdm_capacity(axes: Axes, effort: Effort) -> None:
+    widths, noise = effort.points([8, 10, 12, 14, 16, 18]), Flip(omission=0.1, commission=0.1)
+    curves = {
+        "SDM, $2^n$ addresses, best radius": [
+            max(_half_recalled(n, radius, noise) for radius in (1, 2, 3)) for n in widths
+        ],
+        "Hamming recall, exact": [
+            theory.capacity(am.Hamming(), noise, n_features=n, max_error=0.5) for n in widths
+        ],
+        r"$2^{n (1 - h(0.1))}$, Chou's rate": 2 ** (np.array(widths) * theory.sdm_rate(0.1)),
+    }
+    for n, *values in zip(widths, *curves.values(), strict=True):
+        print("SDM", n, *(f"{value:.0f}" for value in values), sep="\t")
+    labels = {"xlabel": "features, n", "ylabel": "patterns stored when half are recalled", "yscale": "log"}
+    draw_curves(axes, widths, curves, title="Sparse distributed memory, 10% of bits flipped", **labels)
+
+
+def _half_recalled(n_features: int, radius: int, noise: Flip) -> int:
+    """Return the most patterns, in steps of 10%, of which a sparse distributed memory recalls half."""
+    net, rng = classic.SDM(n_features, n_addresses=2**n_features, radius=radius), np.random.default_rng(0)
+    patterns, held = rng.integers(2, size=(2**n_features, n_features)), 0
+    while True:
+        net.add(patterns[len(net) : math.ceil(1.1 * held + 1)])
+        targets = patterns[rng.integers(len(net), size=400)]
+        if (
+            np.any(net.recall(noise.apply(targets, rng), max_steps=5).patterns != targets, axis=1).mean()
+            > 0.5
+        ):
+            return held
+        held = len(net)
+
+
+def sequences(effort: Effort) -> Figure:
+    """The overlap in a cycle and in a cascade, and the basins of a multistate network."""
+    figure, (left, right) = panels(2, 12)
+    loads, n_steps, rng = effort.points(np.arange(10, 35, 2) / 100), 40, np.random.default_rng(0)
+    curves: dict[str, list[float]] = {"cycle": [], "cascade": []}
+    for load in loads:
+        patterns = rng.integers(2, size=(round(1000 * load), 1000))
+        nets = classic.SequenceMemory(1000), classic.CascadeMemory(1000, n_layers=n_steps + 1)
+        for curve, net, targets in zip(
+            curves.values(), nets, (np.roll(patterns, -n_steps, axis=0), patterns), strict=True
+        ):
+            net.add(patterns)
+            curve.append(1 - 2 * np.mean(net.step(patterns[:100], n_steps) != targets[:100]))
+        print("overlap", load, *(f"{curve[-1]:.3f}" for curve in curves.values()), sep="\t")
+    fine = np.linspace(0.1, 0.34, 200)
+    left.plot(
+        fine, [theory.sequence_overlap(load, n_steps=n_steps) for load in fine], color="0.6", label="theory"
+    )
+    left.axvline(theory.sequence_critical_load(), color="0.5", linewidth=1, linestyle=":", label="0.269")
+    draw_curves(
+        left,
+        loads,
+        curves,
+        title="Cycle and cascade, n = 1,000, after 40 steps",
+        xlabel="patterns / n",
+        ylabel="overlap",
+    )
+
+    noises, sizes = [Perturb(count, 2) for count in (0, 1, 3)], effort.points([4, 8, 12, 16, 20, 24, 28])
+    sweep = am.Sweep(classic.MultistateHopfield(20, levels=5), noises, n_patterns=sizes)
+    rates = np.reshape([point.error_rate for point in effort.simulate(sweep, 200)], (len(noises), -1))
+    labels = {
+        "title": "Multistate Hopfield, 20 units of 5 levels",
+        "xlabel": "patterns stored",
+        "ylabel": "error rate",
+    }
+    draw_curves(
+        right, sizes, dict(zip(["clean cue", "1 unit wrong", "3 units wrong"], rates, strict=True)), **labels
+    )
+    return figure
+
+
 COMPARED = {
     "Adaptive rule": am.Adaptive(),
     "Hamming network": classic.HammingNetwork(128),
@@ -231,6 +361,10 @@ COMPARED = {
     "BAM": classic.BAM(128),
     "SDM, 2,000 addresses": classic.SDM(128, n_addresses=2000),
     "Willshaw": classic.Willshaw(128),
+    "matcher network": classic.MatcherNetwork(128),
+    "cascade, 10 layers": classic.CascadeMemory(128),
+    "sequence": classic.SequenceMemory(128),
+    "multistate, 2 levels": classic.MultistateHopfield(128, levels=2),
 }
 
 
@@ -245,6 +379,28 @@ def sparse_task(effort: Effort) -> Figure:
     """Every memory, on the sparse patterns that a clique network needs, with ones omitted."""
     memories = COMPARED | {"clique network": classic.CliqueNetwork(8, 16)}
     return _compare(effort, memories, Omit(3), "8 clusters of 16 bits, 3 erased", n_clusters=8)
+
+
+def gold_task(effort: Effort) -> Figure:
+    """The Gold memory beside the others, all holding its 127 sequences."""
+    figure, [axes] = panels(1, 8.5)
+    memories = {
+        "Gold": classic.GoldMemory(7),
+        "Adaptive rule": am.Adaptive(),
+        "dense Hopfield, cubic": classic.DenseHopfield(127, degree=3),
+        "Hopfield, Hebbian": classic.Hopfield(127),
+        "cascade, 10 layers": classic.CascadeMemory(127),
+    }
+    rates = effort.points([0.01, 0.03, 0.05, 0.07, 0.09, 0.11, 0.13, 0.16, 0.2, 0.25])
+    sweep = am.Sweep(list(memories.values()), [Flip(omission=rate, commission=rate) for rate in rates])
+    errors = np.reshape([point.error_rate for point in effort.simulate(sweep, 500)], (len(memories), -1))
+    labels = {
+        "title": "127 Gold sequences of 127 bits",
+        "xlabel": "share of bits flipped",
+        "ylabel": "error rate",
+    }
+    draw_curves(axes, rates, dict(zip(memories, errors, strict=True)), **labels)
+    return figure
 
 
 def _compare(effort: Effort, memories: dict[str, Any], noise: Any, title: str, **patterns: int) -> Figure:
@@ -270,7 +426,20 @@ def _compare(effort: Effort, memories: dict[str, Any], noise: Any, title: str, *
 
 
 PICTURES = {
-    draw.__name__: draw for draw in (rates, groups, error_rate, decoders, capacities, dense_task, sparse_task)
+    draw.__name__: draw
+    for draw in (
+        rates,
+        groups,
+        error_rate,
+        tolerance,
+        decoders,
+        capacities,
+        exact_recall,
+        sequences,
+        dense_task,
+        sparse_task,
+        gold_task,
+    )
 }
 
 

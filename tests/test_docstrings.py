@@ -13,7 +13,11 @@ import assocmem
 
 # Public names are checked if they are defined in one of these packages or modules.
 CHECKED = [
+    "assocmem.classic",
+    "assocmem.constraint",
+    "assocmem.noise",
     "assocmem.plot",
+    "assocmem.simulation",
     "assocmem.theory",
 ]
 
@@ -75,10 +79,10 @@ def shows_any(item):
 
 def faults_of(item, owner=None):
     """Yield what a docstring or a signature lacks."""
-    is_property = isinstance(item, property | cached_property)
+    is_property, inherited = isinstance(item, property | cached_property), inspect.getdoc(item)
     if is_property:
         item = item.fget if isinstance(item, property) else item.func
-    docstring = inspect.getdoc(item) or ""
+    docstring = inspect.getdoc(item) or inherited or ""
     if not docstring:
         yield "has no docstring"
     if inspect.isclass(item) and issubclass(item, enum.Enum | BaseException):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,6 @@ __all__ = ["BinaryNoise", "Decay", "Flip", "Omit", "Perturb"]
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 Rates: TypeAlias = float | Sequence[float] | NDArray[np.floating[Any]]
-Value = TypeVar("Value", bound=np.number[Any] | np.bool)
 
 # Rows are corrupted in chunks of about this many ones, which bounds the memory in use.
 _CHUNK_ONES = 2**20
@@ -43,9 +42,7 @@ class BinaryNoise(ABC):
     @overload
     def apply(self, patterns: Patterns, rng: Seed = None) -> Patterns: ...
     @overload
-    def apply(self, patterns: NDArray[Value], rng: Seed = None) -> NDArray[Value]: ...
-    @overload
-    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Patterns: ...
+    def apply(self, patterns: PatternsLike, rng: Seed = None) -> Patterns | NDArray[np.generic]: ...
     def apply(self, patterns: PatternsLike, rng: Seed = None) -> Patterns | NDArray[np.generic]:
         """Return a corrupted copy of each pattern.
 

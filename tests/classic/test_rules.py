@@ -264,3 +264,17 @@ def test_storage_bits():
 def test_impossible_parameters(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_projection_ignores_patterns_that_depend_on_the_others():
+    patterns = np.random.default_rng(0).integers(2, size=(5, 40))
+    net, signs = Hopfield(40, learning="projection"), 2.0 * patterns - 1
+    net.add(np.vstack([patterns, 1 - patterns]))
+    np.testing.assert_allclose(net.weights, np.linalg.pinv(signs) @ signs * (1 - np.eye(40)), atol=1e-12)
+
+
+def test_rounding_flips_no_unit_of_a_dense_network_that_is_undecided():
+    # Each pattern is stored with both values of the first bit, so that bit never changes the energy.
+    patterns, net = np.random.default_rng(0).integers(2, size=(30, 16)), DenseHopfield(16)
+    net.add(np.vstack([patterns, patterns ^ (np.arange(16) == 0)]))
+    np.testing.assert_array_equal(net.recall(patterns, max_steps=1).patterns[:, 0], patterns[:, 0])

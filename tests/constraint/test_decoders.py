@@ -210,3 +210,13 @@ def test_a_graph_large_enough_to_take_several_calls_a_round():
 def test_bad_settings_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_belief_propagation_finds_the_higher_digits_of_many_errors():
+    cues = errors(6, 600, 90) + 31 * errors(6, 600, 60, max_error=15, rng=1) * (errors(6, 600, 90) == 0)
+    assert not am.ConstraintMemory(standard_graph()).recall(cues, decoder=BeliefPropagation()).patterns.any()
+
+
+def test_belief_propagation_learns_that_errors_are_small():
+    out = am.ConstraintMemory(standard_graph()).recall(errors(30, 600, 145), decoder=BeliefPropagation())
+    assert np.count_nonzero(out.status == "repaired") >= 26

@@ -99,3 +99,16 @@ def test_null_space_product_and_lift():
     assert not product(matrix, null.T).any()
     assert lift(np.array([6, 0, -35, 1]) * 123_456_789 % PRIME) == {0: 6, 2: -35, 3: 1}
     assert lift(null[0]) is None
+
+
+def test_a_node_that_varies_too_rarely_for_a_random_sample_is_seen():
+    a, b = np.random.default_rng(0).integers(100, size=(2, 200_000))
+    rare = np.where(np.arange(200_000) % 20_000 == 0, 1 + a % 7, 0)
+    H, _ = learn_constraints(np.column_stack([a, b, rare, a + b + rare]))
+    assert H.toarray().tolist() == [[1, 1, 1, -1]]
+
+
+def test_few_nodes_get_enough_patterns_to_rule_out_chance():
+    a, b = np.random.default_rng(0).integers(9, size=(2, 500))
+    H, _ = learn_constraints(np.column_stack([a, b, a + b]))
+    assert H.toarray().tolist() == [[1, 1, -1]]

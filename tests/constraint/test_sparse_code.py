@@ -60,3 +60,9 @@ def test_recall_gives_a_message_only_for_the_pattern_of_one():
     out = code.recall([pattern, pattern + 3 * (np.arange(200) == 7), foreign, hopeless])
     assert list(out.status) == ["clean", "repaired", "failed", "failed"]
     assert out.messages.tolist() == [message.tolist()] * 2 + [[-1] * 100] * 2
+
+
+def test_no_generator_is_near_singular():
+    # With an even degree, some offsets give a singular G.
+    for seed in range(60):
+        assert np.linalg.svd(SparseCode(20, degree=2, rng=seed).G.toarray(), compute_uv=False).min() > 0.01

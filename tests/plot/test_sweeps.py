@@ -58,3 +58,9 @@ def test_nothing_to_plot_and_an_unknown_axis():
     counts = am.simulate(am.Sweep(am.Hamming(), Omit(4), n_features=16, n_patterns=100), 100)
     with pytest.raises(ValueError, match="x must be one of n_patterns, n_features, count"):
         am.plot.error_rates(counts, x="radius")
+
+
+@pytest.mark.parametrize(("sizes", "scale"), [([10, 100], "linear"), ([10, 400], "log")])
+def test_only_widely_spread_sizes_get_a_log_axis(sizes, scale):
+    counts = am.simulate(am.Sweep(am.Hamming(), Omit(4), n_features=32, n_patterns=sizes), 100)
+    assert am.plot.error_rates(counts, exact=False).get_xscale() == scale

@@ -1,5 +1,6 @@
 import csv
 import io
+import subprocess
 import sys
 
 import pytest
@@ -159,3 +160,11 @@ def test_every_memory_beside_a_gold_one_stores_its_sequences(cli):
 def test_a_multistate_network_fails_where_it_cannot_hold_the_patterns(cli):
     task = "--features", 20, "--levels", 5, "--patterns", "4,100", "--perturb", 1, "--trials", 100
     assert [row["errors"] for row in rows_of(cli("simulate", "multistate-hopfield", *task))] == ["0", "100"]
+
+
+def test_help_does_not_load_numba():
+    script = (
+        "import sys; from assocmem.cli.app import main;"
+        "main(['simulate', '--help']); main(['capacity', '--help']); assert 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)

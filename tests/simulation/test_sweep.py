@@ -201,3 +201,30 @@ def filled():
 def test_impossible_sweeps_are_refused(memories, noise, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         am.Sweep(memories, noise, **{"n_patterns": 5} | options)
+
+
+@pytest.mark.parametrize(
+    ("patterns", "n_errors", "squares"),
+    [
+        ({"density": 0.5}, 47, 747),
+        ({"density": 0.02}, 248, 20550),
+        ({"density": 0.04}, 227, 17251),
+        ({"weight": 30}, 26, 258),
+        ({"weight": 34}, 22, 162),
+    ],
+)
+def test_a_seed_gives_the_counts_of_earlier_releases_so_that_their_files_resume(patterns, n_errors, squares):
+    sweep = am.Sweep(
+        am.Hamming(), Flip(omission=0.5, commission=0.1), n_features=64, n_patterns=50, **patterns
+    )
+    assert am.simulate(sweep, 300)[0].runs == {0: (300, n_errors, squares)}
+
+
+def test_the_limits_of_a_sweep():
+    assert (
+        len(am.Sweep(am.Hamming(), Omit(1), n_features=1024, n_patterns=[*range(1, 5000), 5 * 10**6])) == 5000
+    )
+    with pytest.raises(ValueError, match="number of points must be at most"):
+        am.Sweep(am.Hamming(), Omit(1), n_features=8, n_patterns=range(1, 20_000))
+    with pytest.raises(ValueError, match="too many to simulate"):
+        am.Sweep(am.Hamming(), Omit(1), n_features=1024, n_patterns=2 * 10**7)

@@ -128,3 +128,10 @@ def test_a_terminal_gets_the_noise_of_groups_in_one_cell(cli, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "0")
     outcome = cli("capacity", "--groups", "16,16", "--omit", "0,5", "--rule", "matcher")
     assert "0,5" in outcome.out.splitlines()[-1].split()
+
+
+def test_errors_are_resolved_down_to_1e_minus_15(cli):
+    def error_at(n_features):
+        return column(cli("capacity", "-n", n_features, "--omit", 0, "--patterns", 2), "error")["matcher"]
+
+    assert (error_at(48), error_at(49)) == (f"{2**-49:.4g}", "<1e-15")

@@ -281,3 +281,23 @@ def test_a_feature_that_no_cue_shows_says_nothing():
     rule = am.Likelihood(noise.omission, noise.commission)
     error = theory.error_probability(rule, noise, n_features=4, n_patterns=3)
     assert error == pytest.approx(enumerate_three(rule, noise, prior_of(4, density=0.5)), rel=1e-11)
+
+
+@pytest.mark.parametrize("n_features", [20, 25, 30, 35, 40])
+def test_a_rare_tie_keeps_its_digits(n_features):
+    n_patterns, tie = 1000, Fraction(1, 2**n_features)
+    expected = 1 - (1 - (1 - tie) ** n_patterns) / (n_patterns * tie)
+    error = theory.error_probability(am.Matcher(), Omit(0), n_features=n_features, n_patterns=n_patterns)
+    assert error == pytest.approx(float(expected), rel=1e-9, abs=0)
+
+
+def test_a_formula_that_the_theory_does_not_know_is_refused():
+    class Novel(am.Rule):
+        cost = am.Hamming.cost._replace(formula=99)
+
+    with pytest.raises(ValueError, match="no exact method for the formula 99"):
+        theory.capacity(Novel(), Omit(1), n_features=8)
+
+
+def test_the_limit_on_work_admits_the_widths_that_the_manual_promises():
+    assert theory.capacity(am.Matcher(), Omit(4000), n_features=10_000) > 2**900

@@ -21,6 +21,7 @@ def test_failures_are_counted_by_kind_and_traced_to_their_patterns():
     assert found.interval[0] < (2 + 1 / 3) / 5 < found.interval[1]
     pairs = [(each.id, each.confused_with) for each in found.confusable]
     assert pairs == [("twin 1", "twin 2"), ("twin 2", "twin 1"), ("big", "small")]
+    assert found.confusable[2].n_trials == 200
     assert found.confusable[2].error == pytest.approx(1 / 3, abs=4 * np.sqrt(2 / 9 / 200))
 
 

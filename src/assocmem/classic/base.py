@@ -107,7 +107,7 @@ class ClassicMemory(Savable):
         def work(rows: slice) -> None:
             run.states[rows], run.endings[rows], run.n_steps[rows] = settle(rows, max_steps)
 
-        chunk_size = int(np.clip(_CELLS_PER_CHUNK // self._n_cells_per_cue, 1, _CUES_PER_CHUNK))
+        chunk_size = min(max(1, _CELLS_PER_CHUNK // self._n_cells_per_cue), _CUES_PER_CHUNK)
         run_chunks(work, n_cues if len(self) else 0, chunk_size, n_threads)
         return run
 

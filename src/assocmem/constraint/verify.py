@@ -110,8 +110,8 @@ class Verifier:
 
     def reasons(self, best: BestSoFar) -> NDArray[np.object_]:
         """Return why each row was left as it came, with None for one that is clean or repaired."""
-        reasons = np.full(len(best.results), None, object)
-        for row in np.flatnonzero(best.results < REPAIRED).tolist():
+        reasons = np.empty(len(best.results), object)  # All None
+        for row in (best.results < REPAIRED).nonzero()[0].tolist():
             reasons[row] = self._reason(best.results.item(row), best.search_ends.item(row))
         return reasons
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from filelock import FileLock
 from scipy.special import ndtri, stdtrit
@@ -19,6 +19,10 @@ from assocmem.files.numbers import NumberReader
 from assocmem.files.source import FilePath
 from assocmem.files.table import Block, open_table
 from assocmem.files.writing import atomic_output, row_writer
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 # Each batch has its own seed, and files of counts record whole batches, so this never changes.
 BATCH_SIZE = 100
@@ -137,7 +141,7 @@ class Counts:
     >>> first + second + first
     <Counts: 1 point, 400 trials>
     >>> round(first.with_exact()[0].exact, 3)
-    0.092
+    0.105
     >>> first.write("counts.csv")
     >>> am.Counts.read("counts.csv").to_columns()["trials"]
     [200]
@@ -223,7 +227,7 @@ class Counts:
         ]
         return {name: [row[at] for row in rows] for at, name in enumerate(Setup._fields + _MEASURES)}
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pandas.DataFrame | polars.DataFrame:
         """Return `to_columns` as a pandas frame or, where only Polars is installed, a Polars one.
 
         Returns

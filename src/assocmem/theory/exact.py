@@ -91,7 +91,7 @@ def _simplify(rule: Rule, n_features: int) -> tuple[Rule, tuple[Floats, Floats] 
     if not isinstance(rule, Likelihood) or not rule.is_weighted:
         return rule, None
     if rule.prior is not None or rule.use_frequencies:
-        raise TooLargeError("there is no exact method for a rule with a prior or with a store's frequencies")
+        raise TooLargeError("there is no exact method for a rule with a prior or with a memory's frequencies")
     for rates in rule.omission, rule.commission:
         if np.ndim(rates) and len(rates) != n_features:
             raise ValueError(
