@@ -77,6 +77,22 @@ def test_changes_and_proposals_are_marked_in_place(table):
     assert len(fills - {"00000000"}) == 2
 
 
+@pytest.mark.parametrize("name", ["r.xlsx", "r.csv", "-"])
+def test_a_proposal_is_applied_without_its_alternatives(cli, table, name):
+    text = "year,town,n\n2020,a,500\n2020,b,{}\n2020,c,540\n2020,Total,1560\n"
+    table.write_text(text.format(520000))
+    table.with_name("rules.txt").write_text("sum(n) at row 4")
+    outcome = cli("repair", table, "--constraints", "rules.txt", "--apply", "none", "--report", name)
+    if name == "-":
+        assert outcome.out.count("proposed") > 1
+        table.with_name(name := "printed.csv").write_text(outcome.out)
+    elif name == "r.xlsx":
+        _, first, second, *_ = openpyxl.load_workbook(name)["Review"].values
+        assert (first[:4], second[:2]) == (("no", "proposed", 3, "2020, b"), ("no", "alternative"))
+        decide(name, {("n", 1): {"keep": "yes"}})
+    assert applied(table, name) == text.format(520)
+
+
 def test_a_change_is_rejected(table):
     am.repair_file(table, report="r.xlsx", **RULES)
     decide("r.xlsx", {("boys", None): {"keep": "No"}})

@@ -57,10 +57,10 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
         by_problem.setdefault(line["problem"], []).append(line)
     columns = {column.name: column for column in file.grid.columns}
     values: dict[tuple[int, str], Decimal] = {}
-    n_undecided = n_proposed = 0
+    n_rivals = n_proposed = 0
     for own in by_problem.values():
         chosen = _one_candidate(own, has_decisions)
-        n_undecided += any(line["candidate"] for line in own) and not any(x["candidate"] for x in chosen)
+        n_rivals += len(own) - len(chosen)
         for line in chosen:
             row, column = _row(line, file, rows), columns.get(line["column"]) or _column(line, file)
             new = _checked_value(line, file, row, column, mark)
@@ -77,9 +77,9 @@ def read_kept(path: FilePath, file: TableFile) -> tuple[Changes, list[str]]:
         notes[0] += f", {n_proposed:,} of them proposed"
     if n_partial := _count_partial(wanted, lines):
         notes.append(f"{counted(n_partial, 'repair')} of several cells kept only in part")
-    if n_undecided:
+    if n_rivals:
         notes.append(
-            f"{counted(n_undecided, 'problem')} left alone with several candidates; delete all but one"
+            f"passed over {counted(n_rivals, 'line')} among several candidates; keep one to choose it"
         )
     return changes, notes
 
@@ -127,12 +127,14 @@ def _lines(table: Table) -> Iterator[_Line]:
 def _with_problems(lines: Iterable[_Line]) -> Iterator[_Line]:
     """Name each line's problem where the report does not, as one that was printed does not.
 
-    There, candidates in other rows follow a line that names no cell, and are numbered upwards.
+    There, candidates in other rows follow a proposal or a line without a cell, and are numbered upwards.
     """
     flagged, rank = "", 0
     for line in lines:
         if not line["column"]:
             flagged, rank = line["row"], 0
+        elif _is_proposal(line):
+            flagged, rank = line["row"], 1
         elif line["candidate"].isdecimal() and int(line["candidate"]) > rank:
             rank = int(line["candidate"])
         else:
@@ -178,12 +180,11 @@ def _one_candidate(lines: list[_Line], has_decisions: bool) -> list[_Line]:
     if has_decisions:
         last = next(line for line in reversed(lines) if line["candidate"])
         raise last.error("several candidates are kept for one problem; keep one at most")
-    return [
-        line
-        for line in lines
-        if not line["candidate"]
-        or (line["status"].casefold(), line["candidate"]) == (RepairStatus.PROPOSED, "1")
-    ]
+    return [line for line in lines if not line["candidate"] or _is_proposal(line)]
+
+
+def _is_proposal(line: _Line) -> bool:
+    return (line["status"].casefold(), line["candidate"]) == (RepairStatus.PROPOSED, "1")
 
 
 def _column(line: _Line, file: TableFile) -> Column:

@@ -47,12 +47,13 @@ def entries(findings: Findings) -> Iterator[Entry]:
 
 
 def _problem_entries(problem: Problem) -> Iterator[Entry]:
-    is_elsewhere = any(change.row != problem.row for candidate in problem.candidates for change in candidate)
-    if is_elsewhere or not problem.candidates:
+    rows = {change.row for candidate in problem.candidates for change in candidate}
+    has_own_line = not rows or (rows != {problem.row} and problem.status != RepairStatus.PROPOSED)
+    if has_own_line:
         yield Entry(problem.row, problem.row, problem.status, None, None, problem.reason)
     for rank, candidate in enumerate(problem.candidates, 1):
         for at, change in enumerate(candidate):
-            reason = problem.reason if rank == 1 and not is_elsewhere else change.reason
+            reason = problem.reason if rank == 1 and not has_own_line else change.reason
             yield Entry(problem.row, change.row, problem.status, rank, change, "" if at else reason)
 
 

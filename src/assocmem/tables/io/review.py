@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from io import BytesIO
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -14,6 +14,7 @@ from xlsxwriter import Workbook
 
 from assocmem.core.messages import counted
 from assocmem.core.status import RepairStatus
+from assocmem.files.writing import as_text
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile
 from assocmem.tables.io.kept import REVIEW_SHEET
@@ -21,14 +22,14 @@ from assocmem.tables.io.report import MEANINGS, Entry, entries, spell_fingerprin
 from assocmem.tables.io.workbook import SHEET_DIGITS
 from assocmem.tables.io.xlsx.formulas import LAST_COLUMN, LAST_ROW
 from assocmem.tables.io.xlsx.sheet import column_letters
-from assocmem.tables.results import Change, Findings
+from assocmem.tables.results import Change, Coverage, Findings
 
 # Beyond these, a spreadsheet takes many seconds to open the workbook, so the table's sheet is cut short.
 MOST_CELLS_SHOWN = 500_000
 MOST_ROWS_MARKED = 5_000
 # Excel refuses a sheet with more.
 _MOST_LINKS = 65_530
-_MOST_LABELS_SHOWN = 3
+_MOST_LABELS_SHOWN = 4
 _MOST_PLACES_ADDED = 4
 _ROWS_MEASURED = 1_000
 # Widths are in characters.
@@ -49,7 +50,7 @@ _TEXT = {"align": "left", "indent": 1}
 _NUMBER = {"align": "right", "indent": 2}
 # The same margin within a number format. LibreOffice drops the indent of a cell whose format alone differs.
 _NUMBER_MARGIN = "_W_i"
-_LINK = {"font_color": "#0563C1", "underline": 1}
+_LINK = {"font_color": "#0563C1"}
 _FAINT = {"font_color": "#7F7F7F"}
 
 
@@ -71,7 +72,7 @@ def write_review(file: TableFile, findings: Findings, stream: IO[bytes]) -> None
         TemporaryDirectory() as folder,
         Workbook(archive, {"constant_memory": True, "tmpdir": folder}) as book,
     ):
-        _write_list(_Sheet(book, REVIEW_SHEET), file, listed, places)
+        _write_list(_Sheet(book, REVIEW_SHEET), file, listed, places, _row_names(file, findings, by_row))
         _write_table(_Sheet(book, "Table"), file, findings, by_row, places)
         _write_about(_Sheet(book, "About"), file, findings, None if is_whole else len(shown))
     stream.write(archive.getbuffer())
@@ -134,13 +135,35 @@ def _n_lines(text: str, width: int) -> int:
     return sum(1 + len(line) // max(1, width - _RAGGED_END) for line in text.split("\n"))
 
 
-def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places: Mapping[int, int]) -> None:
-    labels = file.grid.labels[:_MOST_LABELS_SHOWN]
-    names = {e.row: ", ".join(filter(None, (x.texts[x.codes[e.row]] for x in labels))) for e in listed}
+def _row_names(file: TableFile, findings: Findings, rows: Iterable[int]) -> dict[int, str]:
+    """Name each row by the table's first columns that no rule covers, such as a county and a year."""
+    labels = {column.name: column for column in file.grid.labels}
+    numbers = {column.name: column for column in file.grid.columns}
+    leading = takewhile(
+        lambda name: findings.coverage.get(name, Coverage.UNSEEN) == Coverage.UNSEEN, file.names
+    )
+    keys = [name for name in dict.fromkeys([*leading, *labels]) if name in labels or name in numbers]
+
+    def text(name: str, row: int) -> str:
+        if name in labels:
+            return str(labels[name].texts[labels[name].codes[row]])
+        return as_text(numbers[name].cell(row))
+
+    shown = keys[:_MOST_LABELS_SHOWN]
+    return {row: ", ".join(filter(None, dict.fromkeys(text(name, row) for name in shown))) for row in rows}
+
+
+def _write_list(
+    sheet: _Sheet,
+    file: TableFile,
+    listed: Sequence[Entry],
+    places: Mapping[int, int],
+    names: Mapping[int, str],
+) -> None:
     changes = [entry.change for entry in listed if entry.change]
     widths = {
         "keep": 9,
-        "status": 13,
+        "status": 14,
         "line": 12,
         "label": _width("label", names.values()),
         "candidate": 14,
@@ -155,19 +178,26 @@ def _write_list(sheet: _Sheet, file: TableFile, listed: Sequence[Entry], places:
     }
     at = {name: column for column, name in enumerate(widths)}
     for name, width in widths.items():
-        is_hidden = name in ("row", "problem", "fingerprint") or (name == "label" and not labels)
+        is_hidden = name in ("row", "problem", "fingerprint") or (name == "label" and not any(names.values()))
         sheet.raw.set_column(at[name], at[name], width, None, {"hidden": is_hidden})
     sheet.heading(list(widths), ("line", "candidate", "old", "new"), len(listed))
-    positions, last_problem = {name: index for index, name in enumerate(file.names)}, -1
+    positions = {name: index for index, name in enumerate(file.names)}
+    last_problem, last_rules = -1, ""
     for line, (problem, row, status, candidate, change, note) in enumerate(listed, 1):
         texts = {"label": names[row], "column": change.column if change else ""}
         texts |= {"why": note, "rules": _rules_shown(change)}
+        if problem == last_problem and texts["rules"] == last_rules:
+            texts["rules"] = ""
+        last_rules = _rules_shown(change)
         sheet.fit_row(line, max(_n_lines(text, widths[name]) for name, text in texts.items()))
         # A border across the sheet sets each problem's lines apart.
         plain = {"valign": "top", "top": int(problem != last_problem), "top_color": "#BFBFBF"}
         last_problem, is_made = problem, status == RepairStatus.REPAIRED
         sheet.text(line, at["keep"], "yes" if is_made else "no" if change else "", **_CHOICE)
-        sheet.text(line, at["status"], str(status), **plain, **_TEXT, bg_color=_LEGEND[status][0])
+        if status == RepairStatus.PROPOSED and candidate != 1:
+            sheet.text(line, at["status"], "alternative", **plain, **_TEXT, **_FAINT)
+        else:
+            sheet.text(line, at["status"], str(status), **plain, **_TEXT, bg_color=_LEGEND[status][0])
         is_linked = row in places and line <= _MOST_LINKS
         if is_linked:
             letters = column_letters(positions[change.column] + 1 if change else 1)
@@ -213,6 +243,7 @@ def _write_table(
     sheet.heading([*file.names, "(line)", "(status)"], {*numeric, "(line)"}, len(places))
     # Decisions are read from the list alone, so an edit here would be lost.
     sheet.raw.protect(options={"autofilter": True, "format_columns": True, "format_rows": True})
+    stale = {name: set(rows) for name, rows in file.stale_rows(findings.changes).items()}
     plain_number = re.compile(rf"-?(?:0|[1-9][0-9]*)(?:[{file.mark}][0-9]+)?")
     for row, cells in chain(first, rows):
         line, marks = places[row], _marks(by_row.get(row, ()), file.names[0])
@@ -222,7 +253,9 @@ def _write_table(
                 status, note = marks[name]
                 fill = {"bg_color": _LEGEND[status][0]}
                 sheet.note(line, column, note)
-            if name not in numeric:
+            if row in stale.get(name, ()):
+                sheet.number(line, column, "formula", **fill, **_FAINT)
+            elif name not in numeric:
                 sheet.text(line, column, text, **fill, **_TEXT)
             elif plain_number.fullmatch(text):
                 sheet.number(line, column, _aligned(text.replace(",", "."), numeric[name]), **fill)
@@ -236,9 +269,12 @@ def _write_table(
 
 def _aligned(digits: str, column: Column) -> Decimal:
     """Return a number with its column's decimal places, if those are few, so that the points line up."""
-    whole, _, fraction = digits.partition(".")
-    places = column.places if column.places <= _MOST_PLACES_ADDED else 0
-    return Decimal(f"{whole}.{fraction.ljust(places, '0')}")
+    number = Decimal(digits)
+    if column.places > _MOST_PLACES_ADDED:
+        return number
+    aligned = Decimal(f"{number:.{column.places}f}")
+    # A sum of floats may end in 0.380000000001, which a spreadsheet would not show either.
+    return aligned if f"{float(aligned):.{SHEET_DIGITS}g}" == f"{float(number):.{SHEET_DIGITS}g}" else number
 
 
 def _rows_shown(
