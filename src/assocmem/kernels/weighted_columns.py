@@ -157,7 +157,7 @@ def _add_exactly(
             gain += has * plans.gains[term]
             matched += has
     for term in range(plan.first_column, plan.end):
-        lacks = np.int64(slab[np.uint64(plans.places[term] + (lane >> 6))]) >> (lane & 63) & 1
+        lacks = int(np.int64(slab[np.uint64(plans.places[term] + (lane >> 6))])) >> (lane & 63) & 1
         gain += (1 - lacks) * plans.gains[term]
         matched += 1 - lacks
     return gain, matched

@@ -60,9 +60,9 @@ class Statistics:
         self._lists: dict[int, WeightedLists] = {}
         self._indexed: dict[int, IndexedRows] = {}
 
-    def gains(self, features: NDArray[np.integer], frequencies: Floats | float = 1.0) -> Floats:
-        """Return what a pattern gains for each of these features of a cue, if it has them so often."""
-        prevalences = (self.totals[features] + 0.5) / (self._n_patterns + 1)
+    def gains(self, totals: Floats, frequencies: Floats | float = 1.0) -> Floats:
+        """Return what a pattern gains for a cue's features of these `totals`, if it has them so often."""
+        prevalences = (totals + 0.5) / (self._n_patterns + 1)
         return _on_grid(np.log1p(frequencies / (BACKGROUND * prevalences)))
 
     def penalties(self, lengths: NDArray[np.number]) -> Floats:
@@ -73,7 +73,7 @@ class Statistics:
         if first_row not in self._lists:
             starts, rows, given = posting_lists(segment.block)
             frequencies = np.broadcast_to(np.nan_to_num(given, nan=self.blank_frequency), rows.shape)
-            gains = self.gains(np.repeat(np.arange(len(starts) - 1), np.diff(starts)), frequencies)
+            gains = self.gains(np.repeat(self.totals[: len(starts) - 1], np.diff(starts)), frequencies)
             bases = self.penalties(np.bincount(rows, frequencies, segment.n_rows))
             self._lists[first_row] = weighted_lists((starts, rows), gains, bases, first_row, needs_match=True)
         return self._lists[first_row]
@@ -82,7 +82,7 @@ class Statistics:
         """Lay out a segment of a memory that has no frequencies."""
         if first_row not in self._indexed:
             index = segment.block.index
-            gains, bases = self.gains(index.features), self.penalties(index.weights)
+            gains, bases = self.gains(self.totals[index.features]), self.penalties(index.weights)
             self._indexed[first_row] = indexed_rows(index, gains, bases, first_row)
         return self._indexed[first_row]
 
