@@ -13,6 +13,7 @@ from assocmem.core.patterns import Patterns, changed
 from assocmem.files import exporting
 from assocmem.files.options import Layout, ReadKeywords, ReadOptions
 from assocmem.files.reading import read_batches
+from assocmem.files.records import RecordReader, write_records
 from assocmem.files.source import FilePath
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
@@ -22,6 +23,8 @@ from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
 from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.id_lookup import spelled_number
+from assocmem.memory.records.adding import with_records
+from assocmem.memory.records.answers import holds_records, record_batches
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath, open_snapshot
 from assocmem.storage.transaction import Transaction, transaction
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 
 # A long table takes some hundred bytes for each byte of bits while a batch is written.
 _EXPORT_BATCH_BYTES = 2**18
+# These take about 100 MB once they are encoded.
+_RECORDS_A_BATCH = 2**17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -338,7 +343,12 @@ def export(
             if progress:
                 progress(len(batch))
 
-    exporting.export(file, batches(), layout=layout, inputs=inputs)
+    if not holds_records(contents):
+        exporting.export(file, batches(), layout=layout, inputs=inputs)
+    elif layout is None:
+        write_records(file, record_batches(contents, progress), inputs=inputs)
+    else:
+        raise ValueError("records are written as the table that they came from, which has no other layout")
     return contents.n_patterns, len(contents.vocabulary)
 
 
@@ -360,6 +370,9 @@ def _commit_files(
     contents = before
     for file in files:
         is_saved, was_empty = file.is_dir(), not contents.segments
+        if not is_saved and (options.layout == "records" or holds_records(contents)):
+            contents = _with_record_file(writer, contents, file, options, progress)
+            continue
         if is_saved:
             # This never touches the index, so it also rescues a memory in which only that is damaged.
             source = read_contents(open_snapshot(file)).without_unused_features()
@@ -396,12 +409,34 @@ def _commit_files(
         n_patterns=contents.n_patterns,
         n_features=len(contents.vocabulary),
         n_added=contents.n_patterns - before.n_patterns,
-        new_features=contents.vocabulary.names[len(before.vocabulary) :],
+        new_features=() if holds_records(contents) else contents.vocabulary.names[len(before.vocabulary) :],
     )
+
+
+def _with_record_file(
+    writer: Transaction,
+    contents: Contents,
+    file: Path,
+    options: ReadOptions,
+    progress: Callable[[int], None] | None,
+) -> Contents:
+    for records in RecordReader(file, options).batches(_RECORDS_A_BATCH):
+        try:
+            contents = with_records(contents, records)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+        contents = spill(writer, contents)
+        if progress:
+            progress(len(records))
+    if not contents.segments:
+        raise ValueError(f"{file}: the file holds no records")
+    return contents
 
 
 def _with_settings_of(source: Contents, contents: Contents) -> Contents:
     """Return `contents`, ready for the patterns of another memory, and past the ids that it has used."""
+    if holds_records(contents) and not holds_records(source):
+        raise ValueError("records and other patterns cannot be in one memory")
     # A hierarchy may give the features other ids.
     if not contents.segments and not len(contents.vocabulary) and not isinstance(contents.schema, Hierarchy):
         contents = replace(contents, vocabulary=source.vocabulary, n_undeclared=source.n_undeclared)

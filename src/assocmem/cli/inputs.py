@@ -118,6 +118,8 @@ def _open_store(
             memory = _new_memory(memory.patterns, path, reader)
         return memory, CueReader(memory.contents)
     shared = reader.shared_settings() if cues else set()
+    if reader.layout == "records" and levels is None:
+        return _open_records(path, reader, shared)
     thermometer, request = None, Request(excused=shared)
     used: Collection[Setting]
     if levels is None:
@@ -148,6 +150,22 @@ def _new_memory(patterns: Patterns, path: Path, reader: PairFlags) -> Memory:
 
     with _under_name(path):
         return Memory(patterns, hierarchy=hierarchy)
+
+
+def _open_records(path: Path, reader: PairFlags, shared: set[Setting]) -> tuple[Memory, CueReader]:
+    from assocmem.files.cues import CueReader
+    from assocmem.files.records import RecordReader
+
+    table = RecordReader(path, reader.options(), shared)
+    [records] = table.batches(None)
+    if not len(records):
+        raise ValueError(f"{path}: the file holds no records")
+
+    from assocmem.memory.memory import Memory
+
+    with _under_name(path):
+        memory = Memory.from_records(records)
+    return memory, CueReader(memory.contents, None, shared & table.used)
 
 
 def _check_flags(store: Path, reader: PairFlags, cues: Path | None, levels: int | None) -> None:

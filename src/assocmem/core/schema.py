@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 SCHEMA_CLASSES: dict[str, tuple[str, str]] = {
     "probabilities": ("assocmem.inputs.probabilities", "ProbabilityMatrix"),
     "hierarchy": ("assocmem.memory.hierarchy", "Hierarchy"),
+    "records": ("assocmem.memory.records.codec", "RecordCodec"),
 }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Unpack
 
@@ -13,6 +13,7 @@ from assocmem.core.patterns import Frame
 from assocmem.core.schema import Schema
 from assocmem.files.options import ReadKeywords, ReadOptions
 from assocmem.files.reading import load_values, open_patterns
+from assocmem.files.records import RecordReader
 from assocmem.files.source import FilePath
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
@@ -20,6 +21,7 @@ from assocmem.inputs.cue_text import check_names, note_misfits, typed_cues
 from assocmem.inputs.cues import Cues, align_cues, batch_cues, cues_of
 from assocmem.inputs.options import Setting
 from assocmem.inputs.probabilities import ProbabilityMatrix
+from assocmem.inputs.records import RecordSchema, typed_records
 from assocmem.inputs.thermometer import Thermometer
 from assocmem.inputs.values import Values, typed_values
 
@@ -167,6 +169,11 @@ class CueReader:
     ) -> Iterator[Cues]:
         """Yield at least one batch, of about `n_rows` cues or else of all."""
         keep = [keep] if isinstance(keep, str) else keep
+        if isinstance(schema := self.stored.schema, RecordSchema):
+            yield from RecordReader(path, options, self.excused).cues(
+                schema, self.stored.vocabulary, keep, n_rows
+            )
+            return
         if self.thermometer is not None:
             request = Request(store=self.thermometer.inputs, keep=keep, excused=self.excused)
             yield _coded(load_values(path, options, request), self.thermometer)
@@ -187,6 +194,10 @@ class CueReader:
             )
 
     def typed(self, texts: Sequence[str], absent: Sequence[str] | None, origin: str) -> Cues:
+        if isinstance(schema := self.stored.schema, RecordSchema):
+            if absent is not None:
+                raise ValueError("a part of a record cannot be absent; leave it out of the cue")
+            return schema.to_cues(replace(typed_records(texts), ids=as_ids(texts)), self.stored.vocabulary)
         if self.thermometer is not None:
             if absent is not None:
                 raise ValueError("values cannot be absent; leave a missing one out of the cue")

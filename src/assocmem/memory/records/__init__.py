@@ -1,0 +1,1 @@
+"""Ordinary records as patterns: their encoding, their evidence and their explanations."""

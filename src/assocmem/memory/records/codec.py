@@ -1,0 +1,121 @@
+"""The schema of a memory of records: its columns, and how their cells become features."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from assocmem.core.bits import SparseBits
+from assocmem.core.messages import listed, quoted
+from assocmem.core.names import Vocabulary
+from assocmem.core.patterns import Patterns
+from assocmem.core.prevalence import Prevalence
+from assocmem.inputs.cells import Coded
+from assocmem.inputs.column_names import LABEL_NAME, find_columns, plain_name
+from assocmem.inputs.cues import Cues, as_cues, cues_of
+from assocmem.inputs.records import ANY_COLUMN, Records, RecordSchema, as_records, typed_records
+from assocmem.memory.records.columns import Column
+from assocmem.memory.records.features import (
+    ASKED,
+    STORED,
+    Encoder,
+    cell_part,
+    free_parts,
+    parts_of,
+    stray_numbers,
+)
+from assocmem.memory.records.numbers import Scale
+
+# Beside a column `cue`, these say something about a cue, and are no part of it.
+_ABOUT_CUES = (LABEL_NAME, "id")
+
+
+@dataclass(frozen=True)
+class RecordCodec(RecordSchema):
+    columns: tuple[Column, ...]
+
+    kind = "records"
+    default_rule = Prevalence()
+
+    @classmethod
+    def from_records(cls, records: Records) -> Self:
+        """Choose how to encode each column, by the values that it has."""
+        if not records.cells:
+            raise ValueError("records need at least one column besides their ids")
+        return cls(
+            tuple(Column.from_cells(name, cells, records.decimal) for name, cells in records.cells.items())
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        columns = [
+            {"name": each.name, "scale": each.scale and list(each.scale), "is_spelled": each.is_spelled}
+            for each in self.columns
+        ]
+        return {"columns": columns}, {}
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
+        columns = []
+        for each in settings["columns"]:
+            scale = None if each["scale"] is None else Scale(*map(float, each["scale"]))
+            if scale is not None and not all(0 < size < float("inf") for size in scale):
+                raise ValueError(f"the scale of the column {each['name']!r} is out of range")
+            columns.append(Column(str(each["name"]), scale, bool(each["is_spelled"])))
+        return cls(tuple(columns))
+
+    def encode_stored(self, records: Records, vocabulary: Vocabulary) -> tuple[SparseBits, tuple[str, ...]]:
+        """Return records in the columns of a memory, and the names of the new features that follow those."""
+        placed = self._placed(records, "the new records", ())
+        return self._encode(placed, records, STORED, vocabulary)
+
+    def to_cues(self, data: object, vocabulary: Vocabulary) -> Cues:
+        if isinstance(data, Cues | Patterns):
+            return as_cues(data, vocabulary)
+        if isinstance(data, str):
+            data = [data]
+        is_typed = isinstance(data, list | tuple) and all(isinstance(each, str) for each in data)
+        records = typed_records(data) if is_typed else as_records(data)  # type: ignore[arg-type]
+        bits, new_names = self._encode(
+            self._placed(records, "the cues", _ABOUT_CUES), records, ASKED, vocabulary
+        )
+        cues = cues_of(Patterns(bits, ids=records.ids))
+        cues.vocabulary, cues.new_names = vocabulary, new_names
+        if (labels := find_columns(records.columns, LABEL_NAME)) and not find_columns(self.names, LABEL_NAME):
+            cues.columns = {LABEL_NAME: records[records.columns[labels[0]]]}
+        return cues
+
+    def _encode(
+        self, placed: dict[int, Coded], records: Records, sign: str, vocabulary: Vocabulary
+    ) -> tuple[SparseBits, tuple[str, ...]]:
+        encoder = Encoder(len(records), vocabulary)
+        has_numbers = any(column.scale is not None for column in self.columns)
+        for place, cells in placed.items():
+            texts = list(map(str, cells.values))
+            if place == len(self.columns):
+                encoder.add(cells, free_parts(texts))
+            else:
+                encoder.add(cells, parts_of(place, self.columns[place], texts, records.decimal))
+                if has_numbers and self.columns[place].scale is None:
+                    encoder.add(cells, [stray_numbers(texts)])
+            encoder.add(cells, [cell_part(sign, place, texts)])
+        return encoder.bits(), encoder.new_names
+
+    def _placed(self, records: Records, what: str, excused: Sequence[str]) -> dict[int, Coded]:
+        """Return each column's cells by its place among ours. Text of any column comes after them all."""
+        names = self.names
+        placed: dict[int, Coded] = {}
+        for name, cells in records.cells.items():
+            places = [len(names)] if name == ANY_COLUMN else find_columns(names, name)
+            if not places and plain_name(name) not in excused:
+                close = difflib.get_close_matches(name, names, 1)
+                hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(names, 12)}"
+                raise ValueError(f"{what} have the column {quoted(name)}, which this memory lacks; {hint}")
+            if places and placed.setdefault(places[0], cells) is not cells:
+                raise ValueError(f"{what} have the column {quoted(names[places[0]])} more than once")
+        return dict(sorted(placed.items()))

@@ -1,0 +1,159 @@
+"""The features of records, and the cells that some of them spell out.
+
+For column 2, say, the features are named thus. Saved memories hold these names, so they never change.
+
+    2:ann    an n-gram in that column            *:ann    the same n-gram in any column
+    2~1:407  window 407 of level 1 of a number   *#34     the number 34 in any column
+    =2:Ann   a stored cell, as it was given      ?2:Ann   a cue's cell, which no record shares
+
+Cells are features so that they are saved, merged and erased with their record.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, count, filterfalse
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import Bits, SparseBits, starts_of
+from assocmem.core.names import Feature, Vocabulary
+from assocmem.inputs.cells import Coded
+from assocmem.inputs.typed import as_text
+from assocmem.kernels.grams import gather_features, split_pairs
+from assocmem.memory.records.columns import Column
+from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
+from assocmem.memory.records.text import cut_grams
+
+STORED, ASKED = "=", "?"
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")
+# Features are sorted about this many at a time, which keeps them in the cache.
+_CHUNK_PAIRS = 2**17
+
+
+class Part(NamedTuple):
+    """Some features of each distinct value of a column: `names[numbers[starts[i] : starts[i + 1]]]`."""
+
+    starts: NDArray[np.int64]
+    numbers: NDArray[np.int32]
+    names: list[str]
+
+
+class Encoder:
+    """Gathers the features of some records, column by column. Those of a `vocabulary` keep their numbers."""
+
+    def __init__(self, n_rows: int, vocabulary: Vocabulary) -> None:
+        self._n_rows, self._vocabulary = n_rows, vocabulary
+        self._new: dict[str, int] = {}
+        self._arrays: list[
+            tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
+        ] = []
+
+    @property
+    def new_names(self) -> tuple[str, ...]:
+        """The features that the vocabulary lacks, which follow its own."""
+        return tuple(self._new)
+
+    def add(self, cells: Coded, parts: Iterable[Part]) -> None:
+        codes = cells.codes.astype(np.int32)
+        for starts, numbers, names in parts:
+            self._arrays.append((codes, starts, numbers, self._number(names)))
+
+    def bits(self) -> SparseBits:
+        sizes = np.zeros(self._n_rows, np.int64)
+        for codes, starts, *_ in self._arrays:
+            sizes += np.diff(starts)[codes]
+        ends = starts_of(sizes)
+        indices, weights = np.empty(ends[-1], np.int32), np.zeros(self._n_rows, np.int64)
+        first = n_ones = 0
+        while first < self._n_rows:
+            end = max(first + 1, int(ends.searchsorted(ends[first] + _CHUNK_PAIRS, side="right")) - 1)
+            pairs, n_pairs = np.empty(ends[end] - ends[first], np.int64), 0
+            for codes, starts, numbers, features in self._arrays:
+                n_pairs += gather_features(codes[first:end], starts, numbers, features, pairs[n_pairs:])
+            pairs.sort()
+            n_ones += split_pairs(pairs, weights[first:end], indices[n_ones:])
+            first = end
+        indices.resize(n_ones, refcheck=False)
+        return SparseBits(starts_of(weights), indices, len(self._vocabulary) + len(self._new))
+
+    def _number(self, names: list[str]) -> NDArray[np.int32]:
+        """Return the column of each name. Python's loops are kept out, as there are many."""
+        new, n_old = self._new, len(self._vocabulary)
+        columns = self._vocabulary.columns_of(names) if n_old else np.full(len(names), -1, np.int32)
+        is_new = columns < 0
+        others = list(compress(names, is_new.tobytes()))
+        unseen = dict.fromkeys(filterfalse(new.__contains__, others))
+        new.update(zip(unseen, count(n_old + len(new))))
+        if len(unseen) == len(others):
+            columns[is_new] = np.arange(n_old + len(new) - len(others), n_old + len(new))
+        else:
+            columns[is_new] = np.fromiter(map(new.__getitem__, others), np.int32, len(others))
+        return columns
+
+
+def parts_of(place: int, column: Column, texts: list[str], mark: str | None) -> Iterator[Part]:
+    """Yield the features by which the distinct values of a column are compared."""
+    if column.scale is not None:
+        numbers = read_numbers(texts, mark)
+        is_number = ~np.isnan(numbers)
+        for level in range(len(LEVELS)):
+            windows = column.scale.windows(numbers[is_number], level)
+            distinct, ranks = np.unique(windows.ravel(), return_inverse=True)
+            names = [f"{place}~{level}:{window}" for window in distinct.tolist()]
+            yield Part(starts_of(is_number * windows.shape[1]), ranks.astype(np.int32), names)
+        if not column.is_spelled:
+            yield _pooled_numbers(numbers)
+        spellings = map(as_text, numbers.tolist()) if column.is_spelled else [""] * len(texts)
+        texts = [new if flag else old for old, new, flag in zip(texts, spellings, is_number, strict=True)]
+    starts, places, grams = cut_grams(texts)
+    for prefix in f"{place}:", "*:":
+        yield Part(starts, places, list(map(prefix.__add__, grams)))
+
+
+def free_parts(texts: list[str]) -> Iterator[Part]:
+    """Yield the features of cues' text that belongs to no one column."""
+    starts, places, grams = cut_grams(texts)
+    yield Part(starts, places, ["*:" + gram for gram in grams])
+    words = [text.replace(", ", " ").split() for text in texts]
+    part = stray_numbers(list(chain.from_iterable(words)))
+    yield part._replace(starts=part.starts[starts_of(np.array(list(map(len, words)), np.int64))])
+
+
+def stray_numbers(texts: list[str]) -> Part:
+    """Return a feature for each text that is a plain number, as it may belong in a column of numbers."""
+    numbers = np.full(len(texts), np.nan)
+    is_number = np.fromiter(map(bool, map(_PLAIN_NUMBER.fullmatch, texts)), np.bool, len(texts))
+    numbers[is_number] = read_numbers(list(compress(texts, is_number.tobytes())))
+    return _pooled_numbers(numbers)
+
+
+def cell_part(sign: str, place: int, texts: list[str]) -> Part:
+    """Return the feature that spells out each value, after STORED or ASKED."""
+    prefix = f"{sign}{place}:"
+    return _one_each(np.array(list(map(bool, texts)), np.bool), [prefix + text for text in texts if text])
+
+
+def cells_of(
+    bits: Bits, names: Sequence[Feature], new_names: Sequence[Feature], n_places: int
+) -> list[list[str]]:
+    """Return the text of each column in each row. The features `new_names` follow those of `names`."""
+    listed = bits.to_sparse()
+    used, places = np.unique(listed.indices, return_inverse=True)
+    spelled = [str(names[at] if at < len(names) else new_names[at - len(names)]) for at in used.tolist()]
+    is_cell = np.array([name.startswith((STORED, ASKED)) for name in spelled], np.bool)[places]
+    cells = [[""] * len(listed) for _ in range(n_places)]
+    for row, at in zip(listed.row_of_each_one()[is_cell].tolist(), places[is_cell].tolist(), strict=True):
+        place, _, text = spelled[at][1:].partition(":")
+        cells[int(place)][row] = text
+    return cells
+
+
+def _pooled_numbers(numbers: Floats) -> Part:
+    is_number = ~np.isnan(numbers)
+    return _one_each(is_number, ["*#" + as_text(number) for number in compress(numbers.tolist(), is_number)])
+
+
+def _one_each(is_named: NDArray[np.bool], names: list[str]) -> Part:
+    return Part(starts_of(is_named.view(np.uint8)), np.arange(len(names), dtype=np.int32), names)

@@ -1,0 +1,81 @@
+"""Text as character n-grams, which survive typing errors."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.kernels.grams import CHARACTER_BITS, MAX_GRAMS_PER_CHARACTER, TABLE_FULL, number_grams
+
+# What other programs write for an empty cell. Letter case counts, since Na and Null are also surnames.
+BLANK_WORDS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+
+# People put these inside codes, dates and names, or leave them out: PS-LX350, 1.5.1990, O'Neil.
+_JOINERS = frozenset("-/.'\u2010\u2011\u2019\u02bc")
+# Accents that people often cannot type. The marks of Indic scripts and of kana are letters, and stay.
+_ACCENTS = range(0x300, 0x370)
+_END = "\0"
+# Few columns have more distinct grams than this. For those that do, the table grows.
+_FIRST_CAPACITY, _GROWTH = 2**15, 8
+
+
+class _Folding(dict[int, str]):
+    """What each character becomes, worked out when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(code)).casefold())
+        self[code] = "".join(map(_fold_plain, plain))
+        return self[code]
+
+
+def _fold_plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if character in _JOINERS or ord(character) in _ACCENTS or category == "Cf":
+        return ""
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    # A symbol may be all that tells two cells apart, as in A+ and A, or C# and C.
+    return character if category[0] in "LMNS" or character in ("#", _END) else " "
+
+
+_FOLDING = _Folding()
+
+
+def words_of(text: str) -> list[str]:
+    """Return the words of a cell as they are compared: without letter case, accents or punctuation.
+
+    >>> words_of("Müller-Weiß,  J.")
+    ['mullerweiss', 'j']
+    """
+    return [] if text in BLANK_WORDS else text.replace(_END, " ").translate(_FOLDING).split()
+
+
+class Grams(NamedTuple):
+    """Text i has the grams `spellings[numbers[starts[i] : starts[i + 1]]]`, perhaps with repeats."""
+
+    starts: NDArray[np.int64]
+    numbers: NDArray[np.int32]
+    spellings: list[str]
+
+
+def cut_grams(texts: Sequence[str]) -> Grams:
+    """Return the 2- and 3-grams of the `words_of` each text, with a space at both ends of each word.
+
+    >>> cut_grams(["Al"]).spellings
+    [' a', 'al', ' al', 'l ', 'al ']
+    """
+    filled = ["" if text in BLANK_WORDS else text.replace(_END, " ") for text in texts]
+    folded = _END.join([*filled, ""]).translate(_FOLDING)
+    characters = np.frombuffer(folded.encode("utf-32-le"), np.uint32)
+    starts = np.empty(len(texts) + 1, np.int64)
+    numbers = np.empty(MAX_GRAMS_PER_CHARACTER * len(characters), np.int32)
+    capacity = min(_FIRST_CAPACITY, 1 << len(numbers).bit_length())
+    while True:
+        grams, table = np.empty(capacity, np.int64), np.full(2 * capacity, -1, np.int32)
+        if (n_grams := number_grams(characters, table, grams, starts, numbers)) != TABLE_FULL:
+            break
+        capacity *= _GROWTH
+    codes = grams[:n_grams, None] >> CHARACTER_BITS * np.arange(3) & (1 << CHARACTER_BITS) - 1
+    return Grams(starts, numbers[: starts[-1]], codes.astype(np.uint32).view("U3").ravel().tolist())
