@@ -170,7 +170,7 @@ def _mean(values: Singles, weights: Singles, axis: int) -> Singles:
 
 def _pooled(estimates: Singles, counts: Singles) -> Singles:
     pooled = _mean(estimates, counts, axis=0)
-    return pooled + (estimates - pooled) * counts / (counts + _POOLED_SPOTS)  # type: ignore[no-any-return]
+    return pooled + (estimates - pooled) * counts / (counts + _POOLED_SPOTS)  # type: ignore[return-value]
 
 
 def _refuse(

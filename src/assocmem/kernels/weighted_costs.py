@@ -15,7 +15,7 @@ TOTAL_GRID = 2.0**24
 EPSILON = 2.0**-23
 """Twice the relative error of one operation in float32, in which some scans first estimate each cost."""
 MOST_ERROR = 1e-3
-"""In nats. Where those estimates may be off by more, likelihoods are added up in float64."""
+"""In nats. Where those estimates are likely to be off by more, likelihoods are added up in float64."""
 NEGLIGIBLE = 40.0
 """In nats. A billion patterns that are this far behind the best change that sum by less than 1e-8."""
 

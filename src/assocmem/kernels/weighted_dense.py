@@ -140,7 +140,8 @@ def _scan(
         best_cost = heap[0].cost
         if sums[cue]:
             sums[cue] *= math.exp(best_cost - earlier_cost)
-        if error <= MOST_ERROR:
+        # Rounding errors add up like a random walk.
+        if error <= MOST_ERROR * math.sqrt(len(lines) + 4):
             # Measured from its own estimate, the best pattern adds exactly 1.
             sums[cue] += _sum_above(scores, peak if best_cost < earlier_cost else -best_cost)
             continue

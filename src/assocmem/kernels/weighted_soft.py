@@ -54,7 +54,7 @@ class ListedRows(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Working arrays, each with a column for every cue of a group."""
+    """Working arrays, with a column for every cue of a group."""
 
     ratios: Singles
     """A row for each feature."""
@@ -64,6 +64,24 @@ class _Group(NamedTuple):
     """The sum of the cue's ratios, whatever their signs."""
     peaks: Singles
     """The greatest of the tile's scores."""
+    best: Singles
+    """The greatest of the scores of all tiles so far."""
+    sums: Singles
+    """Of exp(score - best), over those tiles."""
+    spare: Singles
+    """Two rows."""
+    hopeful: NDArray[np.int64]
+    """Rows of a tile, each above a bit for every cue that may take it."""
+
+
+class Totals(NamedTuple):
+    """Two log likelihoods for each cue, or none if they are not wanted."""
+
+    stored: Floats
+    """The logarithm of the sum of exp(score) over the rows, of which some must compete."""
+    any_word: Floats
+    """That of the mean of exp(score), without bases, over words that have each feature at its own rate."""
+    rates: Floats
 
 
 @subroutine
@@ -117,57 +135,56 @@ def _score(rows: Any, row: int, ratios: Floats) -> tuple[float, int]:
 
 
 @subroutine
-def _offer_group(
-    rows: Any, ratios: Floats, margin: float, heaps: Records, group: Any, floors: Singles, hopeful: Any
+def _offer_tile(
+    rows: Any, start: int, stop: int, ratios: Floats, margin: float, heaps: Records, group: Any
 ) -> None:
-    _take_group(ratios, group)
-    for start in range(0, len(rows.bases), _TILE_ROWS):
-        stop = min(start + _TILE_ROWS, len(rows.bases))
-        _estimate(rows, start, stop, group)
-        for lane in range(len(heaps)):
-            error = _error(rows, group.magnitudes[lane])
-            # With one place, the best estimate already tells how good a pattern has to be.
-            needed = max(
-                -heaps[lane, 0].cost, group.peaks[lane] - error if heaps.shape[1] == 2 else _NO_SCORE
-            )
-            is_blank = group.magnitudes[lane] == 0
-            floors[lane] = math.inf if is_blank else needed - error - margin - 2 / TOTAL_GRID
-        floors[len(heaps) :] = math.inf
-        # Listing the hopeful rows first takes no branch, which here could not be predicted.
-        n_hopeful, left, right = 0, read_lanes(floors, 0), read_lanes(floors, 1)
-        for at in range(stop - start):
-            lanes = lanes_above(read_lanes(group.scores, 2 * at), left)
-            lanes |= lanes_above(read_lanes(group.scores, 2 * at + 1), right) << LANES
-            hopeful[np.uint64(n_hopeful)] = at << GROUP | lanes
-            n_hopeful += lanes != 0
-        for flags in hopeful[:n_hopeful]:
-            row, lanes = start + (flags >> GROUP), flags & (1 << GROUP) - 1
-            while lanes:
-                score, matched = _score(rows, row, ratios[lowest_bit(lanes)])
-                offer(heaps[lowest_bit(lanes)], rounded(0 - score), rows.first_row + row, matched)
-                lanes &= lanes - 1
+    floors, hopeful = group.spare[0], group.hopeful
+    for lane in range(len(heaps)):
+        error = _error(rows, group.magnitudes[lane])
+        # With one place, the best estimate already tells how good a pattern has to be.
+        needed = max(-heaps[lane, 0].cost, group.peaks[lane] - error if heaps.shape[1] == 2 else _NO_SCORE)
+        is_blank = group.magnitudes[lane] == 0
+        floors[lane] = math.inf if is_blank else needed - error - margin - 2 / TOTAL_GRID
+    for lane in range(len(heaps), GROUP):
+        floors[lane] = math.inf
+    # Listing the hopeful rows first takes no branch, which here could not be predicted.
+    n_hopeful, left, right = 0, read_lanes(floors, 0), read_lanes(floors, 1)
+    for at in range(stop - start):
+        lanes = lanes_above(read_lanes(group.scores, 2 * at), left)
+        lanes |= lanes_above(read_lanes(group.scores, 2 * at + 1), right) << LANES
+        hopeful[np.uint64(n_hopeful)] = at << GROUP | lanes
+        n_hopeful += lanes != 0
+    for flags in hopeful[:n_hopeful]:
+        row, lanes = start + (flags >> GROUP), flags & (1 << GROUP) - 1
+        while lanes:
+            score, matched = _score(rows, row, ratios[lowest_bit(lanes)])
+            offer(heaps[lowest_bit(lanes)], rounded(0 - score), rows.first_row + row, matched)
+            lanes &= lanes - 1
 
 
 @subroutine
-def _total_group(rows: Any, ratios: Floats, totals: Floats, group: Any, best: Singles, sums: Singles) -> None:
-    best[:], sums[:] = _NO_SCORE, 0
-    for start in range(0, len(rows.bases), _TILE_ROWS):
-        stop = min(start + _TILE_ROWS, len(rows.bases))
-        _estimate(rows, start, stop, group)
-        for half in range(2):
-            peaks = larger(read_lanes(best, half), read_lanes(group.peaks, half))
-            added = splat(0.0)
-            for at in range(stop - start):
-                added = added + exponential(read_lanes(group.scores, 2 * at + half) - peaks)
-            write_lanes(
-                sums, half, added + read_lanes(sums, half) * exponential(read_lanes(best, half) - peaks)
-            )
-            write_lanes(best, half, peaks)
+def _add_tile(n_rows: int, is_first: bool, group: Any) -> None:
     for half in range(2):
-        write_lanes(sums, half, logarithm(read_lanes(sums, half)))
+        best, sums = read_lanes(group.peaks, half), splat(0.0)
+        if not is_first:
+            earlier = read_lanes(group.best, half)
+            best = larger(best, earlier)
+            sums = read_lanes(group.sums, half) * exponential(earlier - best)
+        for at in range(n_rows):
+            sums = sums + exponential(read_lanes(group.scores, 2 * at + half) - best)
+        write_lanes(group.sums, half, sums)
+        write_lanes(group.best, half, best)
+
+
+@subroutine
+def _write_totals(rows: Any, ratios: Floats, totals: Floats, group: Any) -> None:
+    for half in range(2):
+        write_lanes(group.sums, half, logarithm(read_lanes(group.sums, half)))
+    # Rounding errors add up like a random walk.
+    most_error = MOST_ERROR * math.sqrt(rows.heaviest + 4)
     for lane in range(len(totals)):
-        totals[lane] = np.float64(best[lane]) + sums[lane]
-        if _error(rows, group.magnitudes[lane]) > MOST_ERROR:
+        totals[lane] = np.float64(group.best[lane]) + group.sums[lane]
+        if _error(rows, group.magnitudes[lane]) > most_error:
             totals[lane] = _exact_total(rows, ratios[lane])
 
 
@@ -184,8 +201,9 @@ def _exact_total(rows: Any, ratios: Floats) -> float:
 
 
 @subroutine
-def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any, spare: Singles) -> None:
+def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any) -> None:
     """Write each cue's sum of ln(rate * exp(ratio) + 1 - rate), with the greater exponent taken out."""
+    spare = group.spare
     for half in range(2):
         logs = taken_out = splat(0.0)
         for feature in range(len(rates)):
@@ -206,36 +224,32 @@ def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any, 
 
 
 @kernel
-def scan_soft(rows: Any, ratios: Floats, margin: float, heaps: Records) -> None:
-    """Offer the rows to the heaps of the cues. A cue whose ratios are all 0 gets none."""
-    group, spare = _new_group(ratios.shape[1])
-    hopeful = np.empty(_TILE_ROWS, np.int64)
+def scan_soft(rows: Any, ratios: Floats, margin: float, heaps: Records, totals: Any) -> None:
+    """Offer the rows to the heaps of the cues, and write `Totals`. A cue of only zeros gets no row."""
+    n_features = ratios.shape[1]
+    cells = np.zeros((n_features + _TILE_ROWS + 7) * GROUP, np.float32)
+    # No vector is to straddle two cache lines.
+    table = cells[-np.int64(cells.ctypes.data) // 4 % LANES :][: len(cells) - GROUP].reshape(-1, GROUP)
+    group = _Group(
+        table[6 : 6 + n_features],
+        table[6 + n_features :],
+        table[0],
+        table[1],
+        table[2],
+        table[3],
+        table[4:6],
+        np.empty(_TILE_ROWS, np.int64),
+    )
     for first in range(0, len(heaps), GROUP):
         own = slice(first, first + GROUP)
-        _offer_group(rows, ratios[own], margin, heaps[own], group, spare[0], hopeful)
-
-
-@kernel
-def total_soft(rows: Any, ratios: Floats, rates: Floats, totals: Floats, any_word: Floats) -> None:
-    """Write two log likelihoods for each cue.
-
-    `totals` gets the logarithm of the sum of exp(score) over the rows, of which some must compete. `any_word`
-    gets that of the mean of exp(score), without bases, over words that have each feature at its own rate.
-    """
-    group, spare = _new_group(ratios.shape[1])
-    for first in range(0, len(totals), GROUP):
-        own = slice(first, first + GROUP)
         _take_group(ratios[own], group)
-        _total_group(rows, ratios[own], totals[own], group, spare[0], spare[1])
-        _weigh_any_word(ratios[own], rates, any_word[own], group, spare)
-
-
-@kernel
-def _new_group(n_features: int) -> tuple[_Group, Singles]:
-    """Return a group's arrays and two spare rows, laid out so that no vector straddles two cache lines."""
-    cells = np.zeros((n_features + _TILE_ROWS + 5) * GROUP, np.float32)
-    aligned = cells[-np.int64(cells.ctypes.data) // 4 % LANES :][: len(cells) - GROUP].reshape(-1, GROUP)
-    end = n_features + _TILE_ROWS
-    return _Group(aligned[:n_features], aligned[n_features:end], aligned[end], aligned[end + 1]), aligned[
-        end + 2 :
-    ]
+        for start in range(0, len(rows.bases), _TILE_ROWS):
+            stop = min(start + _TILE_ROWS, len(rows.bases))
+            _estimate(rows, start, stop, group)
+            _offer_tile(rows, start, stop, ratios[own], margin, heaps[own], group)
+            if len(totals.stored):
+                _add_tile(stop - start, start == 0, group)
+        if len(totals.stored):
+            _write_totals(rows, ratios[own], totals.stored[own], group)
+        if len(totals.any_word):
+            _weigh_any_word(ratios[own], totals.rates, totals.any_word[own], group)

@@ -1,5 +1,6 @@
 """Drive the weighted scan of dense tables."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,7 @@ from assocmem.core.bits import PackedBits, frozen, row_chunks
 from assocmem.core.threads import run_chunks
 from assocmem.inputs.cues import Cues, has_ones
 from assocmem.kernels.scan_layout import NO_ROW, Records
+from assocmem.kernels.simd_float import LANES
 from assocmem.kernels.weighted_dense import BLOCK_ROWS, CueWeights, DenseRows, scan_dense
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.segments import Contents
@@ -40,7 +42,10 @@ class ScoreTable:
     def from_values(cls, values: NDArray[Any], bases: Floats | None = None, first_row: int = 0) -> Self:
         n_lines, n_rows = values.shape
         n_whole, n_left = divmod(n_rows, BLOCK_ROWS)
-        blocks = np.zeros((n_whole + (n_left > 0), n_lines, BLOCK_ROWS), np.float32)
+        shape = n_whole + (n_left > 0), n_lines, BLOCK_ROWS
+        cells = np.zeros(math.prod(shape) + LANES, np.float32)
+        # No vector is to straddle two cache lines, which would double the time.
+        blocks = cells[-cells.ctypes.data // 4 % LANES :][: math.prod(shape)].reshape(shape)
         whole = values[:, : n_rows - n_left].reshape(n_lines, n_whole, BLOCK_ROWS)
         blocks[:n_whole], blocks[n_whole:, :, :n_left] = whole.swapaxes(0, 1), values[:, n_rows - n_left :]
         largest = float(max(blocks.max(initial=0), -blocks.min(initial=0)))
@@ -49,25 +54,29 @@ class ScoreTable:
 
 
 def find_dense(
-    contents: Contents, cues: Cues, search: Search, k: int, tables: Iterable[ScoreTable], weights: CueWeights
+    contents: Contents,
+    cues: Cues,
+    search: Search,
+    k: int,
+    tables: Iterable[ScoreTable],
+    weights: CueWeights,
+    sums: Floats = _NO_SUMS,
 ) -> TopK:
-    """Return each cue's `k` best rows of the tables. `kernels.weighted_dense` defines their scores."""
+    """Return each cue's `k` best rows of the tables. `kernels.weighted_dense` defines their scores.
+
+    If `k` is 1 and the search has no limit, `sums` can be zeros for `log_totals`.
+    """
     heaps = empty_heaps(len(cues), k, search.limit)
-    _scan(contents, search, tables, weights, heaps, _NO_SUMS)
+    _scan(contents, search, tables, weights, heaps, sums)
     top = TopK.from_heaps(heaps)
     fill_overlaps(contents, cues, top)
     return top
 
 
-def log_totals(
-    contents: Contents, search: Search, tables: Iterable[ScoreTable], weights: CueWeights
-) -> Floats:
-    """Return, for each cue, the logarithm of the sum of exp(score) over the rows that compete."""
-    n_cues = len(weights.starts) - 1
-    heaps, sums = empty_heaps(n_cues, 1), np.zeros(n_cues)
-    _scan(contents, search, tables, weights, heaps, sums)
+def log_totals(top: TopK, sums: Floats) -> Floats:
+    """Return, for each cue, the logarithm of the sum of exp(score) over the rows that competed."""
     with np.errstate(divide="ignore"):
-        return np.log(sums) - heaps["cost"][:, 0]  # type: ignore[no-any-return]
+        return np.log(sums) - top.entries["cost"][:, 0]  # type: ignore[no-any-return]
 
 
 def fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:

@@ -1,14 +1,14 @@
 """Drive the scan for soft cues, over segments, groups of cues and threads."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.threads import run_chunks
-from assocmem.kernels.weighted_soft import GROUP, ListedRows, scan_soft, total_soft
+from assocmem.kernels.weighted_soft import GROUP, ListedRows, Totals, scan_soft
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.segments import Block, Contents
 
@@ -18,46 +18,34 @@ _PART_BYTES = 2**15
 # One call does about this many additions for each lane, which take a few milliseconds.
 _ADDITIONS_PER_CALL = 2**25
 
+_NO_TOTALS = Totals(np.zeros(0), np.zeros(0), np.zeros(0))
 # Only for blocks of one part, such as codebooks, which a lone cue would otherwise spend its time on.
 _LISTS: weakref.WeakKeyDictionary[Block, SparseBits] = weakref.WeakKeyDictionary()
 
 
-def find_soft(contents: Contents, ratios: Floats, bases: Floats, search: Search, k: int) -> TopK:
-    """Return each cue's `k` best patterns. `ratios` has the memory's columns, and `bases` its rows."""
+def find_soft(
+    contents: Contents, ratios: Floats, bases: Floats, search: Search, k: int, totals: Totals = _NO_TOTALS
+) -> TopK:
+    """Return each cue's `k` best patterns, and fill `totals`.
+
+    `ratios` has the memory's columns, and `bases` has its rows.
+    """
     heaps = empty_heaps(len(ratios), k, search.limit)
 
-    def scan(rows: ListedRows, cues: slice) -> None:
-        scan_soft(rows, ratios[cues], search.margin, heaps[cues])
+    def scan(rows: ListedRows, is_first: bool, cues: slice) -> None:
+        stored = totals.stored[cues]
+        own = Totals(stored, totals.any_word[cues], totals.rates)
+        if not is_first:
+            own = Totals(np.empty_like(stored), _NO_TOTALS.any_word, totals.rates)
+        scan_soft(rows, ratios[cues], search.margin, heaps[cues], own)
+        if not is_first:
+            np.logaddexp(stored, own.stored, out=stored)
 
-    _run(scan, contents, bases, search, len(ratios))
-    return TopK.from_heaps(heaps)
-
-
-def soft_totals(
-    contents: Contents, ratios: Floats, bases: Floats, rates: Floats, search: Search
-) -> tuple[Floats, Floats]:
-    """Return the two log likelihoods of `total_soft`, over all the patterns that compete."""
-    totals, any_word = np.full(len(ratios), -np.inf), np.empty(len(ratios))
-
-    def add(rows: ListedRows, cues: slice) -> None:
-        if totals[cues.start] == -np.inf:
-            total_soft(rows, ratios[cues], rates, totals[cues], any_word[cues])
-        else:
-            more = np.empty_like(totals[cues])
-            total_soft(rows, ratios[cues], rates, more, any_word[cues])
-            totals[cues] = np.logaddexp(totals[cues], more)
-
-    _run(add, contents, bases, search, len(ratios))
-    return totals, any_word
-
-
-def _run(
-    work: Callable[[ListedRows, slice], None], contents: Contents, bases: Floats, search: Search, n_cues: int
-) -> None:
-    for rows in _parts(contents, bases, search):
+    for number, rows in enumerate(_parts(contents, bases, search)):
         n_additions = len(rows.indices) + len(rows.bases) + len(contents.vocabulary)
         size = GROUP * max(1, _ADDITIONS_PER_CALL // (GROUP * n_additions))
-        run_chunks(partial(work, rows), n_cues, size, search.n_threads)
+        run_chunks(partial(scan, rows, number == 0), len(ratios), size, search.n_threads)
+    return TopK.from_heaps(heaps)
 
 
 def _parts(contents: Contents, bases: Floats, search: Search) -> Iterator[ListedRows]:

@@ -2,12 +2,14 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from assocmem.inputs.cues import Cues
-from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.memory.backend import Floats, Matches, Search
+from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
+from assocmem.memory.backend import Floats, Matches, Search, TopK
 from assocmem.memory.scorer import Scorer
 
 RELATIVE_ODDS = 1 / 14
@@ -25,6 +27,15 @@ With much less, it can hardly be told from the pattern, and with much more it mi
 _MAX_EXPONENT = 700
 
 
+class Likelihoods(NamedTuple):
+    """Logarithms for each cue, on the scale of the scores."""
+
+    stored: Floats
+    """Of the sum of exp(score) over the patterns that compete."""
+    unstored: Callable[[], Floats]
+    """Of the odds that a source is not stored, times the cue's likelihood if so. It may take another scan."""
+
+
 class PosteriorScorer(Scorer):
     """A cue that says nothing about any feature gets no answer, since only the prior would choose one."""
 
@@ -33,21 +44,25 @@ class PosteriorScorer(Scorer):
 
     log_priors: Floats
     """For each row. The greatest is 0, and a row that was removed has -inf."""
+    _scanned: tuple[Cues, Likelihoods] | None = None
 
     @abstractmethod
-    def log_likelihoods(self, cues: Cues, search: Search) -> tuple[Floats, Floats]:
-        """Return two numbers for each cue, on the scale of the scores.
+    def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
+        """Return each cue's best pattern, for a search with no limit, and its likelihoods."""
 
-        The first is the logarithm of the sum of exp(score) over the patterns that compete. The second is the
-        logarithm of the odds that a cue's source is not stored, times this cue's likelihood if so.
-        """
+    def best_for_posterior(self, cues: Cues, search: Search) -> TopK:
+        top, likelihoods = self.scan(cues, search._replace(limit=ANY_COST))
+        self._scanned = cues, likelihoods
+        return top
 
     def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
         assert matches.costs is not None
         log_priors = self.log_priors if search.among is None else self.log_priors[search.among]
         if not (prior_mass := float(np.exp(log_priors).sum())):
             return np.zeros(len(matches.rows)), np.ones(len(matches.rows))
-        stored, unstored = self.log_likelihoods(cues, search)
+        scanned, self._scanned = self._scanned, None
+        likelihoods = scanned[1] if scanned is not None and scanned[0] is cues else self.scan(cues, search)[1]
+        stored, unstored = likelihoods.stored, likelihoods.unstored()
         # In place, since fresh arrays would take a quarter of the time for a small codebook.
         odds = np.subtract(unstored, stored, out=unstored)
         odds += math.log(prior_mass)

@@ -3,6 +3,7 @@
 import math
 import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from assocmem.core.results import Explanation
 from assocmem.inputs.cues import Cues, align_cues, take_cues
 from assocmem.inputs.intensities import SpotSample
 from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.kernels.weighted_soft import Totals
 from assocmem.memory.backend import Counts, Floats, Search, TopK
 from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
-from assocmem.memory.cpu_soft import find_soft, soft_totals
+from assocmem.memory.cpu_soft import find_soft
 from assocmem.memory.pairs import patterns_at
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, PosteriorScorer
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
 from assocmem.memory.prepared import prepared, prior_costs
 from assocmem.memory.segments import Contents
 
@@ -42,21 +44,15 @@ class SoftScorer(PosteriorScorer):
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
         return find_soft(self.contents, self._ratios(cues), self.log_priors, search, k)
 
-    def log_likelihoods(self, cues: Cues, search: Search) -> tuple[Floats, Floats]:
+    def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
         """Take an unstored source to be any word or, where the patterns come in families, a relative."""
-        contents, ratios, shares = self.contents, self._ratios(cues), _feature_shares(self.contents)
-        stored, any_word = soft_totals(contents, ratios, self.log_priors, shares, search)
-        if not is_clustered(contents):
-            return stored, np.add(any_word, math.log(UNSTORED_ODDS), out=any_word)
-        if_zero, if_one = (
-            np.logaddexp(np.log(rates) + ratios, np.log1p(-rates))
-            for rates in (RELATIVE_CHANGE * shares, 1 - RELATIVE_CHANGE * (1 - shares))
-        )
-        equal_priors = np.full(
-            len(self.log_priors), math.log(RELATIVE_ODDS / search.count_patterns(contents))
-        )
-        relatives, _ = soft_totals(contents, frozen(if_one - if_zero), equal_priors, shares, search)
-        return stored, relatives + if_zero.sum(axis=1)
+        contents, ratios, has_families = self.contents, self._ratios(cues), is_clustered(self.contents)
+        any_word = np.zeros(0 if has_families else len(cues))
+        totals = Totals(np.zeros(len(cues)), any_word, _feature_shares(contents))
+        top = find_soft(contents, ratios, self.log_priors, search, 1, totals)
+        if has_families:
+            return top, Likelihoods(totals.stored, partial(_weigh_relatives, contents, ratios, search))
+        return top, Likelihoods(totals.stored, partial(np.add, any_word, math.log(UNSTORED_ODDS), any_word))
 
     def explain(
         self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
@@ -89,6 +85,19 @@ class SoftScorer(PosteriorScorer):
                 "for 0/1 cues, Likelihood allows for errors"
             )
         return frozen(np.ascontiguousarray(cues.log_ratios[:, : len(self.contents.vocabulary)]).view())
+
+
+def _weigh_relatives(contents: Contents, ratios: Floats, search: Search) -> Floats:
+    """A relative's log likelihood is again a sum over its pattern's ones, of ratios that are less sure."""
+    shares = _feature_shares(contents)
+    if_zero, if_one = (
+        np.logaddexp(np.log(rates) + ratios, np.log1p(-rates))
+        for rates in (RELATIVE_CHANGE * shares, 1 - RELATIVE_CHANGE * (1 - shares))
+    )
+    bases = np.full(contents.first_rows[-1], math.log(RELATIVE_ODDS / search.count_patterns(contents)))
+    totals = Totals(np.zeros(len(ratios)), np.zeros(0), shares)
+    find_soft(contents, frozen(if_one - if_zero), bases, search, 1, totals)
+    return totals.stored + if_zero.sum(axis=1)  # type: ignore[no-any-return]
 
 
 def _feature_shares(contents: Contents) -> Floats:

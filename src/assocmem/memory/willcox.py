@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.kernels.weighted_dense import CueWeights
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.cpu_dense import ScoreTable, find_dense, log_totals
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, PosteriorScorer
+from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
 from assocmem.memory.prepared import prepared, prior_costs
 from assocmem.memory.segments import Contents
 from assocmem.memory.typical import EVEN, TypicalContents, is_probability_matrix, typical_of
@@ -58,14 +58,20 @@ class WillcoxScorer(PosteriorScorer):
 
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
         top = find_dense(self.contents, cues, search, k, [self._tables.of_patterns], _as_weights(cues))
-        top.entries[count_known(cues) == 0] = empty_heaps(1, k, search.limit)
-        return top
+        return _without_untested(cues, top)
 
-    def log_likelihoods(self, cues: Cues, search: Search) -> tuple[Floats, Floats]:
-        """Take an unstored source to be a relative of some stored pattern."""
-        weights, tables = _as_weights(cues), (self._tables.of_patterns, self._tables.of_relatives)
-        stored, relatives = (log_totals(self.contents, search, [table], weights) for table in tables)
-        return stored, relatives + math.log(RELATIVE_ODDS / search.count_patterns(self.contents))
+    def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
+        weights, sums = _as_weights(cues), np.zeros(len(cues))
+        top = find_dense(self.contents, cues, search, 1, [self._tables.of_patterns], weights, sums)
+        likelihoods = Likelihoods(
+            log_totals(top, sums), partial(self._weigh_relatives, cues, search, weights)
+        )
+        return _without_untested(cues, top), likelihoods
+
+    def _weigh_relatives(self, cues: Cues, search: Search, weights: CueWeights) -> Floats:
+        sums = np.zeros(len(cues))
+        top = find_dense(self.contents, cues, search, 1, [self._tables.of_relatives], weights, sums)
+        return log_totals(top, sums) + math.log(RELATIVE_ODDS / search.count_patterns(self.contents))
 
     def explain(
         self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
@@ -136,6 +142,11 @@ class WillcoxScorer(PosteriorScorer):
             f"candidates: {', '.join(candidates)}",
             f"next test: {name} (positive in {', '.join(positives)})",
         ]
+
+
+def _without_untested(cues: Cues, top: TopK) -> TopK:
+    top.entries[count_known(cues) == 0] = empty_heaps(1, top.k)
+    return top
 
 
 def _results(cues: Cues) -> NDArray[np.bool]:
