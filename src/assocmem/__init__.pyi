@@ -28,11 +28,13 @@ from .files.cues import read_cues as read_cues
 from .files.id_lists import read_ids as read_ids
 from .files.reading import read as read
 from .files.reading import read_values as read_values
+from .files.records import read_records as read_records
 from .fitting.evaluation import Evaluation as Evaluation
 from .fitting.evaluation import evaluate as evaluate
 from .fitting.fit import fit as fit
 from .fitting.rule import FittedLikelihood as FittedLikelihood
 from .inputs.cues import Cues as Cues
+from .inputs.records import Records as Records
 from .inputs.thermometer import Thermometer as Thermometer
 from .loading import edit as edit
 from .loading import load as load

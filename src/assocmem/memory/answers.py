@@ -20,11 +20,13 @@ from assocmem.core.results import FOUND, NONE, Explanation, Status
 from assocmem.core.rules import Rule
 from assocmem.core.schema import Schema
 from assocmem.inputs.cues import Cues
+from assocmem.inputs.records import Records
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Matches
 from assocmem.memory.hierarchy import Hierarchy
 from assocmem.memory.judge import Judge
 from assocmem.memory.pairs import count_matched, count_missing, differences, patterns_at, with_costs
+from assocmem.memory.records.answers import explain_records, holds_records, record_columns, records_at
 from assocmem.memory.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -61,6 +63,8 @@ class Answers:
         1 for the best answer to a cue; the position of that cue among the cues.
     patterns : Patterns
         The completed patterns.
+    records : Records
+        In a memory of records, those that were found. One that is no answer is blank.
     rule : Rule
         The rule that was used.
     """
@@ -83,9 +87,14 @@ class Answers:
         return self._cues.given_ids is not None
 
     @property
+    def has_records(self) -> bool:
+        """Whether the answers are records, whose counts of features are of n-grams."""
+        return holds_records(self._scorer.contents)
+
+    @property
     def has_details(self) -> bool:
         """Whether this rule adds `details` to its explanations."""
-        return type(self._scorer).explain is not Scorer.explain
+        return type(self._scorer).explain is not Scorer.explain or self.has_records
 
     @property
     def rows(self) -> Counts:
@@ -176,6 +185,10 @@ class Answers:
         contents = self._scorer.contents
         return Patterns(patterns_at(contents, self._matches.rows), features=contents.vocabulary)
 
+    @cached_property
+    def records(self) -> Records:
+        return replace(records_at(self._scorer.contents, self._matches.rows), ids=self.ids)
+
     def explain(self, answer: int = 0) -> Explanation:
         """Name the features behind one answer.
 
@@ -219,7 +232,7 @@ class Answers:
         -------
         dict of arrays
             cue, rank and id; name, if patterns have names; status, matched, missing and extra; confidence,
-            with a fitted rule or with `min_confidence`; and score.
+            with a fitted rule or with `min_confidence`; each column of a record; and score.
 
         Examples
         --------
@@ -238,7 +251,7 @@ class Answers:
         }
         if self._judge is not None and self._judge.reports_confidence:
             columns["confidence"] = self.confidence
-        return columns | {"score": self.score}
+        return columns | record_columns(self._scorer.contents, self._matches.rows) | {"score": self.score}
 
     def to_frame(self) -> pandas.DataFrame | polars.DataFrame:
         """Return `to_columns` as a frame.
@@ -283,6 +296,12 @@ class Answers:
 
     def _explain(self, answers: Counts) -> list[Explanation]:
         cues, numbers, rows = self._cues, self.cue_numbers[answers], self._matches.rows[answers]
+        cue_ids = (numbers if cues.given_ids is None else cues.given_ids[numbers]).tolist()
+        heads = cue_ids, self.ids[answers].tolist(), self.status[answers].tolist()
+        advice = np.where(rows == NO_ROW, self.rule.advice, "").tolist()
+        if self.has_records:
+            bare = list(map(Explanation, *heads, *[[()] * len(rows)] * 4, advice))
+            return explain_records(bare, self._scorer.contents, cues, numbers, rows)
         matched, missing, extra = differences(self._scorer.contents, cues, numbers, rows)
         n_stored = len(cues.vocabulary)
         is_new = extra.indices >= n_stored
@@ -290,14 +309,12 @@ class Answers:
             starts_of(is_new.view(np.uint8))[extra.starts], extra.indices[is_new], extra.n_features
         )
         fields = (
-            (numbers if cues.given_ids is None else cues.given_ids[numbers]).tolist(),
-            self.ids[answers].tolist(),
-            self.status[answers].tolist(),
+            *heads,
             *(
                 _names_of(bits, cues, self._scorer.contents.schema)
                 for bits in (matched, missing, extra, unseen)
             ),
-            np.where(rows == NO_ROW, self.rule.advice, "").tolist(),
+            advice,
             [()] * len(rows),
             self.names[answers].tolist(),
         )

@@ -12,6 +12,8 @@ from assocmem.memory.hierarchy import Hierarchy
 from assocmem.memory.hierarchy_scorer import HierarchyScorer
 from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
+from assocmem.memory.records.answers import holds_records
+from assocmem.memory.records.scorer import RecordScorer
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents
 from assocmem.memory.soft import SoftScorer, soft_rule
@@ -54,5 +56,5 @@ def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
     if isinstance(rule, Prevalence) and isinstance(contents.schema, Hierarchy):
         return HierarchyScorer(contents, rule)
     if isinstance(rule, Prevalence):
-        return PrevalenceScorer(contents, rule)
+        return (RecordScorer if holds_records(contents) else PrevalenceScorer)(contents, rule)
     return CountScorer(contents, rule)

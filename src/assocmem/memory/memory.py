@@ -2,16 +2,20 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 from assocmem.core.names import Feature, Id, Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.convert import PatternsLike, as_patterns
+from assocmem.inputs.records import Records, RecordsLike
 from assocmem.memory.cpu import CPU
 from assocmem.memory.format import commit_contents
 from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.queries import Searchable
+from assocmem.memory.records.adding import with_records
+from assocmem.memory.records.answers import holds_records, records_at
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath
 from assocmem.storage.transaction import transaction
@@ -63,6 +67,35 @@ class Memory(Searchable):
             _ = segment.block.index
 
     @classmethod
+    def from_records(cls, records: RecordsLike, *, ids: Iterable[Id] | None = None) -> Self:
+        """Store ordinary records, to be recalled from any part of one, with typing errors or swapped columns.
+
+        Its cues are frames or dicts with any of the same columns, or text. `add` takes more records.
+
+        Parameters
+        ----------
+        records : frame, list of dicts, {id: dict}, {column: values} or Records
+            Columns of text, categories and numbers. A blank is no evidence.
+        ids : text or whole numbers, optional
+            One for each record. The default is the column `id`, or else a pandas index, or else 0, 1, ...
+
+        Returns
+        -------
+        Memory
+
+        Examples
+        --------
+        >>> memory = Memory.from_records(am.read_records("examples/peaks.csv"))
+        >>> best = memory.recall({"name": "Materhorn", "metres": 4480})
+        >>> best.ids[0], best.status[0], best.records[0]["name"]
+        ('P19', 'found', 'Matterhorn')
+        """
+        memory = cls.from_contents(with_records(Contents((), Vocabulary(())), records, ids))
+        for segment in memory.contents.segments:
+            _ = segment.block.index
+        return memory
+
+    @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         """Wrap segments that exist already, such as those of a saved memory."""
         memory = cls()
@@ -81,6 +114,13 @@ class Memory(Searchable):
     def hierarchy(self) -> Hierarchy | None:
         """The hierarchy of the features, if the memory has one."""
         return schema if isinstance(schema := self.contents.schema, Hierarchy) else None
+
+    @property
+    def records(self) -> Records:
+        """The stored records, in order of insertion, of a memory that `from_records` made."""
+        contents = self.contents
+        rows = contents.kept_rows()
+        return replace(records_at(contents, rows), ids=contents.ids_at(rows))
 
     def add(
         self,
@@ -103,6 +143,10 @@ class Memory(Searchable):
         >>> memory
         <Memory: 2 patterns of 3 features>
         """
+        if holds_records(self.contents):
+            with self._writing:
+                self.contents = with_records(self.contents, patterns, ids, features)
+            return
         if isinstance(schema := self.contents.schema, Codec):
             more = schema.to_patterns(patterns, ids, features)
         else:

@@ -157,6 +157,8 @@ def stream_answers(
         if labels is not None:
             columns["label"] = np.array(labels, object)[answers.cue_numbers]
         summary._add(answers, labels, columns)
+        if is_brief and answers.has_records:  # counts of n-grams would only crowd a terminal
+            del columns["matched"], columns["missing"], columns["extra"]
         if explain:
             columns |= _explanation_columns(answers, is_brief)
         writer.write(columns | {"score": score})
