@@ -10,8 +10,7 @@ import numpy as np
 
 from assocmem.core.messages import quoted
 from assocmem.files.source import Source
-from assocmem.inputs.cells import CellTable
-from assocmem.inputs.sample import SAMPLE_ROWS
+from assocmem.inputs.cells import SAMPLE_ROWS, CellTable
 from assocmem.inputs.typed import ListCells
 
 # The columns must be known before the rows are streamed, so each key must occur among this many records.

@@ -17,6 +17,9 @@ Integers = NDArray[np.integer]
 Flags = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 
+# Enough to see ids repeat and rare values, and few enough to look at each cell in Python.
+SAMPLE_ROWS = 1000
+
 
 class Origin(Protocol):
     """A file or a frame, as messages see it."""

@@ -84,6 +84,8 @@ class Content:
         A further way out for an id that comes twice.
     used : collection of Setting
         The options that have an effect, beyond those that the format always has a use for.
+    unused : sequence of str
+        The columns that were given no role.
     """
 
     description: str
@@ -92,6 +94,7 @@ class Content:
     may_repeat_ids: bool = False
     repeat_advice: str = ""
     used: Collection[Setting] = ()
+    unused: Sequence[str] = ()
     schema: Schema | None = None
 
 

@@ -1,5 +1,6 @@
 """Every form in which users bring patterns or cues, turned into `Patterns`."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assocmem.core.coded_words import HASH_BITS, is_bit_vector
+from assocmem.core.messages import listed
 from assocmem.core.names import Feature, Id, Vocabulary
 from assocmem.core.patterns import Frame, Patterns, SparseArray, changed, is_sparse
 from assocmem.inputs.batches import Batch, PatternStream
@@ -23,6 +25,8 @@ from assocmem.inputs.rows import from_cells, from_rows, from_words, is_collectio
 # An iterable is {id: feature names}, or a list of sets of names, rows of bits, bit strings, hex strings,
 # 64-bit hashes or RDKit bit vectors. A set, a flat list or a one-dimensional array of bits is one pattern.
 PatternsLike: TypeAlias = Patterns | Frame | SparseArray | ArrayLike | Iterable[object]
+
+logger = logging.getLogger("assocmem.files")
 
 _ANY_PATTERNS = Request()
 
@@ -103,6 +107,8 @@ def _options(request: Request, layout: TableLayout | None = None) -> TableOption
 
 def _table_batch(table: CellTable, request: Request) -> Batch:
     content = table_content(table, request)
+    if content.unused and request.store is None:
+        logger.warning("%s: not using %s", table.origin.name, listed(list(content.unused)))
     if request.joins is None:
         content = replace(content, may_repeat_ids=True)
     return PatternStream(table.origin, content, None).whole()

@@ -66,6 +66,8 @@ class FlagReader:
             advice.append(f"for probabilities, choose that layout with {spell('layout')}")
         if number is not None:
             advice.append(f"{spell('filled_present')} takes any number above 0 as 1")
+        if number is not None and number > 1 and not number.is_integer():
+            advice.append("measurements need --levels or a Thermometer")
         if not (column < BLANK).any():
             advice.append(f"{spell('ignore')} leaves a column out")
         return advice

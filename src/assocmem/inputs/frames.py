@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.messages import quoted
-from assocmem.inputs.cells import CellTable, Origin
+from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Origin
 from assocmem.inputs.column_names import FEATURE_NAMES, plain_name
 from assocmem.inputs.options import TableOptions
-from assocmem.inputs.sample import SAMPLE_ROWS
 from assocmem.inputs.typed import (
     ArrowCells,
     ListCells,

@@ -39,6 +39,8 @@ def table_content(table: CellTable, request: Request, *, is_streamed: bool = Fal
             columns = _WideColumns(table, roles.features)
             pieces = reader.wide(columns) if roles.layout == "wide" else reader.probabilities(columns)
             vocabulary = cache(columns.vocabulary)
+            if roles.unused:
+                advice = f"if another column holds the ids, name it with {spell('id_column')}"
         case "bits" | "hex" | "hash":
             bit_names = reader.bit_names()
             pieces, vocabulary = reader.words(len(bit_names)), lambda: bit_names
@@ -54,9 +56,7 @@ def table_content(table: CellTable, request: Request, *, is_streamed: bool = Fal
         case "long":
             pieces = long_pieces(table, roles, request, names, is_streamed=is_streamed)
             advice = f"in a table of over {MAX_UNGROUPED_ROWS:,} rows, keep the rows of each id together"
-    are_cues = request.store is not None or (
-        roles.id is not None and plain_name(table.columns[roles.id]) == "cue"
-    )
+    are_cues = request.store is not None or _is_of_cues(table, roles)
     return Content(
         _describe(table, roles, separator),
         pieces if request.store else _then_note_lookalikes(pieces, names, table),
@@ -64,8 +64,13 @@ def table_content(table: CellTable, request: Request, *, is_streamed: bool = Fal
         may_repeat_ids=are_cues and roles.layout != "long",
         repeat_advice=advice,
         used=roles.used,
+        unused=[table.columns[column] for column in roles.unused],
         schema=probability_schema() if roles.layout == "probabilities" else None,
     )
+
+
+def _is_of_cues(table: CellTable, roles: Roles) -> bool:
+    return roles.id is not None and plain_name(table.columns[roles.id]) == "cue"
 
 
 def _then_note_lookalikes(pieces: Iterator[Piece], names: Numbering, table: CellTable) -> Iterator[Piece]:
@@ -182,6 +187,10 @@ class _LayoutReader:
     def _wide_patterns(self, blocks: Iterator[tuple[Cells, Flags]], reader: FlagReader) -> Iterator[Piece]:
         """Among ticks a blank is an absence. Among zeros it is a lost value."""
         for block, flags in blocks:
+            if _is_of_cues(self._table, self._roles) and (flags == UNKNOWN).any():
+                raise reader.gap_error(
+                    f"read_cues takes it as unknown; or give {self._options.spell('blanks_absent')}"
+                )
             if reader.first_gap and reader.has_zeros:
                 probabilities = (
                     f"the layout probabilities, chosen with {self._options.spell('layout')}, as not known"

@@ -122,8 +122,7 @@ def table_values(table: CellTable, request: Request, *, are_intensities: bool = 
     logger.info(
         "%s: %s of %s", table.origin.name, counted(len(numbers), "row"), counted(len(columns), "value")
     )
-    used = roles.used - {Setting("repeats")}
-    return Values(numbers, names, None if roles.id is None else ids, kept, used)
+    return Values(numbers, names, None if roles.id is None else ids, kept, roles.used)
 
 
 def _sources(table: CellTable, columns: list[int], store: Vocabulary) -> Sequence[int | None]:

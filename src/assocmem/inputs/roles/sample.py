@@ -4,12 +4,10 @@ import re
 from functools import cached_property
 from itertools import groupby
 
-from assocmem.inputs.cells import CellTable, Kind
+from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Kind
 from assocmem.inputs.items import is_list
 from assocmem.inputs.spelling import BLANK, BLANKS, DASH, NOT_A_FLAG, flag_code, parse_flag, parse_float
 
-# Enough to see ids repeat and rare values, and few enough to look at each cell in Python.
-SAMPLE_ROWS = 1000
 # The majority of this many filled cells gives a column's kind.
 _N_VOTING_CELLS = 100
 

@@ -1,0 +1,77 @@
+"""Refuse a first row that was taken for the header, but may as well be a pattern, which would be lost."""
+
+import re
+
+from assocmem.core.messages import quoted
+from assocmem.inputs.cells import Kind
+from assocmem.inputs.column_names import ROW_NAMES
+from assocmem.inputs.items import MARKS
+from assocmem.inputs.roles.columns import Columns
+from assocmem.inputs.spelling import parse_float
+
+# Words that head columns far more often than they are an id or a feature.
+_HEADING = re.compile(
+    r"\b(?:attribute|basket|case|category|class|code|compound|condition|customer|diagnosis|disease|dish|doc"
+    r"|document|drug|entity|feature|finding|gene|group|id|ingredient|item|key|keyword|marker|member|molecule"
+    r"|movie|name|number|object|order|pathway|patient|person|phenotype|product|property|protein|query|recipe"
+    r"|record|sample|set|sign|skill|source|species|subject|symptom|tag|target|term|title|token|trait"
+    r"|transaction|type|user|value|word)s?\b"
+)
+_BETWEEN_NAMES = re.compile(rf"\s*[{MARKS}]\s*")
+
+
+def check_header(columns: Columns, id_column: int, column: int) -> None:
+    """Check a table of ids and names, whose header and rows are all just words."""
+    table, sample = columns.table, columns.sample
+    if not table.is_header_guessed or not len(sample):
+        return
+    if any(sample.kind(each) not in (Kind.TEXT, Kind.BLANK) for each in range(len(table.columns))):
+        return
+    names = {name for cell in sample.filled_cells(column) for name in _BETWEEN_NAMES.split(cell)}
+    is_a_feature = table.columns[column] in names or column in columns.stored
+    if is_a_feature or not (columns.request.store or _looks_like_a_header(columns, id_column, column, names)):
+        raise columns.error(
+            f"is {quoted(', '.join(table.columns))} a header or a pattern? "
+            f"Give {columns.spell('header_line')} 1 if it names the columns, or 0 if no line does"
+        )
+
+
+def check_not_baskets(columns: Columns) -> None:
+    """Refuse cues that are just lines of names, whose first would pass for ids or for a header."""
+    table, sample, store = columns.table, columns.sample, columns.request.store
+    if not store or columns.options.layout or 0 not in columns.free:
+        return
+    is_suspect = (
+        table.is_header_guessed and 0 in columns.stored if table.has_header else len(table.columns) > 1
+    )
+    if is_suspect and sample.kind(0) is Kind.TEXT and all(map(store.knows, sample.filled_cells(0))):
+        raise columns.error(
+            "the lines begin with features, and not with ids; for one cue a line, choose basket "
+            f"with {columns.spell('format')}, and give a single cue with --cue"
+        )
+
+
+def check_value_header(columns: Columns) -> None:
+    """Refuse a first row of numbers, such as wavelengths, unless it also names the column of ids."""
+    others = columns.table.columns[1:]
+    is_like_data = others and all(parse_float(name) is not None for name in others)
+    if columns.table.is_header_guessed and is_like_data and columns.names[0] not in ROW_NAMES:
+        option = columns.spell("header_line")
+        raise columns.error(f"the first row could be values or names; give {option} 0 or its line")
+
+
+def _looks_like_a_header(columns: Columns, id_column: int, column: int, names: set[str]) -> bool:
+    if any(map(_HEADING.search, columns.names)):
+        return True
+    heading, ids = columns.table.columns[column], columns.sample.filled_cells(id_column)
+    is_plural = heading.endswith("s") and not columns.sample.n_repeats(id_column)
+    # Where patterns take several rows each, one with a single row at the very top is unlikely.
+    are_grouped = len(ids) >= 2 * len(set(ids))
+    has_own_style = _style(heading) not in map(_style, names) or _style(
+        columns.table.columns[id_column]
+    ) not in map(_style, ids)
+    return is_plural or are_grouped or has_own_style
+
+
+def _style(text: str) -> tuple[bool, bool, bool]:
+    return text[:1].isupper(), text.isupper(), any(map(str.isdigit, text))

@@ -1,0 +1,137 @@
+"""Find the column of ids."""
+
+import re
+
+from assocmem.inputs.cells import Kind
+from assocmem.inputs.column_names import (
+    BITS_NAMES,
+    CERTAIN_ID_NAMES,
+    FEATURE_NAMES,
+    FREQUENCY_NAMES,
+    ID_NAMES,
+    ROW_NAMES,
+    are_bare,
+)
+from assocmem.inputs.roles.columns import Columns
+from assocmem.inputs.spelling import parse_float
+
+_WHOLE_NUMBER = re.compile(r"-?[0-9]+(?:\.0+)?")
+
+
+def take_ids(columns: Columns, given: int | None, label: int | None, *, has_features: bool) -> int | None:
+    """Take the ids of patterns. A frame's index, row numbers and labels serve only as a last resort."""
+    index = columns.table.index if columns.table.index in columns.free else None
+    if index is None:
+        fallback = columns.take(
+            _find_row_numbers(columns, has_ids=given is not None, has_features=has_features)
+        )
+    else:
+        fallback = columns.take(index)
+    if given is not None:
+        return given
+    found = _find_id(columns, has_features=has_features)
+    if found is not None and (index is None or _outranks_index(columns, found, index)):
+        return columns.take(found)
+    if fallback is None and label is not None and columns.request.store is None:
+        return None if columns.sample.n_repeats(label) else label
+    return fallback
+
+
+def take_value_ids(columns: Columns) -> int | None:
+    """Take the column with a usual name for ids, or else a first one with no name or only words."""
+    given = columns.take_given("id_column")
+    index = columns.table.index if columns.table.index in columns.free else None
+    row_names = columns.take(index) if index is not None else columns.take_first(columns.usual(ROW_NAMES))
+    if given is not None:
+        return given
+    first = next(iter(columns.free), None)
+    for column in [*columns.usual(ID_NAMES), first]:
+        if column is not None and column not in columns.stored:
+            name = columns.names[column]
+            is_certain = name in CERTAIN_ID_NAMES or (name in ID_NAMES and column == first)
+            if is_certain or columns.sample.is_words(column):
+                return columns.take(column)
+    return row_names
+
+
+def _outranks_index(columns: Columns, column: int, index: int) -> bool:
+    """Say whether a column holds the ids, and not the frame's own index."""
+    if columns.names[column] in ID_NAMES:
+        return True
+    is_text = columns.sample.kind(column) is Kind.TEXT
+    if columns.are_all_flags_but(column):
+        return is_text
+    # Filtering or sorting a frame leaves an index of row numbers.
+    return not columns.names[index] and all(map(str.isdecimal, columns.sample.cells(index)))
+
+
+def _find_row_numbers(columns: Columns, *, has_ids: bool, has_features: bool) -> int | None:
+    """Return the index that pandas and R write unasked, if another column holds the ids."""
+    sample, column = columns.sample, next(iter(columns.usual(ROW_NAMES)), None)
+    if (
+        column is None
+        or column != next(iter(columns.free))
+        or column in columns.stored
+        or len(columns.free) < 2
+    ):
+        return None
+    cells = sample.cells(column)
+    if cells in ([str(start + row) for row in range(len(cells))] for start in (0, 1)):
+        others = [other for other in columns.free if other != column and not sample.may_be_flags(other)]
+        if (
+            others
+            and all(sample.cells(others[0]))
+            and columns.names[others[0]] not in FEATURE_NAMES + BITS_NAMES
+        ):
+            is_narrow = has_features or len(others) > 1
+            is_names = sample.is_text(others[0]) and not sample.n_repeats(others[0])
+            has_ids = has_ids or is_narrow or is_names
+    elif sample.is_flags(column):
+        return None
+    return column if has_ids or columns.usual(CERTAIN_ID_NAMES) else None
+
+
+def _find_id(columns: Columns, *, has_features: bool) -> int | None:
+    sample, names = columns.sample, columns.names
+    free = [column for column in columns.free if column not in columns.stored]
+    if names[:2] == ["name", "id"] and 0 in free:  # MERlin's controls have a name but no id
+        return 0
+    for column in columns.usual(ID_NAMES):
+        is_bits = sample.kind(column) is Kind.BIT_STRINGS and names[column] == "pattern"
+        is_feature = sample.is_flags(column) or column in columns.stored
+        if names[column] in CERTAIN_ID_NAMES or not (is_bits or is_feature):
+            return column
+    if len(columns.free) < (1 if has_features else 2) or not free:
+        return None
+    if names[free[0]] in ROW_NAMES:
+        return free[0]
+    others = [column for column in free if not sample.may_be_flags(column)]
+    if 2 * len(others) <= len(columns.free) and len(columns.free) > 2:
+        # Beside columns of flags, any other may hold the ids, but numbers only if they come first.
+        others = [column for column in others if column == free[0] or sample.kind(column) is Kind.TEXT]
+    else:
+        roles = columns.usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
+        others = [column for column in others if column not in roles or columns.are_all_flags_but(column)]
+        if len(others) == 2 and not roles and not has_features:
+            _check_not_lists_first(columns, *others)
+    others = [column for column in others if sample.kind(column) not in (Kind.LISTS, Kind.BIT_VECTORS)]
+    return others[0] if others and _may_be_ids(columns, others[0]) else None
+
+
+def _check_not_lists_first(columns: Columns, first: int, second: int) -> None:
+    sample = columns.sample
+    if sample.kind(first) is Kind.TEXT and sample.holds_lists(first) and not sample.holds_lists(second):
+        option = columns.spell("id_column")
+        raise columns.error(f"does {columns.quoted(first)} hold lists or ids? Name the ids with {option}")
+
+
+def _may_be_ids(columns: Columns, column: int) -> bool:
+    """Rule out measurements, and the first column of a bare matrix of counts."""
+    sample = columns.sample
+    if sample.kind(column) is not Kind.NUMBERS:
+        return True
+    if are_bare(columns.table.columns) and Kind.TEXT not in map(sample.kind, columns.free):
+        return False
+    return all(
+        _WHOLE_NUMBER.fullmatch(cell) or parse_float(cell) is None for cell in sample.filled_cells(column)
+    )
