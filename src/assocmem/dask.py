@@ -185,7 +185,7 @@ class DaskBackend(Backend):
 
         def arguments(number: int, rows: slice, rule: Any) -> tuple[Any, ...]:
             chunk = take_cues(cues, rows)
-            chunk.vocabulary, chunk.given_ids = _NO_NAMES, None
+            chunk.vocabulary, chunk.given_ids, chunk.sample = _NO_NAMES, None, None
             share = search._replace(rule=_ANY_RULE, segments=shares[number], n_threads=search.n_threads or 1)
             return chunk, rule, share, *more
 

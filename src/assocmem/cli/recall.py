@@ -24,6 +24,7 @@ from assocmem.cli.options import (
 )
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.cli.rules import Among, RuleFlags
+from assocmem.core.evidence_rules import EvidenceRule
 from assocmem.core.messages import counted
 from assocmem.core.rules import Adaptive, Matcher
 
@@ -192,7 +193,8 @@ def _summarise_recall(
         note(f"rule: {rule!r}, which suits this store")
     note(str(summary))
     if summary.expected_wrong is not None and n_found:
-        caveat = "" if rule.is_calibrated else "; this is uncalibrated, and `assocmem fit` calibrates it"
+        has_own_model = rule.is_calibrated or isinstance(rule, EvidenceRule)
+        caveat = "" if has_own_model else "; this is uncalibrated, and `assocmem fit` calibrates it"
         wrong = (
             f"{summary.expected_wrong:,.1f} of the {n_found:,} found ({summary.expected_wrong / n_found:.1%})"
         )

@@ -45,6 +45,8 @@ class Explanation:
     """Further lines, from a rule that knows more than which features are shared."""
     name: str = ""
     """The pattern's name, if it has one beside its id."""
+    next_test: Feature | None = None
+    """For a probability matrix: the unknown feature that would best split the remaining candidates."""
 
     def __str__(self) -> str:
         pattern = f"{self.name}, {self.id}" if self.name else self.id

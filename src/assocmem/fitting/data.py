@@ -14,6 +14,7 @@ from assocmem.core.patterns import Patterns
 from assocmem.inputs.cues import Cues, cues_of, without_new_features
 from assocmem.memory.memory import Memory
 from assocmem.memory.segments import Contents
+from assocmem.memory.typical import as_searched
 
 Counts = NDArray[np.int64]
 
@@ -34,7 +35,7 @@ class StoredPatterns:
             raise TypeError(f"expected an assocmem.Memory, got {type(memory).__name__}")
         if not len(memory):
             raise ValueError("the memory is empty, so no cue can come from it")
-        return cls(memory.contents)
+        return cls(as_searched(memory.contents))
 
     @cached_property
     def patterns(self) -> Patterns:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits
+from assocmem.core.bits import Bits, PackedBits
 from assocmem.core.checks import check_count
 from assocmem.core.dataframes import to_frame
 from assocmem.core.evidence_rules import EvidenceRule
@@ -35,6 +35,7 @@ from assocmem.inputs.cues import Cues, CuesLike, take_cues, without_new_features
 from assocmem.memory.asking import aligned_cues, ask
 from assocmem.memory.cpu import CPU, default_rule
 from assocmem.memory.memory import Memory
+from assocmem.memory.typical import EVEN, is_probability_matrix, typical_of
 from assocmem.noise import BinaryNoise, Flip, Seed
 
 if TYPE_CHECKING:
@@ -329,6 +330,12 @@ def _simulated(
     searcher: Searcher, cues: Bits | None, noise: BinaryNoise | None, rng: np.random.Generator, k: int
 ) -> tuple[_TestSet, str]:
     patterns = searcher.store.patterns
+    if noise is None and is_probability_matrix(searcher.store.contents):
+        positions = rng.integers(len(patterns), size=_N_SIMULATED)
+        chances = typical_of(searcher.store.contents).probabilities[searcher.store.rows[positions]]
+        drawn = PackedBits.from_array(rng.random(chances.shape) < np.nan_to_num(chances, nan=EVEN))
+        test_set = _TestSet(searcher, searcher.as_cues(drawn), positions, None, k)
+        return test_set, f"scored on {_N_SIMULATED:,} cues that were drawn from the stored probabilities"
     if noise is None:
         noise, how = _likely_noise(searcher, cues)
     elif isinstance(noise, BinaryNoise):

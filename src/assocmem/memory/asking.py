@@ -16,7 +16,7 @@ from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
 from assocmem.memory.answers import Hits, Recalled
 from assocmem.memory.backend import Backend, Counts, Matches, Search, TopK, check_hits
 from assocmem.memory.confidence import CLEAR_LEAD, depth_for, find_guesses, probabilities
-from assocmem.memory.cpu import default_rule, scorer_for
+from assocmem.memory.cpu import CPU, default_rule, scorer_for
 from assocmem.memory.judge import CUES_AT_A_TIME, Judge, Probabilities
 from assocmem.memory.pairs import with_costs
 from assocmem.memory.scorer import Scorer, collect
@@ -95,6 +95,8 @@ class Question:
         needs_rivals &= not scorer.has_posterior
         if needs_rivals and scorer.has_evidence and self.min_score is None and k <= self._depth():
             matches, known = self._with_probabilities(cues, k, has_one_place)
+        elif has_one_place and scorer.has_posterior and self.backend is CPU:
+            matches = scorer.best_for_posterior(cues, search).firsts()
         elif has_one_place:
             if type(search.rule) is Adaptive:
                 search = Search(search.rule, search.limit, CLEAR_LEAD, search.among, None, search.n_threads)

@@ -72,6 +72,8 @@ class Judge:
     def probabilities(self) -> Probabilities:
         if self.known_probabilities is not None:
             return self.known_probabilities
+        if self.scorer.has_posterior:
+            return Probabilities(*self.scorer.posterior(self.cues, self._deciding[1], self.matches))
         confidence, none = self._probabilities_of(self.cues, self.matches)
         return Probabilities(
             np.where(self.is_tied, np.minimum(confidence, _TIED_CONFIDENCE), confidence), none
@@ -139,8 +141,6 @@ class Judge:
 
     def _probabilities_of(self, cues: Cues, matches: Matches) -> Probabilities:
         scorer, search = self._deciding
-        if scorer.has_posterior:
-            return Probabilities(*scorer.posterior(cues, search, matches))
         depth, numbers = depth_for(scorer, self._n_patterns), matches.cue_numbers()
         judged = Probabilities(np.zeros(len(numbers)), np.ones(len(numbers)))
         for first in range(0, len(cues), CUES_AT_A_TIME):

@@ -14,6 +14,7 @@ from assocmem.memory.backend import Backend, Counts
 from assocmem.memory.clusters import Clusters, Method, find_clusters
 from assocmem.memory.neighbors import SelfSearch
 from assocmem.memory.segments import Contents
+from assocmem.memory.typical import as_searched
 
 
 @dataclass(frozen=True)
@@ -318,7 +319,7 @@ class Searchable:
     def _against_itself(
         self, rule: Rule, min_score: float | None, among: Iterable[Id] | None, n_threads: int | None
     ) -> SelfSearch:
-        contents = self.contents
+        contents = as_searched(self.contents)
         if n_threads is not None:
             check_count("n_threads", n_threads, least=1)
         rows = None if among is None else _rows_of(contents, among, "among")

@@ -55,6 +55,10 @@ class Scorer(ABC):
         """
         return -top.costs
 
+    def best_for_posterior(self, cues: Cues, search: Search) -> TopK:
+        """As `top_k` for one place, though past the limit too. It spares `posterior` a second scan."""
+        raise NotImplementedError
+
     def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
         """Return, for each place, its probability and that of its cue coming from no stored pattern."""
         raise NotImplementedError
