@@ -158,7 +158,13 @@ def test_explanations():
     assert memory.recall(indole, among=["coli"]).explain(0).next_test is None
     explanation = memory.recall([[0, 1, 1, 1]]).explain(0)
     assert explanation.details == ("unexpected: motile + (2%)", "blank in the matrix: urease")
-    assert memory.recall([[NAN] * 4]).explain(0).advice == "No test of the matrix has a result in this cue"
+    assert memory.recall([[NAN] * 4]).explain(0).advice.endswith("no result for any test of the matrix")
+
+
+def test_an_explanation_leaves_out_what_hardly_matters():
+    memory = am.Memory(am.Patterns.from_probabilities([[0.4, 0.99, 0.99], [0.1, 0.01, 0.01]]))
+    assert memory.recall([1, 1, NAN]).explain(0).details == ()
+    assert memory.recall([1, NAN, NAN], among=[1]).explain(0).details == ("unexpected: 0 + (10%)",)
 
 
 def test_it_is_saved_added_to_and_removed_from(tmp_path):

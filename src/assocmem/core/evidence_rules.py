@@ -4,7 +4,7 @@ import math
 from dataclasses import KW_ONLY, dataclass
 
 from assocmem.core.checks import check_probability
-from assocmem.core.likelihood import Numbers, RuleWithPrior, as_prior
+from assocmem.core.likelihood import Prior, RuleWithPrior, as_prior
 from assocmem.core.rules import Cost
 
 
@@ -12,7 +12,7 @@ from assocmem.core.rules import Cost
 class EvidenceRule(RuleWithPrior):
     """A rule whose score is a log likelihood plus the logarithm of a prior."""
 
-    prior: Numbers = None
+    prior: Prior = None
 
     is_weighted = True
 
@@ -55,7 +55,7 @@ class Willcox(EvidenceRule):
     error: float = 0.01
 
     score_range = (-math.inf, 0)
-    advice = "No test of the matrix has a result in this cue"
+    advice = "No pattern qualifies, or this cue has no result for any test of the matrix"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,7 +87,7 @@ class SoftLikelihood(EvidenceRule):
     (['a'], [3.5])
     """
 
-    advice = "No feature of the memory has a reading in this cue"
+    advice = "No pattern qualifies, or this cue has no reading for any feature of the memory"
 
     def __repr__(self) -> str:
         return f"SoftLikelihood({', '.join(self._shown_prior())})"

@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from assocmem.core.bits import frozen
 from assocmem.core.calibration import Calibration
 from assocmem.core.checks import check_count, check_probability
-from assocmem.core.names import Feature, IdArray, Vocabulary
+from assocmem.core.names import Feature, Id, IdArray, Vocabulary
 from assocmem.core.rules import Cost, Rule
 
 Floats: TypeAlias = NDArray[np.float64]
-# One number, a sequence of them, or a mapping from names to them. After construction: a float or an array.
+Rates: TypeAlias = ArrayLike | Mapping[Feature, float]
+Prior: TypeAlias = ArrayLike | Mapping[Id, float] | None
+# What a rule holds once it has checked its rates or its prior: a float, an array, a dict by id, or None.
 Numbers: TypeAlias = Any
 
 # The ratio of the two costs is kept as a fraction. This denominator leaves every total an exact float.
@@ -59,7 +61,7 @@ class RuleWithPrior(Rule):
         return found
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Likelihood(RuleWithPrior):
     """The most probable pattern, when a 1 is lost at the rate `omission` and gained at `commission`.
 
@@ -86,6 +88,8 @@ class Likelihood(RuleWithPrior):
         They come from a long table's `frequency` column, and are ignored unless this is set.
     blank_frequency : float
         The frequency where the store gives none.
+    features : text or whole numbers, optional
+        The names of the features that the rates are for. Without them, rates go by the memory's columns.
 
     Examples
     --------
@@ -106,7 +110,22 @@ class Likelihood(RuleWithPrior):
     use_frequencies: bool = False
     blank_frequency: float = 0.5
     features: Sequence[Feature] | None = None
-    """The names of the features that the rates are for. Without them, rates go by the memory's columns."""
+
+    def __init__(
+        self,
+        omission: Rates,
+        commission: Rates,
+        prior: Prior = None,
+        *,
+        group_sizes: Sequence[int] | None = None,
+        use_frequencies: bool = False,
+        blank_frequency: float = 0.5,
+        features: Sequence[Feature] | None = None,
+    ) -> None:
+        # Written out, since it takes more forms than the fields hold.
+        vars(self).update(omission=omission, commission=commission, prior=prior, features=features)
+        vars(self).update(use_frequencies=use_frequencies, blank_frequency=blank_frequency)
+        self.__post_init__(group_sizes)
 
     def __post_init__(self, group_sizes: Sequence[int] | None) -> None:
         for name in ("omission", "commission"):

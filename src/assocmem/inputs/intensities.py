@@ -112,8 +112,9 @@ class _Model:
         dark, lit = np.quantile(levelled, [_FIRST_QUANTILE, 1 - _FIRST_QUANTILE], axis=1, keepdims=True)
         model = cls(means[:, None], centres, centres, centres, centres, centres, float(brightness.var()))
         is_lit = (levelled > (dark + lit) / 2).astype(np.float32)
+        doubts = np.zeros(len(values), np.float32)
         for _ in range(_N_ROUNDS):
-            model._fit_levels(logs - brightness, weights, is_lit)
+            model._fit_levels(logs - brightness, weights, is_lit, doubts)
             is_lit = model._chances(logs - brightness)
             brightness, doubts = model._brightness(logs, weights, is_lit)
             model.brightness_variance = float(np.mean(brightness**2 + doubts))
@@ -127,7 +128,7 @@ class _Model:
             brightness, _ = self._brightness(logs, weights, self._chances(logs - brightness))
         return self._ratios(logs - brightness) * weights
 
-    def _fit_levels(self, levelled: Singles, weights: Singles, is_lit: Singles) -> None:
+    def _fit_levels(self, levelled: Singles, weights: Singles, is_lit: Singles, doubts: Singles) -> None:
         lit = is_lit * weights
         n_read, shares = weights.sum(axis=1, keepdims=True), _mean(is_lit, weights, axis=1)
         gaps = _mean(levelled, lit, axis=1) - _mean(levelled, weights - lit, axis=1)
@@ -135,7 +136,8 @@ class _Model:
         self.gaps = _pooled(np.maximum(gaps, 0), n_read * shares * (1 - shares))
         self.dark = _mean(levelled, weights, axis=1) - shares * self.gaps
         above = levelled - self.dark
-        variances = _mean(above**2 + is_lit * self.gaps * (self.gaps - 2 * above), weights, axis=1)
+        # Without the doubt about brightness, that would follow one column, whose noise would seem to vanish.
+        variances = _mean(above**2 + doubts + is_lit * self.gaps * (self.gaps - 2 * above), weights, axis=1)
         self.variances = np.maximum(_pooled(variances, n_read), _LEAST_VARIANCE)
         self.lit_shares = (n_read * shares + 0.5) / (n_read + 1)
 
