@@ -117,6 +117,12 @@ def test_a_long_chain_of_formulas_is_followed_either_way():
         assert sorted(stale_formulas({"S": [apart, *chain(step)]}, "S", [(changed, 1)])["S"]) == chain(step)
 
 
+def test_a_formula_in_the_far_corner_of_another_sheet(tmp_path):
+    path = write(tmp_path / "in.xlsx", lambda book, _: book.add_worksheet().write("XFD1048576", "=Data!D3"))
+    am.repair_file(path, tmp_path / "out.xlsx", **RULE)
+    assert "<f>Data!D3</f></c>" in part(tmp_path / "out.xlsx", "xl/worksheets/sheet2.xml")
+
+
 def test_an_unchanged_workbook_keeps_every_part(tmp_path):
     path = write(tmp_path / "in.xlsx", lambda book, sheet: book.add_worksheet().write_formula(0, 0, "=Parts"))
     repaired(path, apply="none")

@@ -58,7 +58,7 @@ def learn(
     path = output_file(output)
     rules = run_learning(table, path, RepairOptions(missing=missing or ()), reader.options(), progress_bar)
     if path is None:
-        print(*map(printable, rules.lines()), sep="\n", file=standard_output())
+        print(*map(printable, rules.lines()), sep="\n", file=standard_output(), flush=True)
     for text in rules.notes:
         note(text)
     note(f"found {_count_rules(rules.constraints)} in {counted(rules.n_rows, 'row')}")

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BufferedIOBase
-from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
@@ -182,9 +181,18 @@ def _differences(
 
 def _changed_cells(before: "CalamineSheet", after: "CalamineSheet") -> Iterator[tuple[Cell, object]]:
     """Yield each cell that differs, with its later value. An empty one is ""."""
-    old_rows, new_rows = (sheet.to_python(skip_empty_area=False) for sheet in (before, after))
-    for number, (old, new) in enumerate(zip_longest(old_rows, new_rows, fillvalue=()), 1):
-        if old != new:
-            for column, (was, now) in enumerate(zip_longest(old, new, fillvalue=""), 1):
-                if was != now:
-                    yield (number, column), now
+    old, new = _rows(before), _rows(after)
+    for number in old.keys() | new.keys():
+        if old.get(number) != new.get(number):
+            was, now = (
+                dict(enumerate(cells, first)) for first, cells in (x.get(number, (1, [])) for x in (old, new))
+            )
+            for column in was.keys() | now.keys():
+                if was.get(column, "") != now.get(column, ""):
+                    yield (number, column), now.get(column, "")
+
+
+def _rows(sheet: "CalamineSheet") -> dict[int, tuple[int, Sequence[object]]]:
+    """Return by number each row of the area in use: its first column, and the values from there on."""
+    top, left = sheet.start or (0, 0)
+    return {number: (left + 1, cells) for number, cells in enumerate(sheet.to_python(), top + 1)}
