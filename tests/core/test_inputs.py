@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
+from assocmem.core.names import Vocabulary
 from assocmem.inputs.convert import as_patterns
 
 WIDTHS = [1, 7, 63, 64, 65, 166, 881, 1021, 4099]
@@ -157,3 +158,32 @@ def test_frequencies_follow_their_features():
 def test_bad_input_names_its_cause(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+def test_signs_must_be_declared():
+    with pytest.raises(ValueError, match="from_signs"):
+        am.Memory(np.array([[1, -1]]))
+    assert am.Patterns.from_signs([[1, -1], [-1, -1]]).to_lists() == [[0], []]
+    with pytest.raises(ValueError, match="row 0, column 1: expected -1 or 1, got 0"):
+        am.Patterns.from_signs([[1, 0]])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_probabilities_from_a_frame(frame):
+    rates = am.Patterns.from_probabilities(frame({"taxon": ["x", "y"], "a": [0.0, None], "b": [0.9, 1.0]}))
+    assert (rates.ids.tolist(), rates.to_lists()) == (["x", "y"], [["a", "b"], ["b"]])
+    assert rates.frequencies.tolist() == [0, 0.9, 1]
+    with pytest.raises(ValueError, match=r'row 1, column "b": expected a probability.*1\.2'):
+        am.Patterns.from_probabilities(frame({"a": [0.5, 0.5], "b": [0.9, 1.2]}))
+
+
+def test_a_frequency_of_zero_is_an_absence():
+    patterns = am.Patterns.from_pairs(["x", "x", "y"], ["a", "b", "a"], frequencies=[0, 0.5, 0])
+    assert (patterns.to_lists(), patterns.frequencies.tolist()) == ([["b"], []], [0.5])
+
+
+def test_extensions_of_one_vocabulary_do_not_see_each_other():
+    first = Vocabulary(("a",)).extended(["b"])
+    left, right = first.extended(["c"]), first.extended(["d", "c"])
+    assert (first.names, left.names, right.names) == (("a", "b"), ("a", "b", "c"), ("a", "b", "d", "c"))
+    assert [each.column_of("c") for each in (first, left, right)] == [None, 2, 3]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,6 +36,15 @@ Levels = Annotated[
     ),
 ]
 
+Intensities = Annotated[
+    bool,
+    typer.Option(
+        "--intensities",
+        help="The cue file holds raw brightness: a row for each spot, and a column for each bit.",
+        rich_help_panel="Reading files",
+    ),
+]
+
 Group = Annotated[
     str | None,
     typer.Option(
@@ -57,6 +66,7 @@ def open_inputs(
     levels: int | None = None,
     *,
     absent: Sequence[str] | None = None,
+    intensities: bool = False,
 ) -> tuple[Memory | ClusterMemory, Iterator[Cues], int | None]:
     """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
     from assocmem.files.cues import CUES_A_BATCH
@@ -67,6 +77,10 @@ def open_inputs(
         raise ValueError('give either a file of cues or --cue "feature,feature"')
     if absent and cues is not None:
         raise ValueError("--absent goes with --cue; in a file, write 0 for absent and NA for unknown")
+    if intensities and cues is None:
+        raise ValueError(
+            "--intensities needs a file of spots, from which it learns what is dark and what is lit"
+        )
     with notes_held():
         memory: Memory | ClusterMemory
         if client is None:
@@ -76,6 +90,7 @@ def open_inputs(
         if cues is None:
             batches = iter([cue_reader.typed(typed or (), absent or None, "--cue")])
         else:
+            cue_reader = replace(cue_reader, are_intensities=intensities)
             batches = cue_reader.batches(cues, reader.cue_options(), (), CUES_A_BATCH)
         first = list(islice(batches, 2))
     return memory, chain(first, batches), len(first[0]) if len(first) == 1 else None

@@ -50,6 +50,7 @@ def read_cues(
     *,
     keep: Sequence[str] = (),
     thermometer: Thermometer | None = None,
+    intensities: bool = False,
     **options: Unpack[ReadKeywords],
 ) -> Cues:
     """Read all the cues of a file or a frame, as the command line does.
@@ -66,6 +67,9 @@ def read_cues(
         Columns whose text is to come back in `.columns`.
     thermometer : Thermometer, optional
         The table holds numbers, to be coded as the memory's were.
+    intensities : bool
+        The table holds raw brightness, as `Cues.from_intensities` takes it. Columns that are no features of
+        the memory, such as a spot's place, are left out.
     **options
         Those of `read`.
 
@@ -81,7 +85,8 @@ def read_cues(
     >>> cues.ids[1], memory.recall(cues).ids[1], cues.labels[1]
     ('duck', 'five-spice', 'five-spice')
     """
-    return CueReader(memory.contents, thermometer).whole(path, ReadOptions(**options), keep)
+    reader = CueReader(memory.contents, thermometer, are_intensities=intensities)
+    return reader.whole(path, ReadOptions(**options), keep)
 
 
 def iter_cues(
@@ -159,6 +164,13 @@ class CueReader:
     stored: Stored
     thermometer: Thermometer | None = None
     excused: Collection[Setting] = ()
+    are_intensities: bool = False
+
+    def __post_init__(self) -> None:
+        if self.are_intensities and (self.thermometer or isinstance(self.stored.schema, RecordSchema)):
+            raise ValueError(
+                "intensities are readings of bits, so they go neither with levels nor with records"
+            )
 
     def whole(self, path: FilePath | Frame, options: ReadOptions, keep: Sequence[str] = ()) -> Cues:
         [cues] = self.batches(path, options, keep, None)
@@ -177,6 +189,11 @@ class CueReader:
         if self.thermometer is not None:
             request = Request(store=self.thermometer.inputs, keep=keep, excused=self.excused)
             yield _coded(load_values(path, options, request), self.thermometer)
+            return
+        if self.are_intensities:
+            # All the spots come at once, as it takes all of them to tell dark from lit.
+            request = Request(store=self.stored.vocabulary, keep=keep, excused=self.excused)
+            yield Cues.from_intensities(load_values(path, options, request, are_intensities=True))
             return
         store, n_before = self._names, 0
         is_matrix = isinstance(self.stored.schema, ProbabilityMatrix)

@@ -7,12 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from assocmem.files.delimited import split_rows
-from assocmem.inputs.column_names import USUAL_NAMES
+from assocmem.inputs.column_names import CERTAIN_ID_NAMES, USUAL_NAMES
 from assocmem.inputs.column_names import plain_name as plain_name
 
 # No text holds this, so it leaves each line as one cell.
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # the earlier wins a tie, because commas and bars also occur inside cells
+# A usual name is looked for in this many rows: further down it is more likely data than a header.
+_MOST_TITLES = 20
+# To choose a separator, fewer rows are tried, as each mark that does not separate gives its own odd cells.
+_N_HEADER_CANDIDATES = 6
+# The first cells of a wide row tell as much as all of them.
+_N_COMPARED_CELLS = 100
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]\d+)?")
 _WORD = re.compile(r"[^\s;|,]+")
 _BITS = re.compile(r"[01][01 ]*|[01][.,]0+|true|false|yes|no", re.IGNORECASE)
@@ -51,7 +57,10 @@ def _score(start: bytes, separator: str) -> tuple[bool, int]:
     rows = split_rows(start, separator, 1)
     widths = np.diff(rows.bounds)
     divided = np.flatnonzero((widths > 1) & ~rows.are_blank())
-    is_named = any(_has_usual_name(rows.cells(row)[:100]) for row in divided[:6].tolist())
+    is_named = any(
+        _has_usual_name(rows.cells(row)[:_N_COMPARED_CELLS])
+        for row in divided[:_N_HEADER_CANDIDATES].tolist()
+    )
     return is_named, max(Counter(widths[divided].tolist()).values(), default=0)
 
 
@@ -63,7 +72,7 @@ def find_header(rows: Sequence[Cells]) -> tuple[int, bool]:
     # pandas and R leave the first column, which holds the rows' names, without a name of its own.
     needed = used - {min(used)} or used
     first = max(occupied, key=lambda row: len(needed & filled[row]))
-    for row in occupied[:20]:
+    for row in occupied[:_MOST_TITLES]:
         if _has_usual_name(rows[row]) and _outranks(row, first, rows, filled):
             return row, True
     # A header with a gap spans less than the numbers below it do.
@@ -81,7 +90,12 @@ def _outranks(named: int, first: int, rows: Sequence[Cells], filled: Sequence[se
         return True
     if named < first:
         is_joined = all(len(positions) > 1 for positions in filled[named:first])
-        return is_joined and 2 * len(filled[named]) > len(filled[first]) and not _has_usual_name(rows[first])
+        # One heading may stand above a list that is spread over many columns.
+        heads_lists = plain_name(rows[named][0]) in CERTAIN_ID_NAMES and _is_all_text(
+            [*rows[named], *rows[first]]
+        )
+        is_wide_enough = heads_lists or 2 * len(filled[named]) > len(filled[first])
+        return is_joined and is_wide_enough and not _has_usual_name(rows[first])
     if sum(_has_usual_name([cell]) for cell in rows[named]) > 1 and not _has_usual_name(rows[first]):
         return _is_all_text(rows[named])
     is_set_apart = not filled[named - 1] or rows[named - 1][0].startswith("#")
@@ -103,7 +117,8 @@ def _is_data(row: Cells, below: Sequence[Cells]) -> bool:
     if _is_counting([cell for _, cell in cells]) or (not row[0] and any(other[0] for other in others)):
         return False
     columns = [
-        (cell, [other[at] for other in others if at < len(other) and other[at]]) for at, cell in cells[:100]
+        (cell, [other[at] for other in others if at < len(other) and other[at]])
+        for at, cell in cells[:_N_COMPARED_CELLS]
     ]
     for cell, column in columns:
         if column and not _NUMBER.fullmatch(cell) and all(map(_NUMBER.fullmatch, column)):

@@ -1,6 +1,7 @@
 """A table of text, from CSV or a workbook, as the cells that the one table reader takes."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Self, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from assocmem.inputs.spelling import NOT_A_FLAG, flag_code, parse_float
 
 # Enough rows to see that their lengths differ.
 _N_COMPARED_ROWS = 50
-# A title, a date and an author fill fewer cells than this.
+# Two columns are ids and features, whatever the lengths of their rows.
 _FEWEST_LISTED_NAMES = 3
 
 
@@ -75,30 +76,35 @@ def text_table(source: Source) -> CellTable:
         has_header=table.has_header,
         is_header_guessed=table.has_header and is_guessed and not has_titles,
         titles=table.titles,
+        lines_advice=table.lines_advice() if is_guessed and _are_ragged(table) else "",
     )
 
 
+def _are_ragged(table: Table) -> bool:
+    """Say whether the rows are names from the left, padded to the longest of them."""
+    n_columns, first = len(table.columns), table.sample[:_N_COMPARED_ROWS]
+    if n_columns < _FEWEST_LISTED_NAMES or all(last := first.texts(n_columns - 1)):
+        return False
+    if not all(map(_is_name, filter(None, last))):
+        return False
+    rows = list(zip(*map(first.texts, range(n_columns)), strict=True))
+    # The second cell of a gene set, its description, may be blank.
+    has_gaps = any(not cell and after for row in rows for cell, after in pairwise(row[2:]))
+    names = {cell for row in rows for cell in row[1:] if cell}
+    return not has_gaps and all(map(_is_name, names))
+
+
 def _are_lists_of_names(table: Table) -> bool:
-    """Say whether rows of unlike lengths were padded to a table, whose longest then passes for the header."""
-    if len(table.columns) < _FEWEST_LISTED_NAMES or not len(table.sample):
+    """Say whether the row that passes for the header of ragged rows is just the longest of them."""
+    if not _are_ragged(table):
+        return False
+    if not table.has_header:
+        return True
+    if len({name.rstrip("0123456789") for name in table.columns[1:]}) == 1:  # sign 1, sign 2, ...
         return False
     first = table.sample[:_N_COMPARED_ROWS]
-    last = [cell for cell in first.texts(len(table.columns) - 1) if cell]
-    if len(last) == len(first) or not all(map(_is_name, last)):
-        return False
-    rows = list(zip(*map(first.texts, range(len(table.columns))), strict=True))
-    # The second cell of a gene set, its description, may be blank.
-    if any(not row[at] and row[at + 1] for row in rows for at in range(2, len(row) - 1)):
-        return False
-    names = {cell for row in rows for cell in row[2:] if cell}
-    if not all(map(_is_name, names)) or (
-        len({name.rstrip("0123456789") for name in table.columns[2:]}) == 1
-        and len(table.columns) > _FEWEST_LISTED_NAMES
-    ):
-        return False
-    is_title_a_list = any(sum(map(bool, title)) >= _FEWEST_LISTED_NAMES for title in table.titles)
-    cells = {cell for row in rows for cell in row if cell}
-    return is_title_a_list or not table.has_header or not cells.isdisjoint(table.columns)
+    cells = {cell for column in range(len(table.columns)) for cell in first.texts(column) if cell}
+    return any(sum(map(_is_name, title)) > 1 for title in table.titles) or not cells.isdisjoint(table.columns)
 
 
 def _is_name(cell: str) -> bool:

@@ -158,6 +158,8 @@ class CellTable:
         The column that was a pandas index. It gives the ids only if no other column does.
     titles : list of list of str
         The rows above the header.
+    lines_advice : str
+        How to read the file as bare lists of names, if it may be such.
     """
 
     origin: Origin
@@ -168,3 +170,4 @@ class CellTable:
     is_header_guessed: bool = False
     index: int | None = None
     titles: Sequence[Sequence[str]] = ()
+    lines_advice: str = ""

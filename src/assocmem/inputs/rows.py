@@ -26,7 +26,10 @@ def from_cells(cells: Any, store: Vocabulary | None, features: Iterable[Feature]
         if cells.dtype == object:
             cells = np.array([np.nan if is_null(cell) else cell for cell in cells.flat]).reshape(cells.shape)
         if cells.dtype.kind == "f" and (is_nan := np.isnan(cells)).any():
-            cells, unknown = np.where(is_nan, 0, cells), bits_from_array(is_nan)
+            ones = cells == 1
+            is_valid = (ones | is_nan | (cells == 0)).all()
+            # Any other value stays, to be refused by its place.
+            cells, unknown = ones if is_valid else np.where(is_nan, 0, cells), bits_from_array(is_nan)
     return Batch(Patterns(bits_from_array(cells), features=features), {}, unknown)
 
 

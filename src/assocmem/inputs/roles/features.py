@@ -164,7 +164,7 @@ def _which_column(columns: Columns) -> ValueError:
         readings.append(f"if each column of flags is one, choose wide with {spell('layout')}")
     if len(columns.free) > 1:
         readings.append(f"if each column is one, present where filled, give {spell('filled_present')}")
-    readings.append(columns.table.origin.records_advice)
+    readings += filter(None, [columns.table.lines_advice, columns.table.origin.records_advice])
     return columns.error(f"which column holds the features, of {names}? {'; '.join(readings)}")
 
 
@@ -173,4 +173,4 @@ def _no_features(columns: Columns) -> ValueError:
     if any(map(columns.sample.is_text, columns.free)):
         cause += f"; {columns.spell('filled_present')} takes each filled cell as 1"
         cause += f"; {columns.table.origin.records_advice}"
-    return columns.error(cause)
+    return columns.error("; ".join(filter(None, [cause, columns.table.lines_advice])))

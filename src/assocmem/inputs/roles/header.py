@@ -66,7 +66,7 @@ def _looks_like_a_header(columns: Columns, id_column: int, column: int, names: s
     heading, ids = columns.table.columns[column], columns.sample.filled_cells(id_column)
     is_plural = heading.endswith("s") and not columns.sample.n_repeats(id_column)
     # Where patterns take several rows each, one with a single row at the very top is unlikely.
-    are_grouped = len(ids) >= 2 * len(set(ids))
+    are_grouped = len(columns.sample) >= 2 * len(set(ids))
     has_own_style = _style(heading) not in map(_style, names) or _style(
         columns.table.columns[id_column]
     ) not in map(_style, ids)
