@@ -52,7 +52,7 @@ class Recall:
         self.structure.check_magnitudes(cues, first_row=part.start)
         residuals = np.empty((len(cues), self.structure.n_checks), np.int64)
         for decoder, may_search in self.stages:
-            rows = np.flatnonzero(best.results < AMBIGUOUS)
+            rows = (best.results < AMBIGUOUS).nonzero()[0]
             if len(rows) == 0:
                 break
             batch = Batch(cues, values, residuals, rows, [] if recorder else None)

@@ -75,7 +75,7 @@ class BestSoFar(NamedTuple):
 
     @classmethod
     def from_nothing(cls, n_cues: int) -> Self:
-        return cls(np.full(n_cues, FAILED), np.zeros(n_cues, np.int64), np.full(n_cues, NOT_SEARCHED))
+        return cls(*np.array([[FAILED], [0], [NOT_SEARCHED]]).repeat(n_cues, axis=1))
 
     def of_rows(self, rows: slice) -> Self:
         return type(self)(self.results[rows], self.sizes[rows], self.search_ends[rows])
@@ -127,7 +127,8 @@ class Verifier:
         graph, arrays, lists = self.structure.graph, (batch.values, batch.residuals, findings), self._lists()
         classify_rows(graph, self._distances, batch.cues, batch.rows, *arrays, lists)
         found = findings[RESULT, batch.rows]
-        rows = batch.rows[(found >= NEEDS_PROOF) | (may_search & (found == FAILED))]
+        needs_search = found >= NEEDS_PROOF
+        rows = batch.rows[needs_search | (found == FAILED) if may_search else needs_search]
         while len(rows):
             settings = may_search, lists, self._workspace()
             rows = rows[search_rows(graph, self.structure.max_degree, batch.cues, rows, *arrays, *settings) :]
