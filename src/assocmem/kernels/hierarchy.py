@@ -7,11 +7,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import kernel, subroutine
 from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.kernels.scan_results import offer
+from assocmem.kernels.simd import operation
 from assocmem.kernels.weighted_costs import rounded
 
 Floats = NDArray[np.float64]
@@ -20,6 +23,7 @@ Numbers = NDArray[np.int32]
 
 # Terms that share one pass over the patterns. Their sums for one feature fill two cache lines.
 TERMS_AT_A_TIME = 16
+_LANES = ir.VectorType(ir.DoubleType(), TERMS_AT_A_TIME)
 
 
 class Listings(NamedTuple):
@@ -53,6 +57,8 @@ class Ratios(NamedTuple):
     """For each term, its weight among ancestors, before those are scaled to sum to 1."""
     shares: Floats
     """For each listed feature of each row, the weight of its neighbours' mean."""
+    row_shares: Floats
+    """Their sum, for each row."""
     n_imagined: float
     """Average patterns that are counted among each feature's neighbours."""
 
@@ -131,27 +137,47 @@ def _covers_among(covers: Any, term: int, first_row: int, n_rows: int) -> tuple[
     return covers.starts[term] + start, covers.starts[term] + stop
 
 
+@operation(types.void)
+def _sum_lines(builder: Any, table: Any, lines: Any, factors: Any, start: Any, stop: Any, out: Any) -> None:
+    """Write the sum of `factors[i] * table[lines[i]]` from `start` to `stop`, for lines of TERMS_AT_A_TIME.
+
+    Numba would not keep such a sum in vector registers, and would take three times as long.
+    """
+    total, table = (
+        cgutils.alloca_once_value(builder, _LANES([0.0] * TERMS_AT_A_TIME)),
+        builder.bitcast(table, _LANES.as_pointer()),
+    )
+    everywhere = ir.VectorType(ir.IntType(32), TERMS_AT_A_TIME)([0] * TERMS_AT_A_TIME)
+    with cgutils.for_range(builder, stop, start=start) as loop:
+        line, factor = (builder.load(builder.gep(array, [loop.index])) for array in (lines, factors))
+        first = builder.insert_element(_LANES(None), factor, ir.IntType(32)(0))
+        values = builder.load(builder.gep(table, [line]), align=8)
+        product = builder.fmul(builder.shuffle_vector(first, first, everywhere), values)
+        builder.store(builder.fadd(builder.load(total), product), total)
+    builder.store(builder.load(total), builder.bitcast(out, _LANES.as_pointer()), align=8)
+
+
 @kernel
 def sum_roots(listings: Any, covers: Any, ratios: Any, terms: Numbers, first_row: int, sums: Floats) -> None:
     """Write 1 plus the roots of the four ratios, for at most TERMS_AT_A_TIME terms and the rows of `sums`."""
     n_rows, n_terms = sums.shape[1], len(ratios.kin_weights)
-    starts, columns, shares = listings.starts, listings.columns, ratios.shares
+    starts, columns = listings.starts, listings.columns
 
     # How much the patterns that list each feature cover each term.
-    together = np.zeros((len(listings.term_of_column), TERMS_AT_A_TIME))
+    together = np.zeros((len(listings.term_of_column) + 1) * TERMS_AT_A_TIME)
+    together = together[
+        -np.int64(together.ctypes.data) // 8 % TERMS_AT_A_TIME :
+    ]  # at the start of a cache line
     for lane, term in enumerate(terms):
         for cover in range(covers.starts[term], covers.starts[term + 1]):
             row, frequency = covers.rows[cover], covers.greatest[cover]
             for column in columns[starts[row] : starts[row + 1]]:
-                together[column, lane] += frequency
-    row_shares, lanes = np.zeros(n_rows), np.empty(TERMS_AT_A_TIME)
+                together[np.uint64(column * TERMS_AT_A_TIME + lane)] += frequency
+    lanes, row_shares = np.empty(TERMS_AT_A_TIME), ratios.row_shares[first_row : first_row + n_rows]
     for place in range(n_rows):
-        lanes[:] = 0
-        for entry in range(starts[first_row + place], starts[first_row + place + 1]):
-            share, column = shares[entry], np.uint32(columns[entry])
-            row_shares[place] += share
-            for lane in range(TERMS_AT_A_TIME):
-                lanes[lane] += share * together[column, lane]
+        _sum_lines(
+            together, columns, ratios.shares, starts[first_row + place], starts[first_row + place + 1], lanes
+        )
         for lane in range(len(terms)):
             sums[lane, place] = lanes[lane]
 

@@ -80,7 +80,8 @@ class TermWeights:
         lengths = np.bincount(rows, listings.frequencies, self._n_rows)
         n_counted = np.bincount(listings.columns)[listings.columns] - 1 + N_IMAGINED
         shares = listings.frequencies / (np.where(lengths > 0, lengths, 1)[rows] * n_counted)
-        self._ratios = Ratios(own, covered, covered**KIN_EXPONENT, shares, float(N_IMAGINED))
+        row_shares = np.bincount(rows, shares, self._n_rows).astype(np.float64)
+        self._ratios = Ratios(own, covered, covered**KIN_EXPONENT, shares, row_shares, float(N_IMAGINED))
         self._penalties = np.log1p(lengths / (BACKGROUND * statistics_of(contents).mean_length)) / 2
 
     def terms_of(self, cues: Cues) -> SparseBits:
