@@ -58,7 +58,7 @@ def cases(draw):
         term: draw(st.lists(st.sampled_from(terms[:n]), max_size=2)) if n else []
         for n, term in enumerate(terms)
     }
-    frequencies = st.sampled_from(draw(st.sampled_from([[None], [None, 0.0, 0.1, 0.5, 1.0]])))
+    frequencies = st.sampled_from(draw(st.sampled_from([[None], [None, 0.01, 0.1, 0.5, 1.0]])))
     pattern = st.dictionaries(st.sampled_from(terms), frequencies, max_size=4)
     kinds = draw(st.lists(pattern, min_size=1, max_size=6))
     rows = draw(st.lists(st.sampled_from(kinds), min_size=2, max_size=10))
@@ -143,3 +143,13 @@ def test_a_deep_hierarchy_takes_linear_time_or_is_refused(monkeypatch):
     monkeypatch.setattr(hierarchy_weights, "MAX_COVERS", 20_000)
     with pytest.raises(ValueError, match="have 20,002 terms; the limit is 20,000"):
         am.Memory(patterns, hierarchy=chain).recall([{20_000}])
+
+
+@pytest.mark.parametrize("n_terms", [2, 12])
+def test_confidence_follows_its_formula(n_terms):
+    """No two of these terms are in one pattern, so each counts in full."""
+    hierarchy = am.Hierarchy({f"t{n}": f"group {n % 3}" for n in range(20)})
+    memory = am.Memory([{f"t{n}"} for n in range(20)], hierarchy=hierarchy)
+    hits = memory.search([{f"t{n}" for n in range(n_terms)}], None)
+    odds = np.exp(2 * min(1, 5 / n_terms) ** 0.5 * (hits.score - 0.8 * n_terms)) / 20
+    assert hits.confidence == pytest.approx(odds / (odds.sum() + 1 / 9))

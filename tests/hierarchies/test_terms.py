@@ -138,6 +138,8 @@ def test_beside_known_terms_an_unknown_id_is_left_out_but_an_unknown_name_is_ref
         "Parent;Child\r\ndog;poodle\r\n\r\nmammal; dog\r\npet;dog\r\n;pet\r\n",
         "Our animals\n\nid\tparent_id\tnote\npoodle\tdog\tx\ndog\tmammal\t\ndog\tpet\t\npet\tNA\t\n",
         "animal,parent\npoodle,dog\ndog,mammal\ndog,pet\ndog,pet\n",
+        "child,parent\npoodle,Dog\ndog,mammal | pet\npet,-\n",
+        "child,name,parent\npoodle,,Hound\ndog,hound,mammal\ndog,,pet\n",
     ],
 )
 def test_tables(tmp_path, text):

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from assocmem.core.messages import listed, quoted
+from assocmem.core.names import folded
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import FilePath, Source, ending, open_source
 from assocmem.files.table import Table
@@ -12,8 +14,9 @@ from assocmem.files.table import Table
 _CHILD_COLUMNS = ("child", "child id", "term", "term id", "id", "code")
 _PARENT_COLUMNS = ("parent", "parent id", "is a")
 _NAME_COLUMNS = ("name", "child name", "term name", "label")
-# How R, pandas and databases write the parent of a root.
-_NO_PARENT = ("", "NA", "NaN", "nan", "NULL")
+# How people, R, pandas and databases write the parent of a root.
+_NO_PARENT = ("NA", "N/A", "NaN", "nan", "NULL", "None", "-")
+_BETWEEN_PARENTS = re.compile("[|;]")
 
 # Enough of a file's start to get past a few comments.
 _START_BYTES = 4096
@@ -74,13 +77,33 @@ def _from_table(table: Table) -> TermList:
             parents = terms.parents.setdefault(term, [])
             if above:
                 parents.append(above)
-            if names[row] and terms.names.setdefault(term, names[row]) != names[row]:
+            if names[row] and folded(terms.names.setdefault(term, names[row])) != folded(names[row]):
                 assert name is not None
                 earlier = quoted(terms.names[term])
                 raise block.error(row, name, f"{quoted(term)} was named {earlier} before")
-    for parents in terms.parents.values():
-        parents[:] = [above for above in parents if above in terms.parents or above not in _NO_PARENT]
-    return terms
+    return _with_parents_resolved(terms)
+
+
+def _with_parents_resolved(terms: TermList) -> TermList:
+    """A cell may spell a listed term loosely or by its name, hold several, or say that there is no parent."""
+    meanings: dict[str, set[str]] = defaultdict(set)
+    for term in terms.parents:
+        for text in term, terms.names.get(term, term):
+            meanings[folded(text)].add(term)
+    known = {*terms.parents, *chain(*terms.parents.values())}
+
+    def resolved(cell: str) -> list[str]:
+        if cell in terms.parents:
+            return [cell]
+        if len(meant := meanings.get(folded(cell), ())) == 1:
+            return list(meant)
+        parts = [part.strip() for part in _BETWEEN_PARENTS.split(cell)]
+        if len(parts) > 1 and any(part in known for part in parts):
+            return [parent for part in filter(None, parts) for parent in resolved(part)]
+        return [] if cell in _NO_PARENT else [cell]
+
+    parents = {term: [*chain(*map(resolved, cells))] for term, cells in terms.parents.items()}
+    return replace(terms, parents=parents)
 
 
 Stanza = dict[str, list[str]]

@@ -1,0 +1,216 @@
+"""Terms of which some are kinds of others, and the names by which people know them."""
+
+import difflib
+import graphlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import frozen, starts_of
+from assocmem.core.messages import counted, quoted
+from assocmem.core.names import Feature, as_name, folded
+
+Links = Mapping[Feature, Feature | Iterable[Feature]]
+
+# HP:0001250 is HP_0001250 in an address, and people join words in any of these ways.
+_JOINTS = re.compile(r"[\s_:-]+")
+# An id as the OBO ontologies and the NCI thesaurus write them.
+ONTOLOGY_ID = re.compile(r"[A-Za-z]+:[A-Z]?[0-9]+")
+# The least similarity of a name that is suggested for a misspelt one, and the most that are suggested.
+_LEAST_SIMILARITY, _N_SUGGESTED = 0.75, 3
+
+
+class Terms:
+    """The graph and the names of a hierarchy. `Hierarchy` describes the parameters."""
+
+    def __init__(
+        self,
+        parents: Links,
+        *,
+        names: Mapping[Feature, str] | None = None,
+        synonyms: Links | None = None,
+        obsolete: Links | None = None,
+    ) -> None:
+        links = _as_links("parents", parents)
+        self._terms = tuple(dict.fromkeys(chain(links, *links.values())))
+        self._parents = {term: links.get(term, ()) for term in self._terms}
+        self._names = {term: texts[0] for term, texts in _as_links("names", names or {}).items() if texts}
+        self._synonyms = _as_links("synonyms", synonyms or {})
+        self._obsolete = _as_links("obsolete", obsolete or {})
+        for argument, given in ("names", self._names), ("synonyms", self._synonyms):
+            if strays := [term for term in given if term not in self._parents]:
+                raise ValueError(f"{argument} has the term {quoted(strays[0])}, which parents lacks")
+        try:
+            graphlib.TopologicalSorter(self._parents).prepare()
+        except graphlib.CycleError as error:
+            cycle = " is a ".join(map(self._described, reversed(error.args[1])))
+            raise ValueError(f"the hierarchy has a cycle: {cycle}") from None
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def __contains__(self, text: Feature) -> bool:
+        return bool(self._meanings(str(text)))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {counted(len(self), 'term')}>"
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The id of each term."""
+        return self._terms
+
+    def term(self, text: Feature) -> str:
+        """Return the id of the term that a text stands for.
+
+        Parameters
+        ----------
+        text : str
+            An id, a former id, a name or a synonym.
+
+        Returns
+        -------
+        str
+
+        Raises
+        ------
+        ValueError
+            If it stands for no term or for several. The message suggests terms.
+
+        Examples
+        --------
+        >>> am.Hierarchy.read("examples/symptoms.obo").term("pyrexia")
+        'SYM:21'
+        """
+        text = str(text)
+        meanings = self._meanings(text)
+        if len(meanings) == 1:
+            return meanings[0]
+        if meanings:
+            raise ValueError(f"{quoted(text)} may mean {self._either(meanings)}; give the id")
+        raise ValueError(self._why_unknown(text))
+
+    def name(self, term: Feature) -> str:
+        """Return a term's name, or its id if it has none.
+
+        Parameters
+        ----------
+        term : str
+            As for `term`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> am.Hierarchy({"T2": ["T1"]}, names={"T2": "dog"}).name("T2")
+        'dog'
+        """
+        return str(self.shown_name(self.term(term)))
+
+    def ancestors(self, term: Feature) -> tuple[str, ...]:
+        """Return the ids of all terms that are more general than this one, the nearest first.
+
+        Parameters
+        ----------
+        term : str
+            As for `term`.
+
+        Returns
+        -------
+        tuple of str
+
+        Examples
+        --------
+        >>> am.Hierarchy({"poodle": ["dog"], "dog": ["mammal", "pet"]}).ancestors("poodle")
+        ('dog', 'mammal', 'pet')
+        """
+        line = [self.term(term)]
+        seen = set(line)
+        for below in line:
+            line += (parents := [parent for parent in self._parents[below] if parent not in seen])
+            seen.update(parents)
+        return tuple(line[1:])
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The place of each id in `terms`."""
+        return {term: number for number, term in enumerate(self._terms)}
+
+    @cached_property
+    def links(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """Where the parents of each term begin, and their numbers."""
+        lengths = np.fromiter(map(len, self._parents.values()), np.int64, len(self))
+        numbers = np.fromiter(map(self.numbers.__getitem__, chain(*self._parents.values())), np.int32)
+        return frozen(starts_of(lengths)), frozen(numbers)
+
+    def shown_name(self, feature: Feature) -> Feature:
+        return self._names.get(str(feature), feature)
+
+    def _why_unknown(self, text: str) -> str:
+        if text in self._obsolete:
+            advice = f"; consider {self._either(self._obsolete[text])}" if self._obsolete[text] else ""
+            return f"the term {quoted(text)} is obsolete{advice}"
+        if ONTOLOGY_ID.fullmatch(text):
+            advice = "; a newer release may have it"
+        else:
+            advice = f"; did you mean {self._either(similar)}?" if (similar := self._similar(text)) else ""
+        return f"{quoted(text)} is no term of the hierarchy{advice}"
+
+    def _meanings(self, text: str) -> Sequence[str]:
+        if text in self._parents:
+            return (text,)
+        terms = self._spellings.get(_spelling(text), ())
+        return [term for term in terms if self._names.get(term) == text] or terms
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        """The terms that each loose spelling may mean. Ids go before names, and names before synonyms."""
+        synonyms = ((term, text) for term, texts in self._synonyms.items() for text in texts)
+        spellings: dict[str, list[str]] = {}
+        for pairs in synonyms, self._names.items(), zip(self._terms, self._terms, strict=True):
+            meanings: dict[str, list[str]] = {}
+            for term, text in pairs:
+                if term not in (terms := meanings.setdefault(_spelling(text), [])):
+                    terms.append(term)
+            spellings |= meanings
+        return spellings
+
+    def _similar(self, text: str) -> list[str]:
+        """Return terms whose names are spelled like a text, or have words that begin with it."""
+        spelling = _spelling(text)
+        close = difflib.get_close_matches(spelling, self._spellings, _N_SUGGESTED, _LEAST_SIMILARITY)
+        close += sorted((other for other in self._spellings if f" {spelling}" in f" {other}"), key=len)
+        return list(dict.fromkeys(self._spellings[other][0] for other in close))[:_N_SUGGESTED]
+
+    def _described(self, term: str) -> str:
+        return f"{quoted(self._names[term])} ({term})" if term in self._names else quoted(term)
+
+    def _either(self, terms: Iterable[str]) -> str:
+        return " or ".join(map(self._described, terms))
+
+
+def _spelling(text: str) -> str:
+    return _JOINTS.sub(" ", folded(text))
+
+
+def _as_links(argument: str, links: Links) -> dict[str, tuple[str, ...]]:
+    if not isinstance(links, Mapping):
+        raise TypeError(
+            f"{argument} must be a dict keyed by term, got {links!r:.60}; Hierarchy.read takes a file"
+        )
+
+    def texts(values: Feature | Iterable[Feature]) -> tuple[str, ...]:
+        is_one = isinstance(values, str) or not isinstance(values, Iterable)
+        named = [text(value) for value in ([values] if is_one else values)]  # type: ignore[union-attr]
+        return tuple(sorted(named) if isinstance(values, set | frozenset) else dict.fromkeys(named))
+
+    def text(value: object) -> str:
+        return value if type(value) is str else str(as_name(value, f"the terms and texts of {argument}"))
+
+    return {text(term): () if values is None else texts(values) for term, values in links.items()}
