@@ -23,8 +23,7 @@ from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
 from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.id_lookup import spelled_number
-from assocmem.memory.records.adding import with_records
-from assocmem.memory.records.answers import holds_records, record_batches
+from assocmem.memory.records import holds_records
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath, open_snapshot
 from assocmem.storage.transaction import Transaction, transaction
@@ -346,6 +345,8 @@ def export(
     if not holds_records(contents):
         exporting.export(file, batches(), layout=layout, inputs=inputs)
     elif layout is None:
+        from assocmem.memory.records.answers import record_batches  # this loads Numba
+
         write_records(file, record_batches(contents, progress), inputs=inputs)
     else:
         raise ValueError("records are written as the table that they came from, which has no other layout")
@@ -420,6 +421,8 @@ def _with_record_file(
     options: ReadOptions,
     progress: Callable[[int], None] | None,
 ) -> Contents:
+    from assocmem.memory.records.adding import with_records  # the encoder loads Numba
+
     for records in RecordReader(file, options).batches(_RECORDS_A_BATCH):
         try:
             contents = with_records(contents, records)

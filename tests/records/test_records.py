@@ -51,7 +51,7 @@ def test_every_form_of_a_table_gives_the_same_memory(peaks, make):
 @pytest.mark.parametrize(
     "cue",
     [
-        {"name": "Materhorn", "country": "Swizerland"},
+        {"name": "Materhorn", "country": "Swizerland", "first_ascent": 1865},
         {"Country": "Switzerland", "NAME": "Matterhorn"},
         {"metres": 4478, "first ascent": "1865", "name": None},
         {"metres": "4,478", "first_ascent": 1865.0, "range": np.nan},

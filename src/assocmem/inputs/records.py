@@ -6,7 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
@@ -182,9 +182,12 @@ def typed_records(texts: Sequence[str]) -> Records:
 
 def coded_texts(texts: Iterable[str]) -> Coded:
     """Return cells without their outer spaces, with each distinct value once."""
-    numbers: dict[str, int] = {}
-    codes = [numbers.setdefault(text, len(numbers)) for text in map(str.strip, texts)]
-    return Coded(np.array(codes, np.int32), list(numbers))
+    stripped = list(map(str.strip, texts))
+    values = list(dict.fromkeys(stripped))
+    if len(values) == len(stripped):
+        return Coded(np.arange(len(values), dtype=np.int32), values)
+    numbers = dict(zip(values, count()))
+    return Coded(np.fromiter(map(numbers.__getitem__, stripped), np.int32, len(stripped)), values)
 
 
 def whole_table(table: CellTable) -> Records:

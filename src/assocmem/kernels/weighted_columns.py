@@ -17,16 +17,27 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import kernel, subroutine
-from assocmem.kernels.scan_layout import Records
+from assocmem.kernels.scan_layout import NO_ROW, TILE_WORDS, Records
 from assocmem.kernels.scan_results import offer
-from assocmem.kernels.simd import FULL, LANES, in_every_lane, lanes_at_most, load, lowest_bit, operation
+from assocmem.kernels.simd import (
+    FULL,
+    LANES,
+    VECTOR_WORDS,
+    in_every_lane,
+    lanes_at_most,
+    load,
+    lowest_bit,
+    operation,
+)
 from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
 
 Floats = NDArray[np.float64]
 
-# Vectors of sums that stay in registers while the columns pass.
-_N_SUMS = 8
+# Vectors of sums that stay in registers while the columns pass: half of those of AVX-512, or of AVX2.
+_N_SUMS = 2 * VECTOR_WORDS
 _RUN = _N_SUMS * LANES
+# A first limit comes from the best of each so many lanes, and is found to a thousandth of their range.
+_GROUP, _N_BISECTIONS = 16, 10
 # Each gain is rounded up by as much as 1, and half of the range is left for the gains themselves.
 MAX_CUE_WEIGHT = FULL // 2
 
@@ -79,6 +90,14 @@ def empty_plans(n_cues: int, n_terms: int) -> Plans:
     return Plans(np.empty(n_cues, PLAN), *by_term)
 
 
+def _fetch_early(builder: Any, address: Any) -> None:
+    """Start to bring a line into the nearest cache. The columns are too many for the processor to follow."""
+    byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
+    builder.call(function, [builder.bitcast(address, byte_pointer), option(0), option(3), option(1)])
+
+
 @operation(types.none)
 def _subtract_lacks(
     builder: Any, sums: Any, at: Any, slab: Any, places: Any, gains: Any, first: Any, end: Any
@@ -94,6 +113,7 @@ def _subtract_lacks(
         gain = builder.insert_element(lanes(None), builder.load(builder.gep(gains, [loop.index])), number(0))
         gain = builder.shuffle_vector(gain, gain, ir.VectorType(ir.IntType(32), LANES)(None))
         column = builder.gep(words, [builder.load(builder.gep(places, [loop.index]))])
+        _fetch_early(builder, builder.gep(column, [number(TILE_WORDS)]))
         masks = builder.bitcast(column, mask.as_pointer())
         for each, total in enumerate(totals):
             lacks = builder.bitcast(builder.load(builder.gep(masks, [number(each)])), flags)
@@ -101,6 +121,16 @@ def _subtract_lacks(
             builder.store(builder.select(lacks, builder.sub(before, gain), before), total)
     for address, total in zip(addresses, totals, strict=True):
         builder.store(builder.load(total), address, align=2)
+
+
+@operation(types.int64)
+def _greatest(builder: Any, sums: Any, at: Any) -> Any:
+    """Return the greatest of `sums[at : at + _GROUP]`."""
+    lanes = ir.VectorType(ir.IntType(16), _GROUP)
+    kind = ir.FunctionType(ir.IntType(16), [lanes])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.umax.v{_GROUP}i16")
+    values = builder.load(builder.bitcast(builder.gep(sums, [at]), lanes.as_pointer()), align=2)
+    return builder.zext(builder.call(function, [values]), ir.IntType(64))
 
 
 @kernel
@@ -163,42 +193,75 @@ def _add_exactly(
     return gain, matched
 
 
-@kernel
-def scan_slabs(segment: Any, plans: Any, first: int, end: int, heaps: Records, bounds: Records) -> None:
-    """Offer some slabs to the heaps. Calls take the slabs in order.
+@subroutine
+def _first_limit(
+    segment: Any, plan: Any, first: int, k: int, sums: NDArray[np.uint16], costs: Floats
+) -> float:
+    """Return a cost that k of a slab's patterns do not exceed, from the best of each group of lanes.
 
-    `bounds` begin as a copy of `heaps`, and collect the most that each pattern can cost.
+    A heap that is not yet full would take in, and so have added up exactly, several times as many.
     """
-    size, bases, excluded = 64 * segment.slabs.shape[2], segment.bases, segment.excluded
-    sums, lanes = np.empty(size, np.uint16), np.empty(size, np.int64)
-    for number in range(first, end):
-        slab, start = segment.slabs[number].reshape(-1), number * size
-        for cue in range(len(heaps)):
-            plan, heap, bound, n_lanes = plans.cues[cue], heaps[cue], bounds[cue], 0
-            unit = 1 / plan.scale
-            slack = (plan.end - plan.first) * unit + 2 / TOTAL_GRID
-            _start_sums(segment, plans, plan, start, sums)
-            for run in range(0, min(size, len(bases) - start), _RUN):
-                _subtract_lacks(
-                    sums, run, slab, plans.places, plans.coarse_gains, plan.first_column, plan.end
-                )
-                needed = (plan.factor * bases[start + run] - bound[0].cost) * plan.scale
-                least_sum = in_every_lane(math.floor(min(max(needed, 1.0), float(FULL))))
-                for at in range(run, run + _RUN, LANES):
-                    passed = lanes_at_most(least_sum, load(sums, at))
-                    while passed:
-                        lane = at + lowest_bit(passed)
-                        passed &= passed - 1
-                        least = plan.factor * bases[start + lane] - sums[lane] * unit - 1 / TOTAL_GRID
-                        is_excluded = len(excluded) > 0 and excluded[segment.rows[start + lane]]
-                        if least <= bound[0].cost and not is_excluded:
-                            offer(bound, least + slack, 0, 0)
-                            lanes[n_lanes] = lane
-                            n_lanes += 1
-            for lane in lanes[:n_lanes]:
-                base = plan.factor * bases[start + lane]
-                if base - sums[lane] * unit - 1 / TOTAL_GRID <= bound[0].cost:
-                    gain, matched = _add_exactly(segment, plans, plan, slab, start + lane, lane)
+    bases, unit, n_groups = segment.bases[first : first + len(sums)], 1 / plan.scale, 0
+    if len(segment.excluded):
+        for lane in range(len(bases)):
+            if segment.excluded[segment.rows[first + lane]]:
+                sums[lane] = 0
+    low, high = math.inf, -math.inf
+    for start in range(0, len(bases) - _GROUP + 1, _GROUP):
+        most = _greatest(sums, start)
+        if most:
+            cost = plan.factor * bases[start + _GROUP - 1] - (most - (plan.end - plan.first)) * unit
+            costs[n_groups], low, high = cost, min(low, cost), max(high, cost)
+            n_groups += 1
+    if n_groups < k:
+        return math.inf
+    for _ in range(_N_BISECTIONS):
+        middle, n_below = (low + high) / 2, 0
+        for group in range(n_groups):
+            n_below += costs[group] <= middle
+        low, high = (low, middle) if n_below >= k else (middle, high)
+    return high + 1 / TOTAL_GRID
+
+
+@subroutine
+def _scan_slab(
+    segment: Any,
+    plans: Any,
+    slab: NDArray[np.uint64],
+    first: int,
+    heaps: Records,
+    sums: NDArray[np.uint16],
+    costs: Floats,
+) -> None:
+    bases, excluded = segment.bases[first : first + len(sums)], segment.excluded
+    for cue in range(len(heaps)):
+        plan, heap = plans.cues[cue], heaps[cue]
+        _start_sums(segment, plans, plan, first, sums)
+        for run in range(0, len(bases), _RUN):
+            _subtract_lacks(sums, run, slab, plans.places, plans.coarse_gains, plan.first_column, plan.end)
+        limit = heap[0].cost
+        if heap[0].row == NO_ROW:
+            limit = min(limit, _first_limit(segment, plan, first, len(heap) - 1, sums, costs))
+        for start in range(0, len(bases), LANES):
+            needed = (plan.factor * bases[start] - limit - 1 / TOTAL_GRID) * plan.scale
+            passed = lanes_at_most(in_every_lane(int(min(max(needed, 1.0), float(FULL)))), load(sums, start))
+            while passed:
+                lane = start + lowest_bit(passed)
+                passed &= passed - 1
+                base, row = plan.factor * bases[lane], segment.rows[first + lane]
+                is_excluded = len(excluded) > 0 and excluded[row]
+                if base - sums[lane] / plan.scale - 1 / TOTAL_GRID <= limit and not is_excluded:
+                    gain, matched = _add_exactly(segment, plans, plan, slab, first + lane, lane)
                     cost = rounded(base - gain)
-                    if cost <= heap[0].cost:
-                        offer(heap, cost, segment.first_row + segment.rows[start + lane], matched)
+                    if cost <= limit:
+                        offer(heap, cost, segment.first_row + row, matched)
+                        limit = min(limit, heap[0].cost)
+
+
+@kernel
+def scan_slabs(segment: Any, plans: Any, first: int, end: int, heaps: Records) -> None:
+    """Offer some slabs to the heaps. Calls take the slabs in order."""
+    size = 64 * segment.slabs.shape[2]
+    sums, costs = np.empty(size, np.uint16), np.empty(size // _GROUP)
+    for number in range(first, end):
+        _scan_slab(segment, plans, segment.slabs[number].reshape(-1), number * size, heaps, sums, costs)

@@ -31,12 +31,12 @@ def column_scan(segment: IndexedRows, excluded: NDArray[np.bool], cues: SparseBi
         start, stop, _ = group.indices(len(heaps))
         for first in range(start, stop, MAX_CUES):
             end = min(first + MAX_CUES, stop)
-            starts, bounds = cues.starts[first : end + 1], heaps[first:end].copy()
+            starts = cues.starts[first : end + 1]
             n_terms = int(starts[-1] - starts[0])
             plans, step = empty_plans(end - first, n_terms), max(1, _STEPS_PER_CALL // max(1, n_terms))
             plan_cues(segment, starts, cues.indices, plans)
             for slab in range(0, n_slabs, step):
-                scan_slabs(segment, plans, slab, min(slab + step, n_slabs), heaps[first:end], bounds)
+                scan_slabs(segment, plans, slab, min(slab + step, n_slabs), heaps[first:end])
                 yield
 
     return scan

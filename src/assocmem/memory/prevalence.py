@@ -1,6 +1,7 @@
 """The scorer of `Prevalence` without a hierarchy, and the statistics of the stored patterns that it needs."""
 
 import weakref
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,12 @@ class Statistics:
     def penalties(self, lengths: NDArray[np.number]) -> Floats:
         """Return what patterns of these lengths pay for each feature of a cue."""
         return _on_grid(np.log1p(lengths / (BACKGROUND * self.mean_length)))
+
+    @cached_property
+    def average_gains(self) -> Floats:
+        """What a pattern of average length nets for each feature, and last for one that it alone has."""
+        gains = self.gains(np.append(np.maximum(self.totals, 1), 1))
+        return np.maximum(gains - self.penalties(np.array(self.mean_length)), 0)
 
     def lists_of(self, segment: Segment, first_row: int) -> WeightedLists:
         if first_row not in self._lists:

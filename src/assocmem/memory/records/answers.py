@@ -17,6 +17,7 @@ from assocmem.inputs.records import Records, coded_texts
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts
 from assocmem.memory.pairs import patterns_at, weights_at
+from assocmem.memory.records import holds_records as holds_records
 from assocmem.memory.records.codec import RecordCodec
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.features import cells_of
@@ -42,10 +43,6 @@ class _Likeness(Enum):
     NEAR = "is near"
     PART = "is a part of"
     DIFFERENT = "differs from"
-
-
-def holds_records(contents: Contents) -> bool:
-    return isinstance(contents.schema, RecordCodec)
 
 
 def records_at(contents: Contents, rows: Counts) -> Records:

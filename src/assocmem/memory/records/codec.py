@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import NDArray
 
@@ -96,15 +96,17 @@ class RecordCodec(RecordSchema):
         encoder = Encoder(len(records), vocabulary)
         has_numbers = any(column.scale is not None for column in self.columns)
         for place, cells in placed.items():
-            texts = list(map(str, cells.values))
+            texts = _texts(cells)
             if place == len(self.columns):
                 encoder.add(cells, free_parts(texts))
             else:
                 encoder.add(cells, parts_of(place, self.columns[place], texts, records.decimal))
                 if has_numbers and self.columns[place].scale is None:
                     encoder.add(cells, [stray_numbers(texts)])
-            encoder.add(cells, [cell_part(sign, place, texts)])
-        return encoder.bits(), encoder.new_names
+        # The scorer counts on the cells being the last of a cue's features.
+        for place, cells in placed.items():
+            encoder.add(cells, [cell_part(sign, place, _texts(cells))])
+        return encoder.bits(), tuple(encoder.new_names)
 
     def _placed(self, records: Records, what: str, excused: Sequence[str]) -> dict[int, Coded]:
         """Return each column's cells by its place among ours. Text of any column comes after them all."""
@@ -119,3 +121,8 @@ class RecordCodec(RecordSchema):
             if places and placed.setdefault(places[0], cells) is not cells:
                 raise ValueError(f"{what} have the column {quoted(names[places[0]])} more than once")
         return dict(sorted(placed.items()))
+
+
+def _texts(cells: Coded) -> list[str]:
+    """The cells of `Records` are all text."""
+    return cast(list[str], cells.values)

@@ -26,7 +26,7 @@ from assocmem.memory.records.columns import Column
 from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
 from assocmem.memory.records.text import cut_grams
 
-STORED, ASKED = "=", "?"
+STORED, ASKED, _POOLED = "=", "?", "*"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")
 # Features are sorted about this many at a time, which keeps them in the cache.
 _CHUNK_PAIRS = 2**17
@@ -45,15 +45,12 @@ class Encoder:
 
     def __init__(self, n_rows: int, vocabulary: Vocabulary) -> None:
         self._n_rows, self._vocabulary = n_rows, vocabulary
-        self._new: dict[str, int] = {}
+        self.new_names: list[str] = []
+        """The features that the vocabulary lacks, which follow its own."""
+        self._new_pooled: dict[str, int] = {}
         self._arrays: list[
             tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
         ] = []
-
-    @property
-    def new_names(self) -> tuple[str, ...]:
-        """The features that the vocabulary lacks, which follow its own."""
-        return tuple(self._new)
 
     def add(self, cells: Coded, parts: Iterable[Part]) -> None:
         codes = cells.codes.astype(np.int32)
@@ -76,20 +73,22 @@ class Encoder:
             n_ones += split_pairs(pairs, weights[first:end], indices[n_ones:])
             first = end
         indices.resize(n_ones, refcheck=False)
-        return SparseBits(starts_of(weights), indices, len(self._vocabulary) + len(self._new))
+        return SparseBits(starts_of(weights), indices, len(self._vocabulary) + len(self.new_names))
 
     def _number(self, names: list[str]) -> NDArray[np.int32]:
         """Return the column of each name. Python's loops are kept out, as there are many."""
-        new, n_old = self._new, len(self._vocabulary)
-        columns = self._vocabulary.columns_of(names) if n_old else np.full(len(names), -1, np.int32)
-        is_new = columns < 0
+        vocabulary, pooled = self._vocabulary, self._new_pooled
+        columns = vocabulary.columns_of(names) if len(vocabulary) else np.full(len(names), -1, np.int32)
+        is_new, first = columns < 0, len(vocabulary) + len(self.new_names)
         others = list(compress(names, is_new.tobytes()))
-        unseen = dict.fromkeys(filterfalse(new.__contains__, others))
-        new.update(zip(unseen, count(n_old + len(new))))
-        if len(unseen) == len(others):
-            columns[is_new] = np.arange(n_old + len(new) - len(others), n_old + len(new))
-        else:
-            columns[is_new] = np.fromiter(map(new.__getitem__, others), np.int32, len(others))
+        if others and others[0].startswith(_POOLED):
+            unseen = dict.fromkeys(filterfalse(pooled.__contains__, others))
+            pooled.update(zip(unseen, count(first)))
+            columns[is_new] = np.fromiter(map(pooled.__getitem__, others), np.int32, len(others))
+            self.new_names += unseen
+        else:  # no other part has these names
+            columns[is_new] = np.arange(first, first + len(others))
+            self.new_names += others
         return columns
 
 
@@ -108,14 +107,14 @@ def parts_of(place: int, column: Column, texts: list[str], mark: str | None) -> 
         spellings = map(as_text, numbers.tolist()) if column.is_spelled else [""] * len(texts)
         texts = [new if flag else old for old, new, flag in zip(texts, spellings, is_number, strict=True)]
     starts, places, grams = cut_grams(texts)
-    for prefix in f"{place}:", "*:":
-        yield Part(starts, places, list(map(prefix.__add__, grams)))
+    for prefix in f"{place}:", f"{_POOLED}:":
+        yield Part(starts, places, [prefix + gram for gram in grams])
 
 
 def free_parts(texts: list[str]) -> Iterator[Part]:
     """Yield the features of cues' text that belongs to no one column."""
     starts, places, grams = cut_grams(texts)
-    yield Part(starts, places, ["*:" + gram for gram in grams])
+    yield Part(starts, places, [f"{_POOLED}:{gram}" for gram in grams])
     words = [text.replace(", ", " ").split() for text in texts]
     part = stray_numbers(list(chain.from_iterable(words)))
     yield part._replace(starts=part.starts[starts_of(np.array(list(map(len, words)), np.int64))])
@@ -152,7 +151,9 @@ def cells_of(
 
 def _pooled_numbers(numbers: Floats) -> Part:
     is_number = ~np.isnan(numbers)
-    return _one_each(is_number, ["*#" + as_text(number) for number in compress(numbers.tolist(), is_number)])
+    return _one_each(
+        is_number, [f"{_POOLED}#{as_text(number)}" for number in compress(numbers.tolist(), is_number)]
+    )
 
 
 def _one_each(is_named: NDArray[np.bool], names: list[str]) -> Part:

@@ -7,9 +7,13 @@ spread, which grows as the root of that perfect score.
 """
 
 import math
+from bisect import bisect_left
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from assocmem.core.bits import SparseBits
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Floats, TopK
 from assocmem.memory.confidence import CLEAR_LEAD
@@ -27,27 +31,25 @@ _SPREAD = 0.7
 class RecordScorer(PrevalenceScorer):
     def evidence(self, cues: Cues, top: TopK) -> Floats:
         statistics, present = self.statistics, cues.bits.to_sparse()
-        n_stored, owners, features = len(cues.vocabulary), present.row_of_each_one(), present.indices
-        is_new = features >= n_stored
-        is_cell, totals = np.zeros(len(features), np.bool), np.ones(len(features))
-        new, places = np.unique(features[is_new] - n_stored, return_inverse=True)
-        is_cell[is_new] = np.array(
-            [str(cues.new_names[at]).startswith(ASKED) for at in new.tolist()], np.bool
-        )[places]
-        totals[~is_new] = statistics.totals[features[~is_new]]
         # The perfect record is of average length, and is the only one to have the cue's new features.
-        gains = statistics.gains(np.maximum(totals, 1)) - statistics.penalties(
-            np.array(statistics.mean_length)
+        n_stored, gains = len(cues.vocabulary), statistics.average_gains
+        first_cell = n_stored + bisect_left(
+            cues.new_names, True, key=lambda name: str(name).startswith(ASKED)
         )
-        perfect = np.maximum(np.bincount(owners, np.maximum(gains, 0) * ~is_cell, len(cues)), 1)[:, None]
+        n_cells = _row_sums(present, present.indices >= first_cell)
+        perfect = np.maximum(
+            _row_sums(present, gains.take(present.indices, mode="clip")) - n_cells * gains[-1], 1
+        )
         evidence = (-top.costs - _LEAST_SHARE * perfect) / (_SPREAD * np.sqrt(perfect))
 
         # Nothing was mistyped or left out in a copy, so no near record is its rival.
-        weights, n_cells = (
-            present.weights()[:, None],
-            np.bincount(owners[is_cell], minlength=len(cues))[:, None],
-        )
+        weights = present.weights()[:, None]
         is_copy = top.entries["matched"][:, :-1] == weights - n_cells
         is_copy &= weights_at(self.contents, top.rows.ravel()).reshape(top.rows.shape) == weights
         is_copy &= is_copy[:, :1]
         return evidence + CLEAR_LEAD * is_copy + math.log(max(2, self.contents.n_patterns))  # type: ignore[no-any-return]
+
+
+def _row_sums(bits: SparseBits, values: NDArray[Any]) -> Floats:
+    """Add up a value for each one, into a column with a sum for each row."""
+    return np.bincount(bits.row_of_each_one(), values, len(bits)).astype(np.float64)[:, None]

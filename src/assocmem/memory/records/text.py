@@ -41,6 +41,8 @@ def _fold_plain(character: str) -> str:
 
 
 _FOLDING = _Folding()
+_BYTE_FOLDING = bytes(ord(_FOLDING[code] or " ") if code < 128 else code for code in range(256))
+_DROPPED_BYTES = bytes(code for code in range(128) if not _FOLDING[code])
 
 
 def words_of(text: str) -> list[str]:
@@ -66,8 +68,13 @@ def cut_grams(texts: Sequence[str]) -> Grams:
     >>> cut_grams(["Al"]).spellings
     [' a', 'al', ' al', 'l ', 'al ']
     """
-    filled = ["" if text in BLANK_WORDS else text.replace(_END, " ") for text in texts]
-    folded = _END.join([*filled, ""]).translate(_FOLDING)
+    # Bytes are translated many times faster than other text, and folding twice changes nothing.
+    plain = [
+        text if text.isascii() and _END not in text and text not in BLANK_WORDS else " ".join(words_of(text))
+        for text in texts
+    ]
+    joined = _END.join([*plain, ""])
+    folded = joined.encode().translate(_BYTE_FOLDING, _DROPPED_BYTES).decode()
     characters = np.frombuffer(folded.encode("utf-32-le"), np.uint32)
     starts = np.empty(len(texts) + 1, np.int64)
     numbers = np.empty(MAX_GRAMS_PER_CHARACTER * len(characters), np.int32)
