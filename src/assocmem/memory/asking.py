@@ -50,6 +50,9 @@ class Question:
     min_confidence: float | None
 
     def recall(self) -> Recalled:
+        if type(self.search.rule) is Adaptive:
+            # Knowing the lead over the runner-up settles most statuses without a second scan.
+            self.search = Search(self.search.rule, self.search.limit, CLEAR_LEAD, *self.search[3:])
         judge, numbers = self._judged(1, has_one_place=True)
         matches = judge.matches if numbers is None else judge.matches.of_cues(numbers)[0]
         return Recalled(self.scorer, self.cues, matches, judge, numbers)
@@ -98,11 +101,8 @@ class Question:
         elif has_one_place and scorer.has_posterior and self.backend is CPU:
             matches = scorer.best_for_posterior(cues, search).firsts()
         elif has_one_place:
-            if type(search.rule) is Adaptive:
-                search = Search(search.rule, search.limit, CLEAR_LEAD, search.among, None, search.n_threads)
-            matches = self._without_guesses(
-                cues, self.backend.top_k(scorer.contents, cues, search, 1)
-            ).firsts()
+            top = self.backend.top_k(scorer.contents, cues, search, 1)
+            matches = self._without_guesses(cues, top).firsts()
         else:
             matches = self._best(cues, k)
         matches = self._passing(cues, matches)

@@ -26,6 +26,8 @@ N_RIVALS = 17
 """Rivals that set the temperature. With fewer it is noisy, and more reach past the cue's own family."""
 CLEAR_LEAD = math.log(N_RIVALS * FOUND_CONFIDENCE / (1 - FOUND_CONFIDENCE)) + 0.1
 """In nats. At a temperature of 1, all the rivals together cannot spoil an answer that leads by this much."""
+CLEAR_EVIDENCE = 0.01
+"""In nats. Such an answer is then found if its evidence is this far above `chance_level`."""
 
 # The prior odds that a cue comes from no stored pattern. At these, an answer without rivals is found exactly
 # if its Bayes factor exceeds the number of patterns, which chance does for at most one cue in ten or so.
@@ -89,12 +91,6 @@ def find_copies(contents: Contents, cues: Cues, rows: Counts, overlaps: Counts) 
     return is_copy if cues.is_complete else is_copy & (count_known(cues) == len(contents.vocabulary))  # type: ignore[no-any-return]
 
 
-def confidence_range(evidence: Floats, lead: Floats, n_patterns: int) -> tuple[Floats, Floats]:
-    """Bound the confidence of best patterns at a temperature of 1, from a least lead over the rivals."""
-    unstored = np.exp(np.minimum(chance_level(n_patterns) - evidence, 700)) * UNSTORED_ODDS
-    return 1 / (1 + unstored + N_RIVALS * _above_chance(np.exp(-lead), 1.0, unstored)), 1 / (1 + unstored)
-
-
 def is_clustered(contents: Contents) -> bool:
     """Say whether the stored patterns overlap less evenly than independent ones would."""
     if contents not in _IS_CLUSTERED:
@@ -127,7 +123,7 @@ def _tempered_posterior(
     return places, none
 
 
-def _above_chance(odds: Floats, best_odds: Floats | float, unstored_odds: Floats) -> Floats:
+def _above_chance(odds: Floats, best_odds: Floats, unstored_odds: Floats) -> Floats:
     """Return how much each pattern counts against the best one.
 
     The odds of an unstored source already stand for the rivals that chance gives, so they are taken off each.

@@ -36,6 +36,8 @@ CPU = CpuBackend()
 
 def default_rule(contents: Contents, cues: Cues) -> Rule:
     """Return the rule that suits what the memory holds, and these cues."""
+    if cues.log_ratios is None and contents.is_plain:
+        return _ADAPTIVE
     if is_probability_matrix(contents):
         return _WILLCOX
     if cues.log_ratios is not None:
@@ -46,6 +48,8 @@ def default_rule(contents: Contents, cues: Cues) -> Rule:
 
 
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
+    if type(rule) is Adaptive and contents.schema is None:  # the commonest case, spared five slow tests
+        return CountScorer(contents, rule)
     if isinstance(rule, Willcox):
         return WillcoxScorer(contents, rule)
     contents = as_searched(contents)

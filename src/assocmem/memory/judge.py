@@ -16,9 +16,10 @@ from assocmem.inputs.cues import Cues, take_cues
 from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
 from assocmem.memory.backend import Backend, Counts, Floats, Matches, Search, TopK
 from assocmem.memory.confidence import (
+    CLEAR_EVIDENCE,
     CLEAR_LEAD,
     FOUND_CONFIDENCE,
-    confidence_range,
+    chance_level,
     depth_for,
     find_copies,
     is_clustered,
@@ -63,6 +64,8 @@ class Judge:
 
     @cached_property
     def status_codes(self) -> NDArray[np.uint8]:
+        if self._is_led_by_default_rule and self._find_clear(self.matches).all():
+            return np.full(len(self.matches.rows), FOUND, np.uint8)
         codes = np.where(self.find_trusted(), np.uint8(FOUND), np.uint8(WEAK))
         codes[self.is_tied] = TIED
         codes[self.matches.rows == NO_ROW] = NONE
@@ -121,23 +124,33 @@ class Judge:
             else max(self.min_confidence, FOUND_CONFIDENCE)
         )
 
+    @property
+    def _is_led_by_default_rule(self) -> bool:
+        """Whether the matches are the default rule's best, with their lead, at the usual bar."""
+        return self.search.margin >= CLEAR_LEAD and self.search.limit == ANY_COST and self.min_confidence is None
+
     def _decide_by_lead(self) -> tuple[Counts, NDArray[np.bool], NDArray[np.bool]]:
         """Return the default rule's best row for each cue, and which are surely found, and surely not."""
-        contents, matches, n_cues = self.scorer.contents, self.matches, len(self.cues)
-        if not self.scorer.has_evidence or matches.starts is not None or self.search.limit < ANY_COST:
+        contents, best, n_cues = self.scorer.contents, self.matches, len(self.cues)
+        if not self._is_led_by_default_rule:
             if is_clustered(contents):
                 return np.full(n_cues, NO_ROW), np.zeros(n_cues, np.bool), np.zeros(n_cues, np.bool)
             search = self._deciding[1]._replace(margin=CLEAR_LEAD)
-            matches = self.backend.top_k(contents, self.cues, search, 1).firsts()
-        assert matches.costs is not None
-        assert matches.overlaps is not None
-        assert matches.runner_up_costs is not None
-        lead = np.minimum(matches.runner_up_costs - matches.costs, CLEAR_LEAD)
-        least, most = confidence_range(-matches.costs, lead, self._n_patterns)
-        is_trusted = find_copies(contents, self.cues, matches.rows, matches.overlaps) & (lead > 0)
-        if not is_trusted.all() and not is_clustered(contents):
-            is_trusted |= least >= FOUND_CONFIDENCE
-        return matches.rows, is_trusted, ~is_trusted & (most < FOUND_CONFIDENCE)
+            best = self.backend.top_k(contents, self.cues, search, 1).firsts()
+        assert best.costs is not None
+        assert best.overlaps is not None
+        is_copy = find_copies(contents, self.cues, best.rows, best.overlaps)
+        is_trusted = self._find_clear(best) | (is_copy & np.less(best.costs, best.runner_up_costs))
+        return best.rows, is_trusted, ~is_trusted & (-best.costs < chance_level(self._n_patterns))
+
+    def _find_clear(self, best: Matches) -> NDArray[np.bool]:
+        """Mark the default rule's best patterns that are found whatever their further rivals are."""
+        assert best.costs is not None
+        assert best.runner_up_costs is not None
+        if is_clustered(self.scorer.contents):
+            return np.zeros(len(best.costs), np.bool)
+        highest_cost = -chance_level(self._n_patterns) - CLEAR_EVIDENCE
+        return best.costs <= np.minimum(best.runner_up_costs - CLEAR_LEAD, highest_cost)
 
     def _probabilities_of(self, cues: Cues, matches: Matches) -> Probabilities:
         scorer, search = self._deciding

@@ -120,6 +120,11 @@ class Contents:
         return tuple(accumulate((segment.n_rows for segment in self.segments), initial=0))
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether these are bare 0/1 patterns, with no schema and no frequencies."""
+        return self.schema is None and not any(segment.block.has_frequencies for segment in self.segments)
+
+    @cached_property
     def n_patterns(self) -> int:
         return sum(segment.n_patterns for segment in self.segments)
 
