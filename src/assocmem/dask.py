@@ -125,7 +125,7 @@ class ClusterMemory(Searchable):
     --------
     >>> from distributed import Client
     >>> am.Memory(am.read("examples/dishes.csv")).save("cluster.amem")
-    >>> with Client(processes=False, dashboard_address=None) as client:
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0") as client:
     ...     ClusterMemory(client, "cluster.amem").supersets([{"saffron"}]).ids.tolist()
     ['paella']
     """
@@ -253,7 +253,7 @@ def recall(client: Client, path: StorePath, cues: CuesLike, **options: object) -
     --------
     >>> from distributed import Client
     >>> am.Memory(am.read("examples/dishes.csv")).save("recall.amem")
-    >>> with Client(processes=False, dashboard_address=None) as client:
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0") as client:
     ...     recall(client, "recall.amem", [{"saffron"}]).ids.tolist()
     ['paella']
     """
@@ -278,7 +278,7 @@ def search(client: Client, path: StorePath, cues: CuesLike, k: int | None = 10, 
     --------
     >>> from distributed import Client
     >>> am.Memory(am.read("examples/dishes.csv")).save("search.amem")
-    >>> with Client(processes=False, dashboard_address=None) as client:
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0") as client:
     ...     search(client, "search.amem", [{"rice"}], 2).counts.tolist()
     [2]
     """
@@ -304,7 +304,7 @@ def simulate(
     --------
     >>> from distributed import Client
     >>> sweep = am.Sweep(am.Matcher(), am.noise.Omit(24), n_features=64, n_patterns=100)
-    >>> with Client(processes=False, dashboard_address=None) as client:
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0") as client:
     ...     simulate(client, sweep, 100) == am.simulate(sweep, 100)
     True
     """

@@ -196,7 +196,7 @@ def test_a_scheduler_that_dies_gives_one_line(path):
         "class Die(distributed.SchedulerPlugin):\n"
         "    def update_graph(self, scheduler, keys, **_):\n"
         "        if any('find_in_share' in str(key) for key in keys): os._exit(1)\n"
-        "place = dict(protocol='tcp', host='127.0.0.1', dashboard_address=None)\n"
+        "place = dict(protocol='tcp', host='127.0.0.1', dashboard_address='127.0.0.1:0')\n"
         "cluster = distributed.LocalCluster(n_workers=1, processes=False, **place)\n"
         "cluster.scheduler.add_plugin(Die())\n"
         "print(cluster.scheduler_address, flush=True)\n"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from assocmem.cli.inputs import Levels, notes_held, open_inputs, read_among
+from assocmem.cli.inputs import Intensities, Levels, notes_held, open_inputs, read_among
 from assocmem.cli.options import (
     Absent,
     Cues,
@@ -70,6 +70,7 @@ def recall(
     scheduler: Scheduler = None,
     choice: RuleFlags,
     levels: Levels = None,
+    intensities: Intensities = False,
     reader: PairFlags,
 ) -> None:
     """Find the stored pattern that each cue most likely came from.
@@ -85,7 +86,9 @@ def recall(
         cluster_client(scheduler) as client,
     ):
         with notes_held():
-            memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels, absent=absent)
+            memory, batches, n_cues = open_inputs(
+                store, cues, cue, reader, client, levels, absent=absent, intensities=intensities
+            )
             options: dict[str, Any] = {"rule": rule, "min_score": min_score, "min_confidence": least}
             query: Callable[[Any], Answers] = partial(
                 memory.recall if k == 1 else partial(memory.search, k=k),

@@ -20,10 +20,10 @@ _MAX_TVERSKY_WEIGHT, _MAX_DENOMINATOR = 1000, 10**6
 
 
 class Formula(IntEnum):
-    """The formulas of `kernels.scan_costs`. Cached machine code holds these numbers, so they never change."""
+    """The formulas of `kernels.scan_costs`."""
 
     LINEAR = 0
-    TVERSKY = JACCARD = 1
+    TVERSKY = 1
     ADAPTIVE = 2
 
 

@@ -97,14 +97,6 @@ class Answers:
         return type(self._scorer).explain is not Scorer.explain or self.has_records
 
     @property
-    def rows(self) -> Counts:
-        return self._matches.rows
-
-    @property
-    def status_codes(self) -> NDArray[np.uint8]:
-        return self._status_codes
-
-    @property
     def ids(self) -> IdArray:
         if self._ids is None:
             rows, contents = self._matches.rows, self._scorer.contents

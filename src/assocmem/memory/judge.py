@@ -127,7 +127,9 @@ class Judge:
     @property
     def _is_led_by_default_rule(self) -> bool:
         """Whether the matches are the default rule's best, with their lead, at the usual bar."""
-        return self.search.margin >= CLEAR_LEAD and self.search.limit == ANY_COST and self.min_confidence is None
+        return (
+            self.search.margin >= CLEAR_LEAD and self.search.limit == ANY_COST and self.min_confidence is None
+        )
 
     def _decide_by_lead(self) -> tuple[Counts, NDArray[np.bool], NDArray[np.bool]]:
         """Return the default rule's best row for each cue, and which are surely found, and surely not."""
@@ -139,8 +141,9 @@ class Judge:
             best = self.backend.top_k(contents, self.cues, search, 1).firsts()
         assert best.costs is not None
         assert best.overlaps is not None
+        assert best.runner_up_costs is not None
         is_copy = find_copies(contents, self.cues, best.rows, best.overlaps)
-        is_trusted = self._find_clear(best) | (is_copy & np.less(best.costs, best.runner_up_costs))
+        is_trusted = self._find_clear(best) | (is_copy & (best.costs < best.runner_up_costs))
         return best.rows, is_trusted, ~is_trusted & (-best.costs < chance_level(self._n_patterns))
 
     def _find_clear(self, best: Matches) -> NDArray[np.bool]:
