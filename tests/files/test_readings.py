@@ -42,6 +42,7 @@ ONE_READING = {
     "one heading above a list": ("id,parts,,\noak,acorn,lobe,bark\nfir,cone,,\n", {"oak": {"acorn", "lobe", "bark"}, "fir": {"cone"}}),
     "a plural heading": ("tree,organs\noak,acorn;lobe\nfir,cone;needle\n", {"oak": {"acorn", "lobe"}, "fir": {"cone", "needle"}}),
     "many words a cell": ("tree,organ\nOak,acorn lobe bark twig\nFir,cone\n", {"Oak": {"acorn", "lobe", "bark", "twig"}, "Fir": {"cone"}}),
+    "hex without its leading zeros": ("id,crc\na,0x180\nb,0x1000000\n", {"a": {16, 31}, "b": {0}}),
     "short codes": ("tree,plot\nOak,A1\nFir,B2\n", {"Oak": {"A1"}, "Fir": {"B2"}}),
 }  # fmt: skip
 
@@ -59,6 +60,9 @@ SEVERAL_READINGS = {
     "no header": ("elm,samara\noak,acorn;lobe\nfir,cone;needle\n", {"header_line": 0}, {"elm": {"samara"}, "oak": {"acorn", "lobe"}, "fir": {"cone", "needle"}}),
     "an odd header": ("tree,organ\noak,acorn;lobe\nfir,cone;needle\n", {"header_line": 1}, {"oak": {"acorn", "lobe"}, "fir": {"cone", "needle"}}),
     "a header that is a feature": ("elm,lobes\noak,acorn;lobes\n", {"header_line": 0}, {"elm": {"lobes"}, "oak": {"acorn", "lobes"}}),
+    "a number in the header": ("Z01,north,0.83\nZ02,south,0.5\nZ03,east,0.25\n", {"header_line": 0}, {"Z01": {"north"}, "Z02": {"south"}, "Z03": {"east"}}),
+    "measurements": ("id,icd\na,250.01\nb,401.9\n", {"layout": "list"}, {"a": {"250.01"}, "b": {"401.9"}}),
+    "hashes first": ("crc,file\n0100a000,x.png\n0200c000,y.png\n", {"id_column": "file"}, {"x.png": {0, 21, 23}, "y.png": {1, 22, 23}}),
     "phrases": ("id,habit\noak,broad crown\nfir,single leader\n", {"layout": "long"}, {"oak": {"broad crown"}, "fir": {"single leader"}}),
     "prose": ('id,name\n1,"Oak, red"\n2,"Fir, noble"\n', {"features_column": "name"}, {"1": {"Oak", "red"}, "2": {"Fir", "noble"}}),
     "ragged baskets": ('tea,jam,"egg, large"\njam\n', {"format": "basket"}, {0: {"tea", "jam", "egg, large"}, 1: {"jam"}}),
@@ -177,6 +181,11 @@ def test_probabilities_keep_zeros_apart_from_blanks(file):
     assert (patterns.frequencies.tolist(), patterns.schema.kind) == ([0.99, 0, 0.85], "probabilities")
     with pytest.raises(am.FileFormatError, match=r'line 3, column "q": expected a probability.*"1.2"'):
         am.read(file("id,p,q\na,1,0\nb,0.5,1.2\n"), layout="probabilities")
+
+
+def test_one_wrong_hash_does_not_turn_the_others_into_names(file):
+    with pytest.raises(am.FileFormatError, match=r"line 4.*expected hex digits"):
+        am.read(file("id,crc\na,0100a000\nb,0200c000\nc,failed\n"))
 
 
 def workbook_bytes(rows, hidden=None):

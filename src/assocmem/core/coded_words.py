@@ -17,8 +17,10 @@ from assocmem.core.bits import PackedBits
 from assocmem.core.messages import counted, quoted
 
 HASH_BITS = 64
-# Fewer digits than 32 bits take are too often a word or a number.
-_HEX_WORD = re.compile(r"(?:0[xX])?(?:[0-9a-fA-F]{2}){4,}+")
+# Fewer hex digits than these bits take are too often a word or a decimal number.
+_FEWEST_SURE_HEX_BITS = 32
+_HEX_BYTES = re.compile(r"(?:[0-9a-fA-F]{2})++")
+_HEX_NUMBER = re.compile(r"0[xX][0-9a-fA-F]+")
 _BIT_FILLERS = str.maketrans("", "", " ,[]")
 # What stands in a sequence where no letter was read.
 _GAPS = frozenset(".?-_ ")
@@ -33,26 +35,32 @@ class WordError(ValueError):
 
 
 def is_hex(words: Sequence[str]) -> bool:
-    """Say whether words are hex digits of one length, and cannot be decimal numbers."""
-    is_alike = len(set(map(len, words))) == 1 and all(map(_HEX_WORD.fullmatch, words))
-    return is_alike and not all(map(str.isdecimal, words))
+    """Say whether words are hex digits of one length that cannot be decimal, or numbers such as 0x1f."""
+    if all(map(_HEX_NUMBER.fullmatch, words)):
+        return n_hex_bits_in(words) >= _FEWEST_SURE_HEX_BITS
+    is_alike = len(set(map(len, words))) == 1 and all(map(_HEX_BYTES.fullmatch, words))
+    return is_alike and 4 * len(words[0]) >= _FEWEST_SURE_HEX_BITS and not all(map(str.isdecimal, words))
 
 
 def is_hex_of(words: Sequence[str], width: int) -> bool:
     """Say whether words are the hex digits of patterns of this width, and neither bits nor one's number."""
-    is_fitting = n_hex_bits_in(words[0]) == 8 * -(-width // 8) and not all(
-        set(word) <= {"0", "1"} for word in words
-    )
-    is_a_column = words[0].isdecimal() and len(words[0]) <= len(str(width))
-    return is_fitting and not is_a_column and re.fullmatch("(?:0x)?[0-9a-f]+", words[0].lower()) is not None
+    first = words[0]
+    if _HEX_NUMBER.fullmatch(first):
+        return True
+    is_fitting = len(first) == 2 * -(-width // 8) and _HEX_BYTES.fullmatch(first) is not None
+    is_a_column = first.isdecimal() and len(first) <= len(str(width))
+    return is_fitting and not is_a_column and not all(set(word) <= {"0", "1"} for word in words)
 
 
 def n_bits_in(word: str) -> int:
     return len(word.translate(_BIT_FILLERS))
 
 
-def n_hex_bits_in(word: str) -> int:
-    return 4 * len(word.lower().removeprefix("0x"))
+def n_hex_bits_in(words: Sequence[str]) -> int:
+    """Return the width of hex words. Numbers such as 0x1f lack their leading zeros, so the longest tells."""
+    if not _HEX_NUMBER.fullmatch(words[0]):
+        return 4 * len(words[0])
+    return 8 * -(-(max(map(len, words)) - len("0x")) // 2)
 
 
 def bits_from_strings(words: Sequence[str], width: int, others: str) -> PackedBits:
@@ -73,13 +81,12 @@ def _digits_of(words: Sequence[str]) -> NDArray[np.uint8]:
 
 def bits_from_hex(words: Sequence[str], width: int, others: str) -> PackedBits:
     """Read hex digits. The bits of the last byte that lie past `width` must be 0."""
-    joined = "".join(words)
+    joined, n_bytes = "".join(words), -(-width // 8)
     if "x" in joined or "X" in joined:
-        words = [word.lower().removeprefix("0x") for word in words]
+        words = [word[2:].zfill(2 * n_bytes) if word[:2] in ("0x", "0X") else word for word in words]
         joined = "".join(words)
     if re.search("[^0-9a-fA-F]", joined):
         raise _wrong_character(words, "[^0-9a-fA-F]", "hex digits")
-    n_bytes = -(-width // 8)
     if words and len(words[0]) % 2:
         raise WordError(0, f"expected two hex digits for each byte, got {quoted(words[0])}")
     _check_width(words, 4, 8 * n_bytes, others)

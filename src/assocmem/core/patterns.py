@@ -311,7 +311,7 @@ class Patterns:
         """
         listed = [words] if isinstance(words, str) else list(words)
         if n_features is None:
-            n_features = n_hex_bits_in(listed[0]) if listed else 0
+            n_features = n_hex_bits_in(listed) if listed else 0
         return cls(bits_from_hex(listed, check_count("n_features", n_features), "the patterns"), ids=ids)
 
     @classmethod

@@ -169,8 +169,10 @@ class _LayoutReader:
             return Vocabulary(range(vectors.n_features))
         if self._request.store or not len(first):
             return Vocabulary(range(len(self._request.store or ())))
-        count = coded_words.n_bits_in if self._roles.layout == "bits" else coded_words.n_hex_bits_in
-        return unnamed(first.origin, count(first.texts(self._column)[0]), int(first.lines[0]))
+        words = self._table.sample.texts(self._column)
+        is_hex = self._roles.layout == "hex"
+        width = coded_words.n_hex_bits_in(words) if is_hex else coded_words.n_bits_in(words[0])
+        return unnamed(first.origin, width, int(first.lines[0]))
 
     def wide(self, columns: _WideColumns) -> Iterator[Piece]:
         reader = FlagReader(self._options)

@@ -212,6 +212,8 @@ class TypedCells(Cells):
         kinds = set(map(type, values))
         if kinds <= {str} or (kinds == {int} and self.keeps_numbers):
             return values
+        if kinds == {str, type(None)}:
+            return [value or "" for value in values]
         texts = list(map(as_text, values))
         # A null turns a column of whole numbers into floats.
         are_numbers = all(

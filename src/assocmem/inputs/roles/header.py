@@ -25,11 +25,14 @@ def check_header(columns: Columns, id_column: int, column: int) -> None:
     table, sample = columns.table, columns.sample
     if not table.is_header_guessed or not len(sample):
         return
-    if any(sample.kind(each) not in (Kind.TEXT, Kind.BLANK) for each in range(len(table.columns))):
+    numbered = [
+        name for at, name in enumerate(table.columns) if sample.kind(at) not in (Kind.TEXT, Kind.BLANK)
+    ]
+    if any(parse_float(name) is None or not name for name in numbered):  # a word above numbers
         return
     names = {name for cell in sample.filled_cells(column) for name in _BETWEEN_NAMES.split(cell)}
-    is_a_feature = table.columns[column] in names or column in columns.stored
-    if is_a_feature or not (columns.request.store or _looks_like_a_header(columns, id_column, column, names)):
+    is_data = numbered or table.columns[column] in names or column in columns.stored
+    if is_data or not (columns.request.store or _looks_like_a_header(columns, id_column, column, names)):
         raise columns.error(
             f"is {quoted(', '.join(table.columns))} a header or a pattern? "
             f"Give {columns.spell('header_line')} 1 if it names the columns, or 0 if no line does"

@@ -113,16 +113,22 @@ def _find_id(columns: Columns, *, has_features: bool) -> int | None:
         roles = columns.usual((*FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES))
         others = [column for column in others if column not in roles or columns.are_all_flags_but(column)]
         if len(others) == 2 and not roles and not has_features:
-            _check_not_lists_first(columns, *others)
+            _check_order(columns, *others)
     others = [column for column in others if sample.kind(column) not in (Kind.LISTS, Kind.BIT_VECTORS)]
     return others[0] if others and _may_be_ids(columns, others[0]) else None
 
 
-def _check_not_lists_first(columns: Columns, first: int, second: int) -> None:
+def _check_order(columns: Columns, first: int, second: int) -> None:
+    """Refuse two columns of which the first looks more like patterns than the second does."""
     sample = columns.sample
-    if sample.kind(first) is Kind.TEXT and sample.holds_lists(first) and not sample.holds_lists(second):
-        option = columns.spell("id_column")
-        raise columns.error(f"does {columns.quoted(first)} hold lists or ids? Name the ids with {option}")
+    if sample.kind(first) is not Kind.TEXT or sample.holds_lists(second):
+        return
+    are_hashes_first = sample.holds_hex(first) and not (
+        sample.holds_hex(second) or sample.n_repeats(first) or sample.n_repeats(second)
+    )
+    if are_hashes_first or sample.holds_lists(first):
+        what, option = "hashes" if are_hashes_first else "lists", columns.spell("id_column")
+        raise columns.error(f"does {columns.quoted(first)} hold {what} or ids? Name the ids with {option}")
 
 
 def _may_be_ids(columns: Columns, column: int) -> bool:

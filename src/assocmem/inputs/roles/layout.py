@@ -1,6 +1,8 @@
 """Decide what each cell of the one column of features holds: a name, a list of names, or a coded word."""
 
-from assocmem.core.coded_words import is_hex, letter_features
+import re
+
+from assocmem.core.coded_words import letter_features
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import BITS_NAMES, FEATURE_NAMES, FREQUENCY_NAMES, SINGLE_FEATURE_NAMES
@@ -16,6 +18,7 @@ _HASH_DIGITS = 17
 _SHORTEST_LETTER_CODE = 4
 # One name seldom has more words than this.
 _MOST_WORDS_IN_A_NAME = 3
+_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)? *+)++")
 
 
 def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLayout:
@@ -25,12 +28,26 @@ def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLa
         return "list"
     if layout := _find_word_layout(columns, column, has_repeated_ids=n_repeats > 0):
         return layout
+    _check_not_measurements(columns, column)
     if id_column is None:
         return "list"
     is_singular = columns.names[column] in SINGLE_FEATURE_NAMES
     if columns.usual(FREQUENCY_NAMES) or (is_singular and find_presence(columns)):
         return "long"
     return _long_or_list(columns, column, n_repeats)
+
+
+def _check_not_measurements(columns: Columns, column: int) -> None:
+    """Refuse numbers such as 5.48 as the names of features, unless something says that they are."""
+    if columns.names[column] in FEATURE_NAMES or columns.options.features_column:
+        return
+    cells = [cell for cell in columns.sample.filled_cells(column) if not columns.request.knows(cell)]
+    measured = [cell for cell in cells if "." in cell and _NUMBERS.fullmatch(cell)]
+    if 2 * len(measured) > len(columns.sample):
+        raise columns.error(
+            f"{quoted(measured[0])} looks like a measurement, which needs --levels or a Thermometer; if such "
+            f"numbers are the names of features, choose list or long with {columns.spell('layout')}"
+        )
 
 
 def _long_or_list(columns: Columns, column: int, n_repeats: int) -> TableLayout:
@@ -92,7 +109,7 @@ def _find_word_layout(columns: Columns, column: int, *, has_repeated_ids: bool) 
     if may_be_long:
         return None
     if cells and name not in FEATURE_NAMES and not any(map(columns.request.knows, cells)):
-        if is_hex(cells):
+        if columns.sample.holds_hex(column):
             return "hex"
         if 2 * sum(len(cell) >= _HASH_DIGITS and cell.lstrip("-").isdecimal() for cell in cells) > len(cells):
             return "hash"

@@ -1,9 +1,11 @@
 """What the first rows of a table show about each of its columns."""
 
 import re
+from collections import Counter
 from functools import cached_property
 from itertools import groupby
 
+from assocmem.core.coded_words import is_hex
 from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Kind
 from assocmem.inputs.items import is_list
 from assocmem.inputs.spelling import BLANK, BLANKS, DASH, NOT_A_FLAG, flag_code, parse_flag, parse_float
@@ -61,6 +63,14 @@ class Sample:
             return True
         cells = self.filled_cells(column)
         return 2 * sum(map(is_list, cells)) > len(cells)
+
+    def holds_hex(self, column: int) -> bool:
+        """Say whether the cells of the usual length, which must be most, are hex words."""
+        cells = self.filled_cells(column)
+        if not cells or is_hex(cells):
+            return bool(cells)
+        [(length, count)] = Counter(map(len, cells)).most_common(1)
+        return 2 * count > len(cells) and is_hex([cell for cell in cells if len(cell) == length])
 
     def n_repeats(self, column: int) -> int:
         """Count the cells that came before. A blank repeats the id above it."""
