@@ -69,7 +69,7 @@ def find_dense(
     heaps = empty_heaps(len(cues), k, search.limit)
     _scan(contents, search, tables, weights, heaps, sums)
     top = TopK.from_heaps(heaps)
-    fill_overlaps(contents, cues, top)
+    _fill_overlaps(contents, cues, top)
     return top
 
 
@@ -79,7 +79,7 @@ def log_totals(top: TopK, sums: Floats) -> Floats:
         return np.log(sums) - top.entries["cost"][:, 0]  # type: ignore[no-any-return]
 
 
-def fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
+def _fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
     """Write each place's count of the features that its cue and its pattern both have."""
     if not contents.n_patterns:
         return
