@@ -26,7 +26,8 @@ from assocmem.memory.backend import Counts, Floats, Matches
 from assocmem.memory.hierarchy import Hierarchy
 from assocmem.memory.judge import Judge
 from assocmem.memory.pairs import count_matched, count_missing, differences, patterns_at, with_costs
-from assocmem.memory.records.answers import explain_records, holds_records, record_columns, records_at
+from assocmem.memory.records import holds_records
+from assocmem.memory.records.answers import explain_records, record_columns, records_at
 from assocmem.memory.scorer import Scorer
 
 if TYPE_CHECKING:

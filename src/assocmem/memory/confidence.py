@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.calibration import DEPTH
 from assocmem.inputs.cues import Cues, count_known, count_stored
+from assocmem.inputs.records import RecordSchema
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, TopK
 from assocmem.memory.pairs import weights_at
@@ -102,8 +103,10 @@ def _tempered_posterior(
     contents: Contents, cues: Cues, top: TopK, evidence: Floats, n_patterns: int, floor: Floats | float
 ) -> tuple[Floats, Floats]:
     """Patterns whose evidence is below `floor` are no rivals, and do not raise the temperature."""
+    # Records share words, which spares measuring their overlaps.
+    is_tempered = isinstance(contents.schema, RecordSchema) or is_clustered(contents)
     listed = evidence[:, : min(N_RIVALS + 1, max(1, n_patterns))]
-    temperature = _temperature(np.maximum(listed, floor)) if is_clustered(contents) else np.ones(len(listed))
+    temperature = _temperature(np.maximum(listed, floor)) if is_tempered else np.ones(len(listed))
     chance = chance_level(n_patterns)
     peak = np.maximum(evidence[:, 0], chance)
     odds = np.exp((evidence - peak[:, None]) / temperature[:, None])

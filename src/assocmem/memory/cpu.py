@@ -12,7 +12,7 @@ from assocmem.memory.hierarchy import Hierarchy
 from assocmem.memory.hierarchy_scorer import HierarchyScorer
 from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
-from assocmem.memory.records.answers import holds_records
+from assocmem.memory.records import holds_records
 from assocmem.memory.records.scorer import RecordScorer
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents

@@ -14,8 +14,9 @@ from assocmem.memory.cpu import CPU
 from assocmem.memory.format import commit_contents
 from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
 from assocmem.memory.queries import Searchable
+from assocmem.memory.records import holds_records
 from assocmem.memory.records.adding import with_records
-from assocmem.memory.records.answers import holds_records, records_at
+from assocmem.memory.records.answers import records_at
 from assocmem.memory.segments import Contents
 from assocmem.storage.snapshot import StorePath
 from assocmem.storage.transaction import transaction
