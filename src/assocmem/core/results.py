@@ -57,6 +57,8 @@ class Explanation:
             "extra": self.extra,
             "unknown": self.unknown,
         }
-        lines = [f"{group}: {', '.join(map(str, names))}" for group, names in groups.items() if names]
+        # Names such as "Intellectual disability, mild" would run into each other.
+        joint = "; " if any("," in str(name) for names in groups.values() for name in names) else ", "
+        lines = [f"{group}: {joint.join(map(str, names))}" for group, names in groups.items() if names]
         lines += filter(None, [*self.details, self.advice])
         return "\n  ".join(map(printable, [f"cue {self.cue}: {answer}", *lines]))
