@@ -150,3 +150,47 @@ def blanked(table, share, rng=0):
 def differs(left, right):
     """Mark the cells that differ by more than the noise of floats."""
     return pd.DataFrame(~np.isclose(left, right, rtol=1e-13, atol=1e-9, equal_nan=True), columns=left.columns)
+
+
+def votes(n_rows=60, rng=0, scale=1):
+    """Three parts and their total: one sum, which alone locates nothing."""
+    parts = np.random.default_rng(rng).integers(1000 * scale, 4000 * scale, (n_rows, 3))
+    table = pd.DataFrame(parts, columns=list("abc")).assign(total=parts.sum(axis=1))
+    return pd.concat([pd.Series([f"p{row}" for row in range(n_rows)], name="place"), table], axis=1)
+
+
+def with_total_row(table, label="Total"):
+    """Return a table with the sums of its columns in a last row, labelled in the first column."""
+    totals = {table.columns[0]: label, **table.select_dtypes("number").sum()}
+    return pd.concat([table, pd.DataFrame([totals])], ignore_index=True)
+
+
+def long_votes(mark="Total", n_counties=12):
+    """One number column. Each county has four candidates, and then their total."""
+    counts = np.random.default_rng(0).integers(500, 3000, (n_counties, 4))
+    keys = {
+        "county": np.repeat([f"c{k}" for k in range(n_counties)], 5),
+        "candidate": [*"wxyz", mark] * n_counties,
+    }
+    return pd.DataFrame(keys).assign(votes=np.column_stack([counts, counts.sum(axis=1)]).ravel())
+
+
+def invoice_lines(n_rows=40):
+    """A product, a tax that is rounded to cents, and a sum."""
+    rng = np.random.default_rng(0)
+    qty, price = rng.integers(1, 10, n_rows), rng.integers(1000, 9999, n_rows) / 100
+    net = (qty * price).round(2)
+    tax = (0.19 * net).round(2)
+    return pd.DataFrame({"qty": qty, "price": price, "net": net, "tax": tax, "total": (net + tax).round(2)})
+
+
+def league(n_rows=100, rng=0):
+    """Points stand in one sum only, so a deduction looks just like an error there."""
+    rng = np.random.default_rng(rng)
+    played, won, drawn = (
+        np.resize([38, 42, 46], n_rows),
+        rng.integers(4, 24, n_rows),
+        rng.integers(4, 14, n_rows),
+    )
+    columns = {"played": played, "won": won, "drawn": drawn, "lost": played - won - drawn}
+    return pd.DataFrame(columns | {"points": 3 * won + drawn})

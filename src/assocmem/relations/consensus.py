@@ -33,6 +33,8 @@ def shared_relations(
     """
     affine = np.column_stack([residues, np.ones(len(residues), np.int64)])
     relations, n_spare = _consensus(distinct_rows(affine), _LEAST_USE, rng)
+    if n_spare < MIN_SPARE_ROWS:
+        return relations[:, :-1], n_spare
     syndromes = product(affine, relations.T)
     for rows in rare_rows:
         while 2 * syndromes[rows].any(axis=1).sum() > len(rows):

@@ -11,6 +11,7 @@ from assocmem.tables.grid import Grid, Marks
 from assocmem.tables.locate.checks import Checks
 from assocmem.tables.locate.fills import Fill, SumFiller, record_fills
 from assocmem.tables.locate.plausibility import Plausibility
+from assocmem.tables.locate.policy import find_tendencies
 from assocmem.tables.locate.ranking import Explanation, Ranking
 from assocmem.tables.locate.row import RowJudge
 from assocmem.tables.locate.solver import Budget
@@ -76,15 +77,17 @@ class _Run:
 
     def change_single_cells(self) -> list[Explanation]:
         """Make the safe repairs of one cell or one swap, and return the verdicts on the other suspects."""
-        for n_rounds in range(MAX_ROUNDS + 1):
-            if (suspects := find_suspects(self.checks)) is None:
-                return []
-            ranking = Ranking(self.checks, suspects, self._plausibility)
-            if n_rounds == 0:
-                self.tendencies = ranking.policy.tendencies()
-            if n_rounds == MAX_ROUNDS or not self._enter(ranking.safe_verdicts()):
+        ranking = self._ranking()
+        self.tendencies = find_tendencies(self.checks, ranking.policy if ranking else None)
+        for _ in range(MAX_ROUNDS):
+            if ranking is None or not self._enter(ranking.safe_verdicts()):
                 break
-        return list(ranking.explanations(self.tendencies))
+            ranking = self._ranking()
+        return list(ranking.explanations(self.tendencies)) if ranking else []
+
+    def _ranking(self) -> Ranking | None:
+        suspects = find_suspects(self.checks)
+        return None if suspects is None else Ranking(self.checks, suspects, self._plausibility)
 
     def solve_rows(
         self, explanations: list[Explanation], budget: Budget, progress: Callable[[int], None]

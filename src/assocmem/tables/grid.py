@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import listed, quoted
-from assocmem.files.detect_header import plain_name
-from assocmem.files.numbers import parse_number
+from assocmem.inputs.column_names import plain_name
+from assocmem.inputs.spelling import parse_number
 
 Rows = NDArray[np.intp]
 Marks = NDArray[np.bool]
@@ -24,10 +24,13 @@ LARGEST_INTEGER = 2**63 - 1
 
 _SAMPLE_SIZE = 10_000
 # A sum of a few hundred floats is right in all but its last three digits, or the last one of a short float.
-_TRUSTED_DIGITS = {np.dtype("f8"): 12, np.dtype("f4"): 6}
+_TRUSTED_DIGITS = {8: 12, 4: 6}
+# A column holds floats in full precision if this share of it has endless digits. Fewer are stray cells.
+_LONG_FLOAT_SHARE = 0.1
 _MAX_FLOAT_PLACES = 24
 # A column counts as rounded to tens, hundreds and so on if this share of it is. The rest may be errors.
 _ROUND_SHARE = 0.9
+_LEAST_ROUND_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,11 @@ class Column:
         places = _fitting_places(sample)
         units, fits = _as_units(values, places)
         misfits = np.flatnonzero(is_given & ~fits)
-        if 2 * len(misfits) > is_given.sum():
+        long = values[misfits][abs(values[misfits]) < 2.0**53]
+        if len(long) and values.dtype.itemsize > 4 and _are_short_floats(values[is_given]):
+            short = cls.from_floats(name, values.astype("f4"))
+            return short if short.floats is None else replace(short, floats=values)
+        if len(long) > max(1, _LONG_FLOAT_SHARE * is_given.sum()) or 2 * len(misfits) > is_given.sum():
             return cls._from_long_floats(name, values)
         if len(misfits) and len(sample) < is_given.sum():
             places = max(places, _fitting_places(np.append(sample, values[misfits[:100]])))
@@ -127,7 +134,7 @@ class Column:
         faults = {row: str(values[row]) for row in np.flatnonzero(~is_known & ~np.isnan(values)).tolist()}
         known = np.where(is_known, values, 0).astype(float)
         n_whole_digits = math.ceil(math.log10(abs(known).max() or 1))
-        places = min(_TRUSTED_DIGITS[values.dtype] - n_whole_digits, _MAX_FLOAT_PLACES)
+        places = min(_TRUSTED_DIGITS[values.dtype.itemsize] - n_whole_digits, _MAX_FLOAT_PLACES)
         units = np.round(known * 10.0**places).astype(np.int64) * 10 ** max(-places, 0)
         return cls(name, units, max(places, 0), is_known, faults, floats=values)
 
@@ -140,7 +147,9 @@ class Column:
     def step(self) -> int:
         """The power of ten, in units, to which nearly all values are rounded."""
         values, step = self.units[self.units != 0][:_SAMPLE_SIZE], 1
-        while len(values) and step < 10**18 and np.mean(values % (10 * step) == 0) >= _ROUND_SHARE:
+        # A few values may all be round by chance.
+        is_telling = len(np.unique(values[:100])) >= _LEAST_ROUND_VALUES or len(values) > 100
+        while is_telling and step < 10**18 and np.mean(values % (10 * step) == 0) >= _ROUND_SHARE:
             step *= 10
         return step
 
@@ -301,6 +310,12 @@ def fewest_places(units: int, places: int, least: int) -> tuple[int, int]:
 
 def _powers(exponents: NDArray[np.int8]) -> NDArray[np.int64]:
     return (10 ** np.arange(MAX_PLACES + 1))[exponents]
+
+
+def _are_short_floats(values: NDArray[Any]) -> bool:
+    """Say whether long floats were once short ones, as in what statistics packages export."""
+    with np.errstate(over="ignore"):
+        return np.allclose(values.astype("f4"), values, rtol=1e-13, atol=0)
 
 
 def _fitting_places(values: NDArray[Any]) -> int:

@@ -156,7 +156,7 @@ class Plan:
         if j in self.pinned or j in self.copies:
             return np.zeros(len(rows), np.bool)
         # A formula without a stored result reads as a blank, but is none.
-        is_kept = np.isin(rows, [*column.withheld, *column.formulas])
+        is_kept = np.isin(rows, [*column.faults, *column.withheld, *column.formulas])
         return np.asarray(~is_kept & ((units != 0) | self.is_given))
 
     def may_fill(self, row: int, j: int, units: int) -> bool:

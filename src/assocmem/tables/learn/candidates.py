@@ -1,22 +1,19 @@
-"""Propose sums that may hold in a sample, and choose a basis that is credible and easy to read."""
+"""Propose sums that may hold in a sample."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
 from assocmem.kernels.modular import PRIME
-from assocmem.relations.consensus import MIN_SPARE_ROWS, commonest, shared_relations
+from assocmem.relations.consensus import MIN_SPARE_ROWS, shared_relations
 from assocmem.relations.modular import Residues, lift
 from assocmem.relations.sparse_basis import lightest_basis
 from assocmem.tables.grid import Column, Rows
-from assocmem.tables.learn.credibility import RowGroup, is_credible
-from assocmem.tables.rules.sums import Sum, tidy_sum
+from assocmem.tables.rules.sums import Sum
 
 Terms = dict[int, int]
 
@@ -29,12 +26,18 @@ _N_WITNESSES = 48
 _LEAST_WITNESSES = 4
 _LARGEST_GROUP = 10
 _MAX_PROPOSALS = 3000
+# A column this close to the span of others, such as a fixed rate of one, would only make factors unstable.
+_COLLINEAR = 1e-9
 
-Key = tuple[tuple[int, int], ...]
+# The search for long sums takes time with the third power of the width. So in a table wider than this, a long
+# sum must lie within a window of neighbouring columns. Each window overlaps the next by half.
+WIDEST_WHOLE = 400
+WINDOW = 200
+_ROWS_A_WINDOW = 2 * WINDOW
 
 
 def null_space_sums(
-    columns: Sequence[Column], rare_rows: Sequence[Rows], rng: np.random.Generator
+    columns: Sequence[Column], rare_rows: Sequence[Rows], known: Sequence[Sum], rng: np.random.Generator
 ) -> Iterator[Terms]:
     """Yield sums of any length. This takes more complete rows than there are independent columns."""
     residues = _residues(columns)
@@ -42,7 +45,12 @@ def null_space_sums(
         place = np.cumsum(is_complete) - 1
         groups = [place[rows[is_complete[rows]]] for rows in rare_rows]
         relations, n_spare = shared_relations(residues[np.ix_(is_complete, chosen)], groups, rng)
-        if n_spare >= MIN_SPARE_ROWS:
+        # In a wide table there is no time to look for a lighter basis than the `known` sums.
+        inside = set(chosen.tolist())
+        is_known = len(columns) > WIDEST_WHOLE and len(relations) <= sum(
+            inside >= s.terms.keys() for s in known
+        )
+        if n_spare >= MIN_SPARE_ROWS and not is_known:
             for terms in filter(None, map(lift, lightest_basis(relations, rng))):
                 yield {int(chosen[j]): factor for j, factor in terms.items()}
 
@@ -83,15 +91,23 @@ def rounded_sums(columns: Sequence[Column]) -> Iterator[Terms]:
         values = _without_outliers(values, steps)
         values -= values.mean(axis=0)
         triangle: NDArray[np.float64] = np.asarray(np.linalg.qr(values, mode="r"))
+        # The independent columns so far are `directions @ weights`, with the first orthonormal.
+        directions, weights = np.zeros((2, len(chosen), len(chosen)))
         independent: list[int] = []
         for j in range(len(chosen)):
-            factors = np.round(np.linalg.lstsq(triangle[:, independent], triangle[:, j])[0])
-            noise = math.hypot(steps[j], *(factors * steps[independent]))
-            if np.median(abs(values[:, j] - values[:, independent] @ factors)) > noise:
+            n = len(independent)
+            along = triangle[:, j] @ directions[:, :n]
+            factors = np.round(solve_triangular(weights[:n, :n], along))
+            used = np.flatnonzero(factors)
+            others, factors = np.array(independent, np.intp)[used], factors[used]
+            noise = math.hypot(steps[j], *(factors * steps[others]))
+            rest = triangle[:, j] - directions[:, :n] @ along
+            if np.median(abs(values[:, j] - values[:, others] @ factors)) <= noise:
+                parts = zip(chosen[others].tolist(), factors.tolist(), strict=True)
+                yield {int(chosen[j]): 1} | {k: -int(factor) for k, factor in parts}
+            elif (length := np.linalg.norm(rest)) > _COLLINEAR * np.linalg.norm(triangle[:, j]):
+                directions[:, n], weights[:n, n], weights[n, n] = rest / length, along, length
                 independent.append(j)
-            else:
-                parts = {int(chosen[k]): -int(f) for k, f in zip(independent, factors, strict=True) if f}
-                yield {int(chosen[j]): 1} | parts
 
 
 def _residues(columns: Sequence[Column]) -> Residues:
@@ -101,7 +117,21 @@ def _residues(columns: Sequence[Column]) -> Residues:
 
 def _complete_parts(columns: Sequence[Column]) -> Iterator[tuple[Rows, NDArray[np.bool]]]:
     """Yield columns, and the rows that have them all: first every column, then fewer for more rows."""
-    varied = [j for j, column in enumerate(columns) if len(np.unique(column.units[column.is_known])) > 1]
+    varied = [j for j, c in enumerate(columns) if (c.units[c.is_known] != c.units[c.is_known][:1]).any()]
+    if len(columns[0].units) < len(varied):
+        # With fewer rows than columns, flags keep countless relations by chance.
+        varied = [j for j in varied if len(np.unique(columns[j].units[columns[j].is_known])) > 2]
+    if len(varied) <= WIDEST_WHOLE:
+        yield from _complete_rows(columns, varied)
+        return
+    for start in range(0, len(varied) - WINDOW // 2, WINDOW // 2):
+        for chosen, is_complete in _complete_rows(columns, varied[start : start + WINDOW]):
+            yield chosen, is_complete & (np.cumsum(is_complete) <= _ROWS_A_WINDOW)
+
+
+def _complete_rows(
+    columns: Sequence[Column], varied: Sequence[int]
+) -> Iterator[tuple[Rows, NDArray[np.bool]]]:
     order = np.array(sorted(varied, key=lambda j: -columns[j].is_known.sum()), np.intp)
     if len(order) < 2:
         return
@@ -156,114 +186,3 @@ def _without_outliers(values: NDArray[np.float64], steps: NDArray[np.float64]) -
         ]
         values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(0.93 * len(values))]]
     return values
-
-
-class Pool:
-    """Proposed sums, each tried on the sample at most once."""
-
-    def __init__(self, sample: Sequence[Column], groups: Sequence[RowGroup]) -> None:
-        self._sample, self._groups = sample, groups
-        self._failure_rates: dict[Key, float] = {}
-        self._sums: dict[Key, Sum] = {}
-        self._verdicts: dict[tuple[Key, bool], bool] = {}
-
-    def choose(self, proposals: Iterable[Terms], nearly: Iterable[Terms] = ()) -> list[Sum]:
-        """Add proposals, and return the best basis of all so far. Those that only hold `nearly` come last."""
-        rounded = sorted(set(map(_key, nearly)), key=_awkwardness)
-        for key in [*map(_key, proposals), *rounded]:
-            self._fit(key)
-        keys = sorted((key for key, rate in self._failure_rates.items() if rate < 0.5), key=_awkwardness)
-        # Where a true sum and a look-alike exclude each other, the true one fails less.
-        nothing = _Span.empty(len(self._sample))
-        span, _ = self._extend(nothing, sorted(keys, key=self._failure_rates.__getitem__), is_rounded=False)
-        basis, chosen = nothing, []
-        for key in keys:
-            if span.implies(key) and not basis.implies(key):
-                # A short sum that is not credible still takes its place, from its longer disguises.
-                basis = basis.with_sum(key)
-                if self._is_credible(key, is_rounded=False):
-                    chosen.append(self._sums[key])
-        _, loose = self._extend(span, rounded, is_rounded=True)
-        return chosen + [self._fit_rounded(key) for key in loose]
-
-    def false_copies(self, proposals: Iterable[Terms]) -> list[Rows]:
-        """Return, for each proposal of two terms that is not credible, the rows that break it."""
-        keys = (_key(terms) for terms in proposals if len(terms) == 2)
-        copies = (self._fit(key) for key in keys if not self._is_credible(key, is_rounded=False))
-        breaks = (np.flatnonzero(copy.fails(self._sample)) for copy in copies)
-        return [rows for rows in breaks if len(rows)]
-
-    def _extend(self, span: "_Span", keys: Sequence[Key], *, is_rounded: bool) -> tuple["_Span", list[Key]]:
-        """Add each credible sum, unless it would imply a constant column or a copy that is not credible."""
-        added = []
-        for key in keys:
-            if not span.implies(key) and self._is_credible(key, is_rounded=is_rounded):
-                wider = span.with_sum(key)
-                if all(short and self._is_credible(short, is_rounded=False) for short in wider.short_sums()):
-                    span = wider
-                    added.append(key)
-        return span, added
-
-    def _fit(self, key: Key) -> Sum:
-        """Return the sum with the constant that most rows give it."""
-        if key not in self._sums:
-            rule = Sum(dict(key))
-            totals, is_checked = rule.misses(self._sample)
-            total = commonest(totals[is_checked]) if is_checked.any() else 0
-            self._sums[key] = replace(rule, constant=Fraction(total, rule.scale(self._sample)))
-            self._failure_rates[key] = 1 - np.sum(totals[is_checked] == total) / max(is_checked.sum(), 1)
-        return self._sums[key]
-
-    def _fit_rounded(self, key: Key) -> Sum:
-        """Return the rounded sum, without a constant that may be only the commonest rounding error."""
-        rule = self._fit(key)
-        is_noise = abs(rule.in_units(self._sample)[1]) <= rule.slack(self._sample)
-        return Sum(rule.terms, 0 if is_noise else rule.constant, is_rounded=True)
-
-    def _is_credible(self, key: Key, *, is_rounded: bool) -> bool:
-        if (key, is_rounded) not in self._verdicts:
-            rule = self._fit_rounded(key) if is_rounded else self._fit(key)
-            self._verdicts[key, is_rounded] = is_credible(rule, self._sample, self._groups)
-        return self._verdicts[key, is_rounded]
-
-
-@dataclass(frozen=True)
-class _Span:
-    """All that some sums imply, known by random solutions of them modulo a prime, one a column."""
-
-    solutions: Residues
-
-    @classmethod
-    def empty(cls, n_columns: int) -> "_Span":
-        # Each sum uses one solution up, and two must remain.
-        return cls(np.random.default_rng(0).integers(PRIME, size=(n_columns, n_columns + 2)))
-
-    def implies(self, key: Key) -> bool:
-        return sum(factor * int(self.solutions[j, -1]) for j, factor in key) % PRIME == 0
-
-    def with_sum(self, key: Key) -> "_Span":
-        misses = sum(factor % PRIME * self.solutions[j] % PRIME for j, factor in key) % PRIME
-        shares = np.asarray(misses)[:-1] * pow(int(np.asarray(misses)[-1]), -1, PRIME) % PRIME
-        return _Span((self.solutions[:, :-1] - self.solutions[:, -1:] * shares) % PRIME)
-
-    def short_sums(self) -> Iterator[Key | None]:
-        """Yield the implied sums of two terms, and None for one of a single term or of huge coefficients."""
-        families: dict[int, list[int]] = {}
-        for j, (first, second) in enumerate(self.solutions[:, :2].tolist()):
-            if not first:
-                yield None
-                return
-            families.setdefault(second * pow(first, -1, PRIME) % PRIME, []).append(j)
-        for j, k in (pair for family in families.values() for pair in pairwise(family)):
-            terms = lift(np.array([self.solutions[k, 0], PRIME - self.solutions[j, 0]]))
-            yield _key({j: terms[0], k: terms[1]}) if terms else None
-
-
-def _key(terms: Terms) -> Key:
-    return tuple((j, int(factor)) for j, factor in tidy_sum(terms).terms.items())
-
-
-def _awkwardness(key: Key) -> tuple[object, ...]:
-    """Short sums come first, then those with a single total, then those of columns close together."""
-    columns, factors = zip(*key, strict=True)
-    return len(key), sum(factor for factor in factors if factor > 0), max(columns) - min(columns), key

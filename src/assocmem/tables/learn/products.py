@@ -16,12 +16,11 @@ from assocmem.tables.rules.formulas import Formula, read_values
 from assocmem.tables.rules.spelling import spell_name
 
 LEAST_HOLDING_SHARE = 0.85
-LEAST_DISTINCT_ROWS = 8
-# With any one of its columns shuffled, a formula must fail in most rows. Otherwise that column is idle.
-MOST_BY_CHANCE = 0.5
-# A fitted constant or a wide tolerance lets any close correlation of small counts pass, so more is asked.
-MOST_BY_CHANCE_IF_FITTED = 0.15
-LEAST_ROWS_IF_FITTED = 15
+# With any one of its columns shuffled, a formula may hold in this share of rows at most. Otherwise that
+# column is idle. A fitted constant and a wide tolerance each let close correlations pass, so with one or both
+# of those liberties more is asked, and of more rows.
+MOST_BY_CHANCE = (0.5, 0.15, 0.02)
+LEAST_DISTINCT_ROWS = (8, 15, 20)
 # A formula is taken as rounded just once if at most this share of rows needs more room than that gives.
 MOST_NEAR_MISSES = 0.01
 # A chance formula passes about once in e**7 = 1,000 tables.
@@ -94,7 +93,7 @@ def learn_formulas(columns: Sequence[Column], n_rows: int, sums: Sequence[Sequen
     varied = [j for j, c in enumerate(sample.columns) if len(np.unique(c.units[c.is_known])) > 2]
     copies = {max(terms) for terms in sums if len(terms) == 2}
     usable = [j for j in varied if j not in copies]
-    if len(usable) < 2 or n_rows < LEAST_DISTINCT_ROWS:
+    if len(usable) < 2 or n_rows < LEAST_DISTINCT_ROWS[0]:
         return []
     found = []
     for start in range(0, max(len(usable) - _WINDOW // 2, 1), _WINDOW // 2):
@@ -199,7 +198,7 @@ def _fit(shape: _Shape, sample: Draft, columns: Sequence[Column]) -> _Found | No
     with np.errstate(all="ignore"):
         ratios = values[shape.result] / value_of(bare, values)
     is_usable = is_known & np.isfinite(ratios) & (ratios != 0)
-    if is_usable.sum() < LEAST_DISTINCT_ROWS:
+    if is_usable.sum() < LEAST_DISTINCT_ROWS[0]:
         return None
     # The larger results have the smaller rounding errors.
     is_usable &= abs(values[shape.result]) >= np.median(abs(values[shape.result][is_usable]))
@@ -218,9 +217,12 @@ def _fit(shape: _Shape, sample: Draft, columns: Sequence[Column]) -> _Found | No
         if (share := _holding_share(loose, sample)) < LEAST_HOLDING_SHARE:
             continue
         is_loose = share - _holding_share(tight, sample) > MOST_NEAR_MISSES
+        if is_loose and shape.kind == "rate":
+            # Any two columns that rise together, such as two kinds of id, are roughly in proportion.
+            continue
         rule = loose if is_loose else tight
         is_plain = _spell_decimal(factor).strip("0.") == "1"
-        if _is_beyond_chance(rule, sample, len(columns), is_fitted=is_loose or not is_plain):
+        if _is_beyond_chance(rule, sample, len(columns), n_liberties=is_loose + (not is_plain)):
             # The rounded column has the finest digits. Where nothing is rounded, the result stands last.
             is_rounded = np.mean(abs(ratios[is_usable] / float(factor) - 1) > 1e-13) > 0.25
             sizes = abs(sample.columns[shape.result].units[is_usable]) / columns[shape.result].step
@@ -260,13 +262,13 @@ def _holding_share(rule: Formula, sample: Draft) -> float:
     return float(1 - is_broken.sum() / is_checked.sum()) if is_checked.any() else 0.0
 
 
-def _is_beyond_chance(rule: Formula, sample: Draft, n_columns: int, *, is_fitted: bool) -> bool:
+def _is_beyond_chance(rule: Formula, sample: Draft, n_columns: int, *, n_liberties: int) -> bool:
     """Say whether every column matters, and the rows that agree are too many for a search to find by luck."""
     rng, chance = np.random.default_rng(0), 0.0
     is_checked, is_broken, _ = rule.check(sample, sample.all_rows)
     rows = np.flatnonzero(is_checked & ~is_broken & (sample.columns[rule.columns[0]].units != 0))
     n_distinct = len(np.unique([sample.columns[j].units[rows] for j in rule.columns], axis=1).T)
-    if n_distinct < (LEAST_ROWS_IF_FITTED if is_fitted else LEAST_DISTINCT_ROWS):
+    if n_distinct < LEAST_DISTINCT_ROWS[n_liberties]:
         return False
     draws = rng.choice(rows, _SAMPLE_ROWS)
     for j in rule.columns:
@@ -274,7 +276,7 @@ def _is_beyond_chance(rule: Formula, sample: Draft, n_columns: int, *, is_fitted
         chance = max(chance, float(np.mean(~rule.check(sample, draws, shuffled).is_broken)), 1 / _SAMPLE_ROWS)
     n_formulas = 1000 * n_columns ** len(rule.columns)
     return (
-        chance <= (MOST_BY_CHANCE_IF_FITTED if is_fitted else MOST_BY_CHANCE)
+        chance <= MOST_BY_CHANCE[n_liberties]
         and -n_distinct * math.log(chance) > math.log(n_formulas) + _MARGIN
     )
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from assocmem.relations.consensus import MAX_COLUMNS
 from assocmem.tables.grid import Column, Grid
-from assocmem.tables.learn.candidates import Pool, null_space_sums, rounded_sums, short_sums
+from assocmem.tables.learn.candidates import null_space_sums, rounded_sums, short_sums
 from assocmem.tables.learn.credibility import (
     RowGroup,
     could_be_rounded,
@@ -18,6 +18,7 @@ from assocmem.tables.learn.credibility import (
     wrecked_rows,
 )
 from assocmem.tables.learn.implied import shortened
+from assocmem.tables.learn.pool import Pool
 from assocmem.tables.rules.sums import Sum, fill_lone_blanks
 
 _SAMPLE_ROWS = 1500
@@ -92,10 +93,10 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
         if n_known <= n_before:
             return pool.choose((), nearly=rounded_sums(filled))
         rare_rows = [group.rows for group in groups]
-        sums = pool.choose(proposals := list(null_space_sums(filled, rare_rows, rng)))
+        sums = pool.choose(proposals := list(null_space_sums(filled, rare_rows, sums, rng)))
         # While a column passes for another's copy, it can stand in for that one, and hide its sum.
         if differing := pool.false_copies(proposals):
-            sums = pool.choose(null_space_sums(filled, rare_rows + differing, rng))
+            sums = pool.choose(null_space_sums(filled, rare_rows + differing, sums, rng))
 
 
 def _are_wrecked(sample: Sequence[Column], sums: Sequence[Sum]) -> NDArray[np.bool]:

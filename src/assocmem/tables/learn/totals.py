@@ -199,7 +199,7 @@ def _additive_columns(
         # One wrong cell may dwarf the others, so the sum is also tried without the largest.
         is_near = np.minimum(misses, abs(abs(totals) - rest)) <= NEAR_SHARE * abs(totals)
         is_near &= (abs(totals) > 0) & (parts.counts[anchors] > 2)
-        if is_near.mean() > 0.5 and len(anchors) == 1:
+        if len(anchors) == 1 and is_near[0] and not holds[0]:
             near.append(j)
     if len(holding) < len(near) and not is_labelled:
         return [], 0.0

@@ -27,6 +27,8 @@ def with_likely_zeros(grid: Grid, find_sums: Callable[[Grid], Iterable[Sum]]) ->
 def with_implied_zeros(grid: Grid, sums: Iterable[Sum], *, least_columns: int = 1) -> Grid:
     """Put 0 for blanks where a sum holds without them, in at least `least_columns` of its columns."""
     implied: dict[int, Marks] = {}
+    # Once a table is known to leave its zeros out, a single row shows it for one more sum.
+    least_rows = 1 if any(column.is_implied_zero is not None for column in grid.columns) else LEAST_BLANKS
     for rule in sums:
         blanks = {j: _blanks(grid.columns[j]) for j in rule.terms if not grid.columns[j].is_known.all()}
         if len(blanks) < least_columns:
@@ -42,7 +44,7 @@ def with_implied_zeros(grid: Grid, sums: Iterable[Sum], *, least_columns: int = 
         shown = [j for j, own in blanks.items() if _mostly(holds[own & is_telling], 1)]
         if len(shown) >= least_columns:
             is_shown = np.any([blanks[j] for j in shown], axis=0)
-            if _mostly(holds[is_shown & is_telling], LEAST_BLANKS):
+            if _mostly(holds[is_shown & is_telling], least_rows):
                 has_others = np.all([grid.columns[j].is_known for j in rule.terms if j not in shown], axis=0)
                 is_zero = is_entered & (
                     has_others | np.any([grid.columns[j].is_known for j in shown], axis=0)

@@ -86,20 +86,13 @@ class Policy:
         }
         return np.asarray(np.array(list(cases), object)[np.argmax(list(cases.values()), axis=0)])
 
-    def tendencies(self) -> set[Rule]:
-        """Return the learnt running totals and rates that fail often, and seldom by slips."""
-        is_slippy = self._links.max_by_check(self._odds.slip_share) >= LEAST_SLIP_SHARE
-        counts = np.bincount(self._links.rule_indices, is_slippy, len(self._plan.rules))
-        found = set[Rule]()
-        for rule, n_slippy in zip(self._plan.rules, counts, strict=True):
-            if not self._plan.is_given and (rule.is_likeness or isinstance(rule, RunningSum)):
-                least = LEAST_OTHER_RATES if rule.is_across else LEAST_REVISIONS
-                if len(self._checks.broken_at(rule)) >= max(least, 2 * n_slippy + 1):
-                    found.add(rule)
-        return found
+    def n_slip_prone(self) -> Floats:
+        """Return for each rule the number of its failures beside which slips are common."""
+        is_prone = self._links.max_by_check(self._odds.slip_share) >= LEAST_SLIP_SHARE
+        return np.bincount(self._links.rule_indices, is_prone, len(self._plan.rules)).astype(float)
 
     def is_unremarkable(self, tendencies: set[Rule]) -> Marks:
-        """Mark the suspects that only mend such rules, and have nothing else to show."""
+        """Mark the suspects that only mend tendencies, and have nothing else to show."""
         odds = self._odds
         is_notable = odds.as_slip >= NOTABLE_ODDS * (odds.exception + odds.rivals)
         is_notable |= odds.evidence.fits >= np.log(NOTABLE_ODDNESS)
@@ -160,6 +153,21 @@ class Policy:
         return np.asarray(
             (is_excess & (2 * n_slips < counts))[columns] & is_confirmed & (not self._plan.is_given)
         )
+
+
+def find_tendencies(checks: Checks, policy: Policy | None) -> set[Rule]:
+    """Return the learnt running totals and rates that fail often, and seldom by slips.
+
+    `policy` is None if no failure has a suspect.
+    """
+    plan, found = checks.plan, set[Rule]()
+    counts = policy.n_slip_prone() if policy else np.zeros(len(plan.rules))
+    for rule, n_slip_prone in zip(plan.rules, counts, strict=True):
+        if not plan.is_given and (rule.is_likeness or isinstance(rule, RunningSum)):
+            least = LEAST_OTHER_RATES if rule.is_across else LEAST_REVISIONS
+            if len(checks.broken_at(rule)) >= max(least, 2 * n_slip_prone + 1):
+                found.add(rule)
+    return found
 
 
 def _is_witness(rule: Rule) -> bool:
