@@ -281,3 +281,33 @@ def test_values_are_coded_in_python_as_on_the_command_line(cli, file):
     assert (
         memory.recall(am.parse_cues("h=5", memory, thermometer=thermometer), rule=am.Matcher()).ids[0] == "M"
     )
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        {"gas", "spore"},
+        [frozenset({"spore", "gas"})],
+        [{"gas": 1, "acid": 0, "spore": True}],
+        pd.Series([1, 0, 1, 0], index=TESTS),
+        pd.DataFrame([[True, False, True, False]], columns=TESTS),
+        pl.DataFrame([[1, 0, 1, 0]], schema=TESTS, orient="row"),
+        pd.DataFrame([[0, 1, 0, 1]], columns=TESTS[::-1]),
+    ],
+)
+def test_a_lone_cue_in_any_form(memory, cue):
+    best = memory.recall(cue, rule=am.Hamming())
+    assert (best.ids.tolist(), best.explain(0).matched, best.extra.tolist()) == (
+        ["some"],
+        ("gas", "spore"),
+        [0],
+    )
+
+
+@pytest.mark.parametrize("columns", [TESTS, TESTS[::-1]])
+def test_a_frames_index_gives_the_ids_of_its_cues(memory, columns):
+    for index in ([7], ["a"]):
+        cues = pd.DataFrame([[1, 0, 0, 1]], columns=columns, index=index)
+        assert memory.recall(cues).to_columns()["cue"].tolist() == index
+    with pytest.raises(ValueError, match=r'column "\w+": expected 0 or 1, got 2'):
+        memory.recall(pd.DataFrame([[1, 0, 2, 1]], columns=columns))

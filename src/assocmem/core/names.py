@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import count, repeat
 from numbers import Integral
@@ -192,10 +192,11 @@ class Vocabulary:
             column = int(text) if _COLUMN_NUMBER.fullmatch(text) else None
         return column if column is not None and column < self._length else None
 
-    def columns_of(self, names: Sequence[str]) -> NDArray[np.int32]:
+    def columns_of(self, names: Collection[str]) -> NDArray[np.int32]:
         """Return the column of each of many features of a named vocabulary, or -1 where there is none."""
         columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int32, len(names))
-        columns[columns >= self._length] = -1
+        if len(self._columns) > self._length:
+            columns[columns >= self._length] = -1
         return columns
 
     def column_like(self, name: Feature) -> int | None:

@@ -56,7 +56,7 @@ def bits_from_array(array: Any) -> Bits:
         array = unmasked(array) if is_masked(array) else np.asarray(array)
     if array.ndim not in (1, 2):
         raise ValueError(f"expected an array of shape (n_patterns, n_features), got shape {array.shape}")
-    if array.dtype.kind == "b" or _is_integer_bits(array):
+    if array.dtype.kind == "b" or is_integer_bits(array):
         return PackedBits.from_array(array)
     array = np.atleast_2d(array)
     words = [
@@ -100,7 +100,7 @@ def probability_cells(values: NDArray[np.float64]) -> tuple[PackedBits, NDArray[
     return PackedBits.from_array(np.ascontiguousarray(is_known)), values[is_known]
 
 
-def _is_integer_bits(array: NDArray[Any]) -> bool:
+def is_integer_bits(array: NDArray[Any]) -> bool:
     # Any value but 0 and 1, negative ones too, leaves a higher bit in the union of all.
     return array.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(array, axis=None) <= 1
 

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from assocmem.files.delimited import split_rows
-from assocmem.inputs.column_names import CERTAIN_ID_NAMES, USUAL_NAMES
-from assocmem.inputs.column_names import plain_name as plain_name
+from assocmem.inputs.column_names import CERTAIN_ID_NAMES, USUAL_NAMES, plain_name
 
 # No text holds this, so it leaves each line as one cell.
 NO_SEPARATOR = "\x1f"

@@ -15,10 +15,7 @@ from assocmem.core.messages import quoted
 from assocmem.files.delimited import Offsets, cell_texts
 from assocmem.files.detect_header import NO_SEPARATOR
 from assocmem.files.table import Block, Table
-from assocmem.inputs.spelling import BLANKS as BLANKS
-from assocmem.inputs.spelling import flag_code, parse_float
-from assocmem.inputs.spelling import parse_number as parse_number
-from assocmem.inputs.spelling import spell_number as spell_number
+from assocmem.inputs.spelling import BLANKS, flag_code, parse_float, parse_number
 
 MAX_DIGITS = 18  # any such number fits an int64
 

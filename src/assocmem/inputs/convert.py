@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -17,7 +18,7 @@ from assocmem.core.patterns import Frame, Patterns, SparseArray, changed, is_spa
 from assocmem.inputs.batches import Batch, PatternStream
 from assocmem.inputs.cells import CellTable
 from assocmem.inputs.content import Request
-from assocmem.inputs.frames import frame_table, is_frame, row_table, spelled_as_call
+from assocmem.inputs.frames import frame_table, is_frame, list_table, spelled_as_call
 from assocmem.inputs.layouts import table_content
 from assocmem.inputs.options import TableLayout, TableOptions
 from assocmem.inputs.rows import from_cells, from_rows, from_words, is_collection, is_null
@@ -140,12 +141,23 @@ def _from_series(series: Any, features: Iterable[Feature] | None, request: Reque
     elif all(isinstance(value, str) for value in values):
         return _from_list(values, features, request.store)
     else:
-        cells = [None if is_null(value) else value for value in values]
-        return _table_batch(row_table(series.index.tolist(), cells, _options(request)), request)
+        cells = [[None if is_null(value) else value] for value in values]
+        return _table_batch(list_table(series.index.tolist(), cells, _options(request)), request)
     return replace(batch, patterns=changed(batch.patterns, ids=series.index))
 
 
+def _from_records(records: list[Mapping[Any, Any]], store: Vocabulary | None) -> Batch:
+    """Take a dict for each row of a table, as JSON Lines has them."""
+    keys, request = list(dict.fromkeys(chain.from_iterable(records))), Request(store=store)
+    # A key that a row lacks is like a column that a table lacks, if the other rows have flags there.
+    are_flags = {key: any(isinstance(row.get(key), Real | np.bool) for row in records) for key in keys}
+    columns = [[row.get(key, 0 if are_flags[key] else "") for row in records] for key in keys]
+    return _table_batch(list_table(keys, columns, _options(request)), request)
+
+
 def _from_list(items: list[Any], features: Iterable[Feature] | None, store: Vocabulary | None) -> Batch:
+    if items and all(isinstance(item, Mapping) for item in items):
+        return _from_records(items, store)
     if not items or any(map(is_collection, items)):
         rows = [() if item is None else item for item in items]
         return from_rows(rows, features, store, prefer_names=False)

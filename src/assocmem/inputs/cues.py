@@ -1,5 +1,7 @@
 """The one type of cue inside the library. A feature of a cue is present, absent or unknown."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import Self, TypeAlias
 
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from assocmem.core.align import match_columns, merges, move_columns
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, starts_of
 from assocmem.core.names import Feature, Id, IdArray, Vocabulary
-from assocmem.core.patterns import Patterns, bits_from_array
+from assocmem.core.patterns import Patterns
 from assocmem.inputs.batches import Batch
 from assocmem.inputs.column_names import LABEL_NAME
 from assocmem.inputs.content import Request
@@ -17,6 +19,7 @@ from assocmem.inputs.convert import PatternsLike, as_batch
 from assocmem.inputs.frames import frame_table, is_frame, spelled_as_call
 from assocmem.inputs.intensities import SpotSample, check_log_ratios, learn_log_ratios
 from assocmem.inputs.options import TableOptions
+from assocmem.inputs.shortcuts import in_store_columns
 from assocmem.inputs.values import Values, ValuesLike, as_values, table_values
 
 Counts = NDArray[np.int64]
@@ -233,8 +236,6 @@ class Cues:
 CuesLike: TypeAlias = Cues | PatternsLike
 
 _NO_STORE = Vocabulary(())
-# Arrays of these types hold neither NaN nor hashes, so they take the shortest way.
-_PLAIN_BIT_TYPES = "?bBhHiIlq"
 
 
 def cues_of(
@@ -252,8 +253,12 @@ def as_cues(data: CuesLike, store: Vocabulary = _NO_STORE) -> Cues:
     """Return cues in any form as `Cues`. The features of the memory help to recognise the form."""
     if isinstance(data, Cues):
         return data
-    if type(data) is np.ndarray and data.dtype.char in _PLAIN_BIT_TYPES:
-        return Cues._of(Patterns(bits_from_array(data)))
+    if (shortcut := in_store_columns(data, store)) is not None:
+        cues = Cues.__new__(Cues)
+        (cues.bits, cues.given_ids), cues.vocabulary, cues.new_names = shortcut, store, ()
+        cues.absent = cues.unknown = cues.log_ratios = cues.sample = None
+        cues.columns = {}
+        return cues
     return batch_cues(as_batch(data, None, Request(store=store)))
 
 

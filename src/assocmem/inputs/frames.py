@@ -69,11 +69,12 @@ def frame_table(frame: Any, options: TableOptions) -> CellTable:
     )
 
 
-def row_table(labels: list[Any], values: list[Any], options: TableOptions) -> CellTable:
-    """Return one row of a frame, with the labels of its index as the columns."""
+def list_table(labels: list[Any], columns: list[list[Any]], options: TableOptions) -> CellTable:
+    """Return a table that has a Python list for each column."""
     origin, names = FrameOrigin(options), list(map(as_text, labels))
-    numeric = [isinstance(value, bool | int | float) for value in values]
-    cells = ListCells(origin, names, np.arange(1), [[value] for value in values], numeric, keeps_numbers=True)
+    numeric = [all(isinstance(value, bool | int | float) for value in values) for values in columns]
+    rows = np.arange(len(columns[0]) if columns else 0)
+    cells = ListCells(origin, names, rows, columns, numeric, keeps_numbers=True)
     return CellTable(origin=origin, columns=names, sample=cells, blocks=iter([cells]))
 
 
