@@ -258,3 +258,19 @@ def test_real_files_lie_within_those_limits(file):
 )
 def test_ids_come_from_lines_or_from_any_table(file, name, text):
     assert am.read_ids(file(text, name)) == ["007", "oak, red"]
+
+
+@pytest.mark.parametrize("slot_bits", [3, 18])
+@pytest.mark.parametrize("layout", ["long", "list"])
+def test_many_names_of_any_length_are_told_apart(file, monkeypatch, slot_bits, layout):
+    monkeypatch.setattr("assocmem.inputs.spelling_cache._SLOT_BITS", slot_bits)
+    monkeypatch.setattr("assocmem.files.source.CHUNK_LENGTH", 60_000)
+    rng = np.random.default_rng(0)
+    # Names that differ only in their last character, at every length, in an order that shortens some blocks.
+    names = np.array([f"{'é a' * (n // 4)}{'b' * (n % 4)}{end}" for n in range(50) for end in "xy"])
+    sets = {f"p{n}": set(rng.choice(names[: 100 if n < 900 else 6], 5).tolist()) for n in range(4000)}
+    if layout == "long":
+        rows = [f"{id},{name}\n" for id, members in sets.items() for name in sorted(members)]
+    else:
+        rows = [f"{id},{' ; '.join(sorted(members))};\n" for id, members in sets.items()]
+    assert as_sets(am.read(file("id,feature\n" + "".join(rows)), layout=layout)) == sets

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.files.writing import without_guard
+from assocmem.inputs.spelling_cache import words_of
 
 Offsets = NDArray[np.int64]
 
@@ -18,7 +19,6 @@ _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 _QUOTED_CELL = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
 # Longer cells are rare as ids, and would cost a pass over the block for each eight bytes.
 _LONGEST_COMPARED = 64
-_BYTE_MASKS = np.array([2 ** (8 * n_bytes) - 1 for n_bytes in range(9)], np.uint64)
 # Copying cells end to end pays from this many cells on, if they are this short on average.
 _MANY_CELLS, _SHORT_CELL = 64, 32
 
@@ -79,11 +79,19 @@ def split_rows(data: bytes, separator: str, first_line: int, *, counts_rows: boo
     ends = np.flatnonzero(is_end[:length])
     starts = np.zeros_like(ends)
     np.add(ends[:-1], 1, out=starts[1:])
-    bounds = np.append(0, np.searchsorted(ends, row_ends) + 1)
+    bounds = np.append(0, _places(row_ends, ends) + 1)
     if has_returns:
         ends[bounds[1:] - 1] -= (codes[row_ends - 1] == _CR) & (codes[row_ends] == _LF) & (row_ends > 0)
-    lines = first_line + np.append(0, np.searchsorted(row_ends if counts_rows else line_ends, row_ends) + 1)
+    lines = first_line + np.append(0, _places(row_ends, row_ends if counts_rows else line_ends) + 1)
     return Rows(data, separator, starts, ends, bounds, lines[:-1], min(length, len(data)), int(lines[-1]))
+
+
+def _places(some: Offsets, among: Offsets) -> Offsets:
+    """Return where rising offsets stand among others. In a regular table they are evenly spaced."""
+    step = len(among) // max(1, len(some))
+    if step and np.array_equal(among[step - 1 :: step], some):
+        return np.arange(step - 1, len(among), step)
+    return np.searchsorted(among, some)
 
 
 def cell_texts(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
@@ -143,10 +151,7 @@ def are_like_previous(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np
     lengths = ends - starts
     are_like = np.zeros(len(starts), np.bool)
     are_like[1:] = (lengths[1:] == lengths[:-1]) & (lengths[1:] <= _LONGEST_COMPARED)
-    octets = np.ndarray(len(data) + 1, "<u8", data + bytes(8), strides=1)
-    for offset in range(0, min(lengths.max(initial=0), _LONGEST_COMPARED), 8):
-        words = octets[np.minimum(starts + offset, len(data))] & _BYTE_MASKS.take(
-            lengths - offset, mode="clip"
-        )
+    n_words = -(-min(int(lengths.max(initial=0)), _LONGEST_COMPARED) // 8)
+    for words in words_of(data, starts, lengths, n_words):
         are_like[1:] &= words[1:] == words[:-1]
     return are_like

@@ -8,11 +8,11 @@ import numpy as np
 
 from assocmem.core.messages import quoted
 from assocmem.core.names import Id
-from assocmem.files.delimited import are_like_previous
+from assocmem.files.delimited import are_like_previous, cell_texts
 from assocmem.files.numbers import NumberReader, read_flags
 from assocmem.files.source import Source
 from assocmem.files.table import Block, Table
-from assocmem.inputs.cells import Cells, CellTable, Coded, Flags, Floats
+from assocmem.inputs.cells import Cells, CellTable, Coded, Flags, Floats, Spans
 from assocmem.inputs.column_names import USUAL_NAMES, plain_name
 from assocmem.inputs.spelling import NOT_A_FLAG, flag_code, parse_float
 
@@ -43,6 +43,9 @@ class TextCells(Cells):
         block = self._block
         is_new = ~are_like_previous(block.data, block.starts[:, column], block.ends[:, column])
         return Coded(np.cumsum(is_new) - 1, block.texts(column, np.flatnonzero(is_new)))
+
+    def spans(self, column: int) -> Spans:
+        return Spans(self._block.data, self._block.starts[:, column], self._block.ends[:, column], cell_texts)
 
     def flags(self, columns: Sequence[int]) -> Flags:
         return read_flags(self._block, columns)

@@ -84,6 +84,16 @@ class Coded:
         return Coded(new_codes[codes], [self.values[code] for code in used.tolist()])
 
 
+@dataclass(frozen=True)
+class Spans:
+    """Cells as `data[starts[i]:ends[i]]`, of which `decode(data, starts, ends)` makes text."""
+
+    data: bytes
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    decode: Callable[[bytes, NDArray[np.int64], NDArray[np.int64]], list[str]]
+
+
 class Cells(ABC):
     """Some consecutive rows of a table. `lines` holds the number by which messages know each."""
 
@@ -120,6 +130,10 @@ class Cells(ABC):
     @abstractmethod
     def shown(self, row: int, column: int) -> str:
         """Return a cell as a message shows it."""
+
+    def spans(self, column: int) -> "Spans | None":
+        """Return where a column's cells stand, if this is a table of text."""
+        return None
 
     def holds_numbers(self, column: int) -> bool:
         """Say whether a column is declared to hold numbers or truth values."""

@@ -1,10 +1,11 @@
 """What the reader of each format is asked for, and what it hands back."""
 
 import logging
-import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, count, islice
 
 import numpy as np
@@ -17,12 +18,14 @@ from assocmem.core.names import Id, Vocabulary, folded
 from assocmem.core.schema import Schema
 from assocmem.inputs.cells import Coded, Integers, Origin
 from assocmem.inputs.options import Setting
+from assocmem.inputs.spelling_cache import Offsets, SpellingCache
 
 logger = logging.getLogger("assocmem.files")
 
 # The number of a blank name.
 NO_NAME = -1
-_JOINTS = re.compile(r"[ .-]")
+# For fewer names than this, the cache takes longer than a dictionary.
+_FEWEST_CACHED = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +120,24 @@ class Numbering:
     def numbers(self, names: Iterable[Id]) -> NDArray[np.int32]:
         return np.fromiter(map(self._numbers.__getitem__, names), np.int32)
 
+    def numbers_at(
+        self,
+        data: bytes,
+        starts: Offsets,
+        ends: Offsets,
+        decode: Callable[[bytes, Offsets, Offsets], list[str]],
+    ) -> NDArray[np.int32]:
+        """Return the numbers of names that stand in text. `decode` must be the same in every call."""
+        if len(starts) < _FEWEST_CACHED:
+            return self.numbers(decode(data, starts, ends))
+        return self._cache.numbers(
+            data, starts, ends, lambda starts, ends: self.numbers(decode(data, starts, ends))
+        )
+
+    @cached_property
+    def _cache(self) -> SpellingCache:
+        return SpellingCache()
+
     def recoded(self, names: Coded) -> NDArray[np.int32]:
         return self.numbers(names.values)[names.codes]
 
@@ -135,7 +156,10 @@ class Numbering:
         if not logger.isEnabledFor(level):
             return
         # One pass over all the text clears nearly every file.
-        if len(set(_JOINTS.sub("", folded("\0".join(map(str, self)))).split("\0"))) == len(self):
+        text = unicodedata.normalize("NFKC", "\0".join(map(str, self))).casefold()
+        for joint in " _-.":
+            text = text.replace(joint, "")
+        if len(set(text.split("\0"))) == len(self):
             return
         firsts: dict[str, Id] = {}
         pairs = [

@@ -3,13 +3,16 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Origin
-from assocmem.inputs.content import Request
+from assocmem.inputs.content import Numbering, Request
 from assocmem.inputs.spelling import BLANKS
+from assocmem.inputs.spelling_cache import Offsets
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
 MARKS = "\t\n;|,"
@@ -51,23 +54,26 @@ class ItemSplitter:
         # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
         self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
 
-    def members(self, texts: Sequence[str], lines: Sequence[int]) -> tuple[list[int], Iterable[str]]:
-        """Return the number of names in each text, and all the names, as `split` finds them."""
-        separator = self.separator
-        if texts and separator is not None and len(separator) == 1 and self._are_plain(texts, separator):
-            return [text.count(separator) + 1 for text in texts], separator.join(texts).split(separator)
-        sets = self.split(texts, lines)
-        return list(map(len, sets)), chain.from_iterable(sets)
+    def bits(self, texts: Sequence[str], lines: Sequence[int], names: Numbering) -> SparseBits:
+        """Return a row for each text, with the names that `split` finds in it."""
+        separator, joined = self.separator, "\0".join(texts)
+        if not texts or separator is None or not self._are_plain(texts, joined, separator):
+            return names.bits(self.split(texts, lines))
+        data = joined.encode() + b"\0"
+        codes = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero((codes == 0) | (codes == ord(separator)))
+        lengths = np.diff(np.flatnonzero(codes[ends] == 0), prepend=-1)
+        return names.rows(lengths, names.numbers_at(data, np.append(0, ends[:-1] + 1), ends, _stripped))
 
-    def _are_plain(self, texts: Sequence[str], separator: str) -> bool:
-        """Say whether nothing but the separator matters in these texts, so one call can split them all."""
-        joined = "\0".join(texts)
-        hazards = [*_LITERAL_ENDS, *(space for space in " \t\r\n\v\f" if space != separator)]
-        if (
-            not joined.isascii()
-            or any(hazard in joined for hazard in hazards)
-            or (separator == "," and "-" in joined)
-        ):
+    def _are_plain(self, texts: Sequence[str], joined: str, separator: str) -> bool:
+        """Say whether the texts can simply be cut at each byte of the separator."""
+        if len(separator.encode()) > 1 or joined.count("\0") >= len(texts):
+            return False
+        if any(end + "\0" in joined or joined.endswith(end) for end in _LITERAL_ENDS):
+            return False
+        if separator == " " and not joined.replace("\0", "").isprintable():  # other white space splits too
+            return False
+        if separator == "," and "-" in joined and _LOCANTS.search(joined):
             return False
         if self._memory and self._memory.has_name_with(separator):
             return False
@@ -134,6 +140,12 @@ class ItemSplitter:
         option = self._origin.options.spell("item_separator")
         cause = f"is {quoted(text)} split at {quoted(mark)} or at {other}? Say so with {option}"
         return self._origin.error(cause, lines[text])
+
+
+def _stripped(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
+    return [
+        data[start:end].decode().strip() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+    ]
 
 
 def best_separator(texts: Sequence[str], marks: Sequence[str], knows: Knows) -> str | None:

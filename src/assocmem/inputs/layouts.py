@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from assocmem.core import coded_words
@@ -261,6 +262,14 @@ class _LayoutReader:
                     0, f"got {vectors.n_features:,} bits, but {others} have {width:,}"
                 )
             return vectors
+        spans = block.spans(self._column) if self._roles.layout == "bits" and width else None
+        if spans is not None and len(block) and (spans.ends - spans.starts == width).all():
+            # Bare digits, as they nearly always are, need not become Python strings.
+            digits = sliding_window_view(np.frombuffer(spans.data, np.uint8), width)[spans.starts] - np.uint8(
+                ord("0")
+            )
+            if digits.max() <= 1:
+                return PackedBits.from_array(digits)
         if self._roles.layout == "hash":
             return coded_words.bits_from_decimal_hashes(block.texts(self._column))
         read = coded_words.bits_from_strings if self._roles.layout == "bits" else coded_words.bits_from_hex
@@ -278,8 +287,7 @@ class _LayoutReader:
             elif block.holds_numbers(self._column):
                 bits = self.names.bits([[name] for name in block.names(self._column)])
             else:
-                lengths, names = splitter.members(block.texts(self._column), block.lines.tolist())
-                bits = self.names.rows(np.array(lengths, np.int64), self.names.numbers(names))
+                bits = splitter.bits(block.texts(self._column), block.lines.tolist(), self.names)
             yield self._piece(block, bits)
 
     def spread_lists(self) -> Iterator[Piece]:

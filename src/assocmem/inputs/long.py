@@ -77,16 +77,15 @@ class _PairReader:
             sources = sources[block.coded(roles.aspect).equals("P")]
             ids = ids.take(sources)
         rows = self._number_ids(block, ids, sources)
-        features = block.coded(roles.features[0])
-        if not self._are_cues:
-            is_present = states[sources] == 1
+        if not self._are_cues and not (is_present := states[sources] == 1).all():
             sources, rows = sources[is_present], rows[is_present]
-        if len(sources) < len(block):
-            features = features.take(sources)
-        if self._splitter is not None:
-            lengths, features = _split(features, block.lines[sources], self._splitter)
+        if self._splitter is None:
+            columns = self._number_features(block, sources)
+        else:
+            cells = block.coded(roles.features[0]).take(sources)
+            lengths, features = _split(cells, block.lines[sources], self._splitter)
             sources, rows = np.repeat(sources, lengths), np.repeat(rows, lengths)
-        columns = self._names.recoded(features)
+            columns = self._names.recoded(features)
         # A row without a feature stands for an empty pattern.
         if columns.min(initial=0) == NO_NAME:
             sources, rows, columns = (each[columns != NO_NAME] for each in (sources, rows, columns))
@@ -129,6 +128,15 @@ class _PairReader:
         )
         self._begin()
         return piece
+
+    def _number_features(self, block: Cells, sources: Integers) -> Integers:
+        [column] = self._roles.features
+        if (spans := block.spans(column)) is not None:
+            return self._names.numbers_at(
+                spans.data, spans.starts[sources], spans.ends[sources], spans.decode
+            )
+        features = block.coded(column)
+        return self._names.recoded(features if len(sources) == len(block) else features.take(sources))
 
     def _number_ids(self, block: Cells, ids: Coded, sources: Integers) -> Integers:
         n_known = len(self.ids)
