@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import assocmem as am
+from assocmem.cli.output import open_report
 from assocmem.core import threads
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -102,3 +103,27 @@ def test_the_default_number_of_threads_keeps_to_every_limit(monkeypatch):
         assert threads.count_threads(None) == expected
     monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
     assert (threads.count_threads(None), threads.count_threads(16)) == (2, 16)
+
+
+def shown(columns, monkeypatch, capsys, width=60):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    monkeypatch.setenv("COLUMNS", str(width))
+    with open_report(None) as report:
+        report.write(columns)
+    return [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_a_table_that_would_break_words_is_shown_row_by_row(monkeypatch, capsys):
+    columns = {name: ["Matterhorn"] for name in "abcdefg"}
+    assert shown(columns, monkeypatch, capsys, width=100)[0] == list(columns)
+    lines = shown(columns, monkeypatch, capsys)
+    assert lines[0][:2] == ["a", "Matterhorn"]
+    assert sum(line.count("Matterhorn") for line in lines) == 7
+
+
+def test_sentences_get_a_line_each_and_a_long_list_of_missing_features_is_cut(monkeypatch, capsys):
+    columns = {"id": ["x"], "missing": [tuple("abcdefghijklmnop")], "details": [("one fits", "two differs")]}
+    _, missing, *details, _ = shown(columns, monkeypatch, capsys)
+    assert (missing[:3], missing[-2:]) == (["16", "missing", "a;"], ["l;", "..."])
+    assert details == [["details", "one", "fits"], ["two", "differs"]]

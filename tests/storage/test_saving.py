@@ -135,7 +135,9 @@ CLASSIC = {
 def test_every_classic_memory_is_tested():
     members = {name: getattr(am.classic, name) for name in am.classic.__all__}
     kinds = {name for name, member in members.items() if hasattr(member, "save")}
-    assert kinds - {"ClassicMemory"} == set(CLASSIC)
+    # These take other patterns, and tests/classic saves them.
+    others = {"CascadeMemory", "GoldMemory", "MatcherNetwork", "MultistateHopfield", "SequenceMemory"}
+    assert kinds - {"ClassicMemory"} == set(CLASSIC) | others
 
 
 @pytest.mark.parametrize("kind", CLASSIC)

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 MAX_SHOWN_ROWS = 500
 # Numbers are shown to four digits, which from here on would take an exponent.
 _LARGEST_ROUNDED = 1e4
+# A sparse cue lacks most of its pattern, so a terminal shows only this many of the missing features.
+_MAX_MISSING = 12
+_COLUMN_GAP = 2
 _LIST_LABEL_WIDTH = len("999 matched")
 
 _STATUS_STYLES = {
@@ -103,10 +106,24 @@ class _TerminalTable:
     def show(self) -> None:
         from rich.console import Console
 
+        console = Console()
         has_lists = any(isinstance(value, tuple) for values in self._columns.values() for value in values[:1])
-        Console().print(*self._as_records() if has_lists else [self._as_table()])
+        if has_lists or self._narrowest_width() > console.width:
+            console.print(*self._as_records())
+        else:
+            console.print(self._as_table())
         if self._n_rows > MAX_SHOWN_ROWS:
             note(f"showing {MAX_SHOWN_ROWS} of {self._n_rows:,} rows; -o FILE or a pipe gets them all")
+
+    def _narrowest_width(self) -> int:
+        """Return the width that a table needs if it is to break its cells only between words."""
+        from rich.cells import cell_len
+
+        widths = []
+        for name, values in self._columns.items():
+            text = " ".join([name, *(_styled(name, value)[0] for value in values)])
+            widths.append(max(map(cell_len, text.split()), default=0))
+        return sum(widths) + _COLUMN_GAP * (len(widths) - 1)
 
     def _as_records(self) -> Iterator[RenderableType]:
         """Give each list of names its own lines below its row, since a column would fold it to shreds."""
@@ -120,10 +137,10 @@ class _TerminalTable:
             lists.add_column(overflow="fold")
             for name, value in zip(self._columns, row, strict=True):
                 if isinstance(value, tuple) and value:
-                    lists.add_row(f"{len(value):>3} {name}", Text(*_styled(name, value)))
+                    lists.add_row(*map(Text, _labelled_list(name, value)))
                 elif value not in (None, "", ()):
                     cells.append(Text.assemble((f"{name} ", "dim"), _styled(name, value)))
-            yield Group(Text("  ").join(cells), lists)
+            yield Group(Text("  ").join(cells), lists, Text())
 
     def _as_table(self) -> RenderableType:
         from rich import box
@@ -143,6 +160,13 @@ class _TerminalTable:
         return table
 
 
+def _labelled_list(name: str, items: tuple[object, ...]) -> tuple[str, str]:
+    if name == "details":  # whole sentences
+        return f"    {name}", "\n".join(printable(str(item)) for item in items)
+    is_cut = name == "missing" and len(items) > _MAX_MISSING
+    return f"{len(items):>3} {name}", _styled(name, (*items[:_MAX_MISSING], "...") if is_cut else items)[0]
+
+
 def _styled(name: str, value: object) -> tuple[str, str]:
     from assocmem.files.writing import as_text
 
@@ -151,4 +175,6 @@ def _styled(name: str, value: object) -> tuple[str, str]:
         if isinstance(value, float) and abs(value) < _LARGEST_ROUNDED
         else printable(as_text(value))
     )
+    if name == "name":
+        return text, "bold"
     return text, _STATUS_STYLES.get(text, "") if name == "status" else ""

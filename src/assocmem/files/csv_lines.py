@@ -121,7 +121,7 @@ class NumberCells:
 
     def padded(self, width: int) -> Bytes:
         if width == _GROUP_DIGITS:
-            return _digit_groups()[0].take(self.values).view(np.uint8)
+            return _digit_groups()[0].take(self.values.astype(np.intp, copy=False)).view(np.uint8)
         groups, rest = np.empty((len(self), width // _GROUP_DIGITS), np.uint32), self.values.astype(np.uint64)
         for place in range(groups.shape[1]):
             higher = rest // _GROUP
