@@ -31,7 +31,7 @@ def assert_ranked_by(scores, ids, hits, k):
 @settings(max_examples=120, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 2**32),
-    n_patterns=st.sampled_from([1, 2, 9, 60, 700, 4000]),
+    n_patterns=st.sampled_from([1, 2, 9, 60, 700, 9000]),
     n_features=st.sampled_from([1, 5, 63, 65, 513]),
     density=st.sampled_from([0.002, 0.02, 0.5]),
     with_frequencies=st.booleans(),
@@ -67,6 +67,19 @@ def test_answers_are_those_of_the_formula(seed, n_patterns, n_features, density,
     hits = memory.search([{f"f{n}" for n in np.flatnonzero(cue)} for cue in cues], k, **options)
     assert_ranked_by(scores, ids, hits, k)
     assert hits.matched.tolist() == (cues[hits.cue_numbers] & ones[hits.positions]).sum(axis=1).tolist()
+
+
+@pytest.mark.parametrize("weight", [3000, 30_000, 40_000])
+def test_a_cue_may_be_too_heavy_for_coarse_sums(weight):
+    ones = np.random.default_rng(0).random((40, 2 * weight)) < np.linspace(0.01, 0.99, 2 * weight)
+    hits = am.Memory(ones).search(ones[:2], 5, rule=Prevalence())
+    assert_ranked_by(formula(ones * 1.0, ones[:2]), np.arange(40), hits, 5)
+
+
+def test_threads_change_no_answer():
+    ones = np.random.default_rng(0).random((3000, 200)) < 0.05
+    one, three = (am.Memory(ones).search(ones[:600], 3, rule=Prevalence(), n_threads=n) for n in (1, 3))
+    assert (one.ids.tolist(), one.score.tolist()) == (three.ids.tolist(), three.score.tolist())
 
 
 def test_absent_and_unknown_features_count_for_nothing():

@@ -21,13 +21,15 @@ def number_grams(
     characters: NDArray[np.uint32],
     table: NDArray[np.int32],
     grams: NDArray[np.int64],
+    last_texts: NDArray[np.int64],
     starts: NDArray[np.int64],
     numbers: NDArray[np.int32],
 ) -> int:
     """Number the 2- and 3-grams of each word, with a space at both its ends. Return how many are distinct.
 
     Each text ends in a 0. Text i gets `numbers[starts[i] : starts[i + 1]]`, which are places in `grams`.
-    `table` starts as -1, and its length is a power of two above that of `grams`.
+    `table` starts as -1, and its length is a power of two above that of `grams`. `last_texts` is working
+    space as long as `grams`, by which a text gets each gram only once.
     """
     mask, n_grams, n_numbers, n_texts = len(table) - 1, 0, 0, 0
     second_last, last, starts[0] = 0, _SPACE, 0
@@ -45,10 +47,11 @@ def number_grams(
                 if table[place] < 0:
                     if n_grams == len(grams):
                         return TABLE_FULL
-                    table[place], grams[n_grams] = n_grams, gram
+                    table[place], grams[n_grams], last_texts[n_grams] = n_grams, gram, -1
                     n_grams += 1
                 numbers[n_numbers] = table[place]
-                n_numbers += 1
+                n_numbers += last_texts[table[place]] != n_texts
+                last_texts[table[place]] = n_texts
             second_last, last = last, latest
         if not character:
             n_texts += 1

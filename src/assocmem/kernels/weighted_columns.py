@@ -2,9 +2,9 @@
 
     cost = the cue's number of features * the pattern's base - the sum of the gains of the shared features
 
-A common feature's posting list would take an addition for each pattern. Its bit column takes one for a whole
-vector of patterns. Those sums have 16 bits and are rounded up, so they only bound the costs, and the few
-patterns that remain are then added up exactly.
+A common feature's posting list would take an addition for each pattern. Its bit column goes through a
+carry-save adder, for a whole vector of patterns at once. Those sums are of gains that were rounded up to a
+few bits, so they only bound the costs, and the few patterns that remain are then added up exactly.
 """
 
 import math
@@ -20,22 +20,31 @@ from assocmem.kernels.jit import kernel, subroutine
 from assocmem.kernels.scan_layout import NO_ROW, TILE_WORDS, Records
 from assocmem.kernels.scan_results import offer
 from assocmem.kernels.simd import (
+    BLOCK,
     FULL,
     LANES,
     VECTOR_WORDS,
+    add_bits,
+    add_block,
+    fill,
     in_every_lane,
     lanes_at_most,
     load,
     lowest_bit,
     operation,
+    prefetch,
+    store,
 )
 from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
 
 Floats = NDArray[np.float64]
 
-# Vectors of sums that stay in registers while the columns pass: half of those of AVX-512, or of AVX2.
-_N_SUMS = 2 * VECTOR_WORDS
-_RUN = _N_SUMS * LANES
+# The patterns that one vector of bits covers.
+_RUN = 64 * VECTOR_WORDS
+# A column is added once for each bit of its coarse gain. Fewer bits would leave more to add up exactly.
+_GAIN_BITS = 7
+# The sums have 16 planes, and a block of columns works on four from that of its bit.
+_N_PLANES, _BLOCK_PLANES = 16, 4
 # A first limit comes from the best of each so many lanes, and is found to a thousandth of their range.
 _GROUP, _N_BISECTIONS = 16, 10
 # Each gain is rounded up by as much as 1, and half of the range is left for the gains themselves.
@@ -67,12 +76,15 @@ PLAN = np.dtype(
         ("end", np.int64),
         ("factor", np.int64),
         ("scale", float),
+        ("excess", float),  # The most by which a coarse sum exceeds the scaled exact one.
+        ("column_sum", np.int64),  # Of the coarse gains.
+        ("n_planes", np.int64),  # The bits of that sum.
     ]
 )
 
 
 class Plans(NamedTuple):
-    """What the scan of one segment knows of some cues. The arrays after `cues` have a value for each term."""
+    """What the scan of one segment knows of some cues. The five arrays after `cues` have a value for each term."""
 
     cues: Records
     places: NDArray[np.int64]
@@ -82,43 +94,36 @@ class Plans(NamedTuple):
     ends: NDArray[np.int64]
     gains: Floats
     coarse_gains: NDArray[np.uint16]
+    blocks: NDArray[np.uint32]
+    """The places of the columns whose coarse gain has one bit set, filled up to whole blocks."""
+    block_starts: NDArray[np.int64]
+    """Of shape (n_cues, _GAIN_BITS + 1): where the blocks of each bit begin, and where the last ones end."""
 
 
 def empty_plans(n_cues: int, n_terms: int) -> Plans:
     places, earlier_places, ends = np.empty((3, n_terms), np.int64)
     by_term = places, earlier_places, ends, np.empty(n_terms), np.empty(n_terms, np.uint16)
-    return Plans(np.empty(n_cues, PLAN), *by_term)
-
-
-def _fetch_early(builder: Any, address: Any) -> None:
-    """Start to bring a line into the nearest cache. The columns are too many for the processor to follow."""
-    byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
-    function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
-    builder.call(function, [builder.bitcast(address, byte_pointer), option(0), option(3), option(1)])
+    blocks = np.empty(_GAIN_BITS * (n_terms + BLOCK * n_cues), np.uint32)
+    return Plans(np.empty(n_cues, PLAN), *by_term, blocks, np.empty((n_cues, _GAIN_BITS + 1), np.int64))
 
 
 @operation(types.none)
-def _subtract_lacks(
-    builder: Any, sums: Any, at: Any, slab: Any, places: Any, gains: Any, first: Any, end: Any
-) -> None:
-    """Take the gain of each term from `first` to `end` off those of `sums[at : at + _RUN]` that lack it."""
+def _subtract_planes(builder: Any, sums: Any, planes: Any, n_planes: Any) -> None:
+    """Take off each of the first _RUN `sums` its number in `planes`, which are a vector each, lowest first."""
     number, mask = ir.IntType(64), ir.IntType(LANES)
     lanes, flags = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(1), LANES)
-    stored = builder.bitcast(builder.gep(sums, [at]), lanes.as_pointer())
-    addresses = [builder.gep(stored, [number(each)]) for each in range(_N_SUMS)]
+    stored = builder.bitcast(sums, lanes.as_pointer())
+    addresses = [builder.gep(stored, [number(each)]) for each in range(_RUN // LANES)]
     totals = [cgutils.alloca_once_value(builder, builder.load(address, align=2)) for address in addresses]
-    words = builder.gep(slab, [builder.udiv(at, number(64))])
-    with cgutils.for_range(builder, end, start=first) as loop:
-        gain = builder.insert_element(lanes(None), builder.load(builder.gep(gains, [loop.index])), number(0))
-        gain = builder.shuffle_vector(gain, gain, ir.VectorType(ir.IntType(32), LANES)(None))
-        column = builder.gep(words, [builder.load(builder.gep(places, [loop.index]))])
-        _fetch_early(builder, builder.gep(column, [number(TILE_WORDS)]))
-        masks = builder.bitcast(column, mask.as_pointer())
+    worth = cgutils.alloca_once_value(builder, lanes([1] * LANES))
+    with cgutils.for_range(builder, n_planes) as loop:
+        plane = builder.gep(planes, [builder.mul(loop.index, number(VECTOR_WORDS))])
+        masks, amount = builder.bitcast(plane, mask.as_pointer()), builder.load(worth)
         for each, total in enumerate(totals):
-            lacks = builder.bitcast(builder.load(builder.gep(masks, [number(each)])), flags)
+            is_set = builder.bitcast(builder.load(builder.gep(masks, [number(each)])), flags)
             before = builder.load(total)
-            builder.store(builder.select(lacks, builder.sub(before, gain), before), total)
+            builder.store(builder.select(is_set, builder.sub(before, amount), before), total)
+        builder.store(builder.add(amount, amount), worth)
     for address, total in zip(addresses, totals, strict=True):
         builder.store(builder.load(total), address, align=2)
 
@@ -133,9 +138,38 @@ def _greatest(builder: Any, sums: Any, at: Any) -> Any:
     return builder.zext(builder.call(function, [values]), ir.IntType(64))
 
 
+@subroutine
+def _plan_sums(segment: Any, plans: Any, cue: int, n_listed: int) -> int:
+    """Round a cue's gains up, and list its columns by their bits after the `n_listed`. Return the new count."""
+    plan, gains, total, greatest = plans.cues[cue], plans.gains, 1.0, 2.0**-_GAIN_BITS
+    for term in range(plan.first, plan.end):
+        total += gains[term]
+        if term >= plan.first_column:
+            greatest = max(greatest, gains[term])
+    plan.scale = min((FULL - 1 - (plan.end - plan.first)) / total, (2**_GAIN_BITS - 1.5) / greatest)
+    plan.column_sum = plan.n_planes = 0
+    plan.excess = 0.0
+    for term in range(plan.first, plan.end):
+        plans.coarse_gains[term] = int(gains[term] * plan.scale) + 1
+        plan.excess += plans.coarse_gains[term] - gains[term] * plan.scale
+        plan.column_sum += plans.coarse_gains[term] * (term >= plan.first_column)
+    while plan.column_sum >> plan.n_planes:
+        plan.n_planes += 1
+    for bit in range(_GAIN_BITS):
+        plans.block_starts[cue, bit] = n_listed
+        for term in range(plan.first_column, plan.end):
+            plans.blocks[n_listed] = plans.places[term]
+            n_listed += plans.coarse_gains[term] >> bit & 1
+        while n_listed % BLOCK:
+            plans.blocks[n_listed] = (segment.slabs.shape[1] - 1) * segment.slabs.shape[2]
+            n_listed += 1
+    plans.block_starts[cue, _GAIN_BITS] = n_listed
+    return n_listed
+
+
 @kernel
 def plan_cues(segment: Any, starts: NDArray[np.int64], features: NDArray[np.int32], plans: Any) -> None:
-    n_lists, slots, end = len(segment.list_starts) - 1, segment.slots, 0
+    n_lists, slots, end, n_listed = len(segment.list_starts) - 1, segment.slots, 0, 0
     for cue in range(len(plans.cues)):
         plan, own = plans.cues[cue], features[starts[cue] : starts[cue + 1]]
         plan.first, plan.factor = end, len(own)
@@ -152,16 +186,14 @@ def plan_cues(segment: Any, starts: NDArray[np.int64], features: NDArray[np.int3
                 plans.gains[end] = segment.gains[slot]
                 end += 1
         plan.end = end
-        plan.scale = (FULL - 1 - (end - plan.first)) / max(1.0, plans.gains[plan.first : end].sum())
-        for term in range(plan.first, end):
-            plans.coarse_gains[term] = int(plans.gains[term] * plan.scale) + 1
+        n_listed = _plan_sums(segment, plans, cue, n_listed)
 
 
 @subroutine
 def _start_sums(segment: Any, plans: Any, plan: Any, first: int, sums: NDArray[np.uint16]) -> None:
     """Give the slab from the position `first` on the gains of its lists, and those of every column."""
     postings, end = segment.postings, first + len(sums)
-    sums[:] = plans.coarse_gains[plan.first_column : plan.end].sum()
+    sums[:] = plan.column_sum
     for term in range(plan.first, plan.first_column):
         place, last, gain = plans.places[term], plans.ends[term], plans.coarse_gains[term]
         plans.earlier_places[term] = place
@@ -169,6 +201,41 @@ def _start_sums(segment: Any, plans: Any, plan: Any, first: int, sums: NDArray[n
             sums[np.uint64(postings[np.uint64(place)] - first)] += gain
             place += 1
         plans.places[term] = place
+
+
+@subroutine
+def _subtract_lacks(
+    plans: Any,
+    cue: int,
+    slab: NDArray[np.uint64],
+    run: int,
+    sums: NDArray[np.uint16],
+    planes: NDArray[np.uint64],
+) -> None:
+    """Take the coarse gains of the columns that they lack off the sums of the _RUN lanes from `run` on."""
+    plan, starts, word, step = plans.cues[cue], plans.block_starts[cue], run >> 6, VECTOR_WORDS
+    # The columns are too many for the processor to see what comes next.
+    if word % TILE_WORDS == 0:
+        for term in range(plan.first_column, plan.end):
+            prefetch(slab, plans.places[term] + word + TILE_WORDS)
+    for plane in range(_N_PLANES):
+        store(planes, plane * step, fill(0))
+    for bit in range(_GAIN_BITS):
+        at = bit * step
+        ones, twos = load(planes, at), load(planes, at + step)
+        fours, eights = load(planes, at + 2 * step), load(planes, at + 3 * step)
+        for block in range(starts[bit], starts[bit + 1], BLOCK):
+            ones, twos, fours, eights, carry = add_block(
+                slab, word, plans.blocks, block, ones, twos, fours, eights
+            )
+            for plane in range(bit + _BLOCK_PLANES, plan.n_planes):
+                total, carry = add_bits(load(planes, plane * step), carry)
+                store(planes, plane * step, total)
+        store(planes, at, ones)
+        store(planes, at + step, twos)
+        store(planes, at + 2 * step, fours)
+        store(planes, at + 3 * step, eights)
+    _subtract_planes(sums[run:], planes, plan.n_planes)
 
 
 @subroutine
@@ -210,7 +277,7 @@ def _first_limit(
     for start in range(0, len(bases) - _GROUP + 1, _GROUP):
         most = _greatest(sums, start)
         if most:
-            cost = plan.factor * bases[start + _GROUP - 1] - (most - (plan.end - plan.first)) * unit
+            cost = plan.factor * bases[start + _GROUP - 1] - (most - plan.excess) * unit
             costs[n_groups], low, high = cost, min(low, cost), max(high, cost)
             n_groups += 1
     if n_groups < k:
@@ -231,6 +298,7 @@ def _scan_slab(
     first: int,
     heaps: Records,
     sums: NDArray[np.uint16],
+    planes: NDArray[np.uint64],
     costs: Floats,
 ) -> None:
     bases, excluded = segment.bases[first : first + len(sums)], segment.excluded
@@ -238,7 +306,7 @@ def _scan_slab(
         plan, heap = plans.cues[cue], heaps[cue]
         _start_sums(segment, plans, plan, first, sums)
         for run in range(0, len(bases), _RUN):
-            _subtract_lacks(sums, run, slab, plans.places, plans.coarse_gains, plan.first_column, plan.end)
+            _subtract_lacks(plans, cue, slab, run, sums, planes)
         limit = heap[0].cost
         if heap[0].row == NO_ROW:
             limit = min(limit, _first_limit(segment, plan, first, len(heap) - 1, sums, costs))
@@ -263,5 +331,8 @@ def scan_slabs(segment: Any, plans: Any, first: int, end: int, heaps: Records) -
     """Offer some slabs to the heaps. Calls take the slabs in order."""
     size = 64 * segment.slabs.shape[2]
     sums, costs = np.empty(size, np.uint16), np.empty(size // _GROUP)
+    planes = np.empty(_N_PLANES * VECTOR_WORDS, np.uint64)
     for number in range(first, end):
-        _scan_slab(segment, plans, segment.slabs[number].reshape(-1), number * size, heaps, sums, costs)
+        _scan_slab(
+            segment, plans, segment.slabs[number].reshape(-1), number * size, heaps, sums, planes, costs
+        )

@@ -55,7 +55,7 @@ def words_of(text: str) -> list[str]:
 
 
 class Grams(NamedTuple):
-    """Text i has the grams `spellings[numbers[starts[i] : starts[i + 1]]]`, perhaps with repeats."""
+    """Text i has the grams `spellings[numbers[starts[i] : starts[i + 1]]]`, each once."""
 
     starts: NDArray[np.int64]
     numbers: NDArray[np.int32]
@@ -80,8 +80,8 @@ def cut_grams(texts: Sequence[str]) -> Grams:
     numbers = np.empty(MAX_GRAMS_PER_CHARACTER * len(characters), np.int32)
     capacity = min(_FIRST_CAPACITY, 1 << len(numbers).bit_length())
     while True:
-        grams, table = np.empty(capacity, np.int64), np.full(2 * capacity, -1, np.int32)
-        if (n_grams := number_grams(characters, table, grams, starts, numbers)) != TABLE_FULL:
+        (grams, spare), table = np.empty((2, capacity), np.int64), np.full(2 * capacity, -1, np.int32)
+        if (n_grams := number_grams(characters, table, grams, spare, starts, numbers)) != TABLE_FULL:
             break
         capacity *= _GROWTH
     codes = grams[:n_grams, None] >> CHARACTER_BITS * np.arange(3) & (1 << CHARACTER_BITS) - 1
