@@ -147,6 +147,14 @@ def test_near_numbers_match_at_any_scale(unit):
     assert np.mean(am.Memory.from_records(stored).recall(cues).ids == np.arange(300)) > 0.97
 
 
+def test_a_total_and_a_dirty_cell_leave_a_column_its_kind_and_its_scale():
+    table = pd.read_csv(PEAKS, dtype=str)[:8]
+    rows = [{"id": "total", "metres": "66854"}, {"id": "dirty", "metres": "#DIV/0!"}]
+    memory = am.Memory.from_records(pd.concat([table, pd.DataFrame(rows)], ignore_index=True))
+    assert memory.recall({"metres": [8611, 8849.5]}).ids.tolist() == ["P02", "P01"]
+    assert answer(memory, {"metres": 8611}) == ("P02", "found")
+
+
 def test_codes_and_dates_survive_a_typing_error():
     rng = np.random.default_rng(0)
     phones = rng.integers(10**8, 10**9, 200)

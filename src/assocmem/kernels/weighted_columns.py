@@ -84,7 +84,7 @@ PLAN = np.dtype(
 
 
 class Plans(NamedTuple):
-    """What the scan of one segment knows of some cues. The five arrays after `cues` have a value for each term."""
+    """Some cues, for one segment. The five arrays after `cues` have a value for each term."""
 
     cues: Records
     places: NDArray[np.int64]
@@ -109,7 +109,7 @@ def empty_plans(n_cues: int, n_terms: int) -> Plans:
 
 @operation(types.none)
 def _subtract_planes(builder: Any, sums: Any, planes: Any, n_planes: Any) -> None:
-    """Take off each of the first _RUN `sums` its number in `planes`, which are a vector each, lowest first."""
+    """Take off each of the first _RUN `sums` its number in `planes`: a vector for each bit, lowest first."""
     number, mask = ir.IntType(64), ir.IntType(LANES)
     lanes, flags = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(1), LANES)
     stored = builder.bitcast(sums, lanes.as_pointer())
@@ -140,7 +140,7 @@ def _greatest(builder: Any, sums: Any, at: Any) -> Any:
 
 @subroutine
 def _plan_sums(segment: Any, plans: Any, cue: int, n_listed: int) -> int:
-    """Round a cue's gains up, and list its columns by their bits after the `n_listed`. Return the new count."""
+    """Round a cue's gains up, and append its columns to the `n_listed` of `blocks`. Return their new count."""
     plan, gains, total, greatest = plans.cues[cue], plans.gains, 1.0, 2.0**-_GAIN_BITS
     for term in range(plan.first, plan.end):
         total += gains[term]

@@ -1,6 +1,6 @@
 """The weighted scan of posting lists, which serves every rule that is a sum over a cue's features.
 
-    cost = the cue's cost + the cue's factor * the pattern's base - sum of weight * gain
+    cost = the cue's cost + the cue's factor * the pattern's base - the sum of the gains
 
 The sum runs over the cue's terms whose list holds the pattern, so only those lists are read. Infinite terms
 are counted apart, as vetoes: a pattern competes if the terms lift all of its own and of the cue's.
@@ -53,7 +53,6 @@ class CueTerms(NamedTuple):
     starts: NDArray[np.int64]
     features: NDArray[np.int32]
     """For each term. One that a segment has no list for is skipped there."""
-    weights: Floats
     kinds: NDArray[np.int8]
     is_present: NDArray[np.bool]
     """For each term, whether the patterns in its list count it as matched."""
@@ -91,7 +90,7 @@ def scan_lists(
     for cue in range(first, end):
         heap, cue_cost, factor, n_touched = heaps[cue], cues.costs[cue], cues.factors[cue], 0
         for term in range(cues.starts[cue], cues.starts[cue + 1]):
-            feature, weight, is_present = cues.features[term], cues.weights[term], cues.is_present[term]
+            feature, is_present = cues.features[term], cues.is_present[term]
             if feature >= len(list_starts) - 1:
                 continue
             gains, lifted = lists.gains[cues.kinds[term]], lists.lifted[cues.kinds[term]]
@@ -102,7 +101,7 @@ def scan_lists(
                 touched[n_touched] = row
                 n_touched += 1 - tally.is_touched
                 tally.is_touched = 1
-                tally.gain += weight * gains[posting]
+                tally.gain += gains[posting]
                 tally.matched += is_present
                 tally.lifted += lifted[posting]
         for row in touched[:n_touched]:

@@ -57,7 +57,6 @@ def weighted_lists(
 def cue_terms(
     terms: SparseBits,
     *,
-    weights: Floats | float = 1,
     kinds: NDArray[np.int8] | int = 0,
     is_present: NDArray[np.bool] | bool = True,
     costs: Floats | float = 0,
@@ -69,7 +68,6 @@ def cue_terms(
     return CueTerms(
         terms.starts,
         terms.indices,
-        np.full(n_terms, weights, np.float64),
         np.full(n_terms, kinds, np.int8),
         np.full(n_terms, is_present, np.bool),
         np.full(n_cues, costs, np.float64),

@@ -14,8 +14,8 @@ from assocmem.memory.records.numbers import Scale, read_numbers
 # A column is judged by this many cells, evenly spread. A few are enough to see that most are words.
 _SAMPLE_SIZE, _SMALL_SAMPLE_SIZE = 500, 50
 # A column holds numbers if this share of its filled cells do. The others are taken as text.
-_MOSTLY = 0.9
-# Whole numbers that nearly all have the same length, of this many digits or more, are typed and not measured.
+_MOSTLY = 0.8
+# Whole numbers that mostly have the same length, of this many digits or more, are typed and not measured.
 _FEWEST_CODE_DIGITS = 4
 # Digits, with room for a currency at either end.
 _NUMERAL = re.compile(r"\D{0,5}[0-9][^a-df-zA-DF-Z]{0,100}\D{0,5}")

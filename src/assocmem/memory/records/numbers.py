@@ -37,8 +37,10 @@ class Scale(NamedTuple):
         # Amounts such as prices err in proportion. Numbers of both signs pass through 0, and do not.
         share = 0.5 if numbers.min() < 0 < numbers.max() else 0.1
         unit = _power_of_two(float(np.quantile(sizes, share))) if len(sizes) else 1.0
-        least, low, high, most = np.quantile(cls(unit, 1.0).positions(numbers), [0, 0.1, 0.9, 1])
-        spread = high - low or most - least
+        rising = np.sort(cls(unit, 1.0).positions(numbers))
+        n_outer = -(-len(rising) // 10)
+        spread = max(0, rising[-1 - n_outer] - rising[n_outer]) if len(rising) > 1 else 0
+        spread = spread or rising[-1] - rising[0]
         return cls(
             unit, max(_power_of_two(spread / _STEPS_IN_SPREAD), _LEAST_STEP) if spread else _DEFAULT_STEP
         )
