@@ -97,6 +97,18 @@ def test_a_copy_is_found_beside_a_near_twin_and_tied_with_a_twin(peaks):
     assert answer(peaks, twin) == ("P07", "tied")
 
 
+def test_a_screen_lists_the_records_that_hold_a_cue(peaks):
+    assert peaks.supersets({"range": "ANDES", "country": "Ecuador"}).records["name"] == [
+        "Cotopaxi",
+        "Chimborazo",
+    ]
+
+
+def test_neighbours_are_explained_by_column(peaks):
+    explanation = peaks.neighbors(1, of=["P07"]).explain(0)
+    assert (explanation.id, explanation.details[0]) == ("P08", 'name: "Gasherbrum I" is like "Gasherbrum II"')
+
+
 def test_other_scripts():
     names = [
         "Москва",
@@ -320,4 +332,6 @@ def test_bad_files_are_named(cli, tmp_path):
         "--fill-down has no effect"
         in cli("build", PEAKS, "--layout", "records", "--fill-down", "-o", cues.with_suffix("")).err
     )
+    assert "--hierarchy" in cli(*ask, "--hierarchy", cues).err
+    assert "--levels" in cli(*ask, "--levels", 3).err
     assert "records cannot join" in cli("add", plain, PEAKS, "--layout", "records").err

@@ -24,8 +24,12 @@ def grams(cell):
     return cut | set(re.findall("[東京]", plain))
 
 
-def features_of(record, scale, sign):
-    found = {(sign, column, str(cell).strip()) for column, cell in record.items() if str(cell).strip()}
+def cells_of(record):
+    return {("cell", column, str(cell).strip()) for column, cell in record.items() if str(cell).strip()}
+
+
+def features_of(record, scale):
+    found = set()
     for column in "name", "city":
         found |= {(place, gram) for gram in grams(record[column]) for place in (column, "any")}
     if record["size"] != "":
@@ -64,9 +68,9 @@ def test_answers_are_those_of_the_formula(more, cues, data):
     memory.add(records[2:])
     memory.remove(data.draw(st.sets(st.integers(1, len(records) - 1), max_size=3)))
     ids, scale, k = memory.ids.tolist(), memory.contents.schema.columns[2].scale, data.draw(st.integers(1, 6))
-    stored = [features_of(records[each], scale, "stored") for each in ids]
+    stored = [features_of(records[each], scale) | cells_of(records[each]) for each in ids]
     for cue, hits in zip(cues, memory.search(cues, k), strict=True):
-        expected = np.array(scores(stored, features_of(cue, scale, "asked")))
+        expected = np.array(scores(stored, features_of(cue, scale)))
         order = [at for at in np.argsort(-expected.round(7), kind="stable")[:k] if expected[at] > -np.inf]
         assert hits.ids.tolist() == [ids[at] for at in order]
         assert hits.score == pytest.approx(expected[order], abs=1e-6)

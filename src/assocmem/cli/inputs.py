@@ -133,7 +133,9 @@ def _open_store(
             memory = _new_memory(memory.patterns, path, reader)
         return memory, CueReader(memory.contents)
     shared = reader.shared_settings() if cues else set()
-    if reader.layout == "records" and levels is None:
+    if reader.layout == "records":
+        if levels is not None or reader.hierarchy is not None:
+            raise ValueError("records are encoded by their columns, so leave out --levels and --hierarchy")
         return _open_records(path, reader, shared)
     thermometer, request = None, Request(excused=shared)
     used: Collection[Setting]

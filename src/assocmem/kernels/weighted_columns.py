@@ -140,7 +140,7 @@ def _greatest(builder: Any, sums: Any, at: Any) -> Any:
 
 @subroutine
 def _plan_sums(segment: Any, plans: Any, cue: int, n_listed: int) -> int:
-    """Round a cue's gains up, and append its columns to the `n_listed` of `blocks`. Return their new count."""
+    """Round a cue's gains up, and append its columns to the `n_listed` of `blocks`. Return how many."""
     plan, gains, total, greatest = plans.cues[cue], plans.gains, 1.0, 2.0**-_GAIN_BITS
     for term in range(plan.first, plan.end):
         total += gains[term]

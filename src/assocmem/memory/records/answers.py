@@ -17,8 +17,8 @@ from assocmem.inputs.records import Records, coded_texts
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts
 from assocmem.memory.pairs import patterns_at, weights_at
-from assocmem.memory.records import holds_records as holds_records
-from assocmem.memory.records.codec import RecordCodec
+from assocmem.memory.records import holds_records
+from assocmem.memory.records.codec import codec_of
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.features import cells_of
 from assocmem.memory.records.numbers import read_numbers
@@ -47,7 +47,7 @@ class _Likeness(Enum):
 
 def records_at(contents: Contents, rows: Counts) -> Records:
     """Return the record of each row, without its id, and a blank one for NO_ROW."""
-    names = _codec_of(contents).names
+    names = codec_of(contents).names
     return Records(dict(zip(names, map(coded_texts, _stored_cells(contents, rows)), strict=True)), len(rows))
 
 
@@ -65,7 +65,7 @@ def record_columns(contents: Contents, rows: Counts) -> dict[str, NDArray[Any]]:
     """Return the columns that show the record beside each answer, or none for a memory of other patterns."""
     if not holds_records(contents):
         return {}
-    cells = zip(_codec_of(contents).names, _stored_cells(contents, rows), strict=True)
+    cells = zip(codec_of(contents).names, _stored_cells(contents, rows), strict=True)
     return {
         f"record_{name}" if name in _TAKEN_NAMES else name: np.array(texts, object) for name, texts in cells
     }
@@ -75,23 +75,21 @@ def explain_records(
     plain: list[Explanation], contents: Contents, cues: Cues, numbers: Counts, rows: Counts
 ) -> list[Explanation]:
     """Explain cue `numbers[i]` by `rows[i]`, with the names of columns in place of those of features."""
-    columns = _codec_of(contents).columns
-    asked = cells_of(cues.bits.take(numbers), cues.vocabulary.names, cues.new_names, len(columns) + 1)
+    codec, chosen = codec_of(contents), numbers.tolist()
+    columns, given = codec.columns, codec.cells_of_cues(cues)
+    if any(given):
+        asked = [[cells[number] if cells else "" for number in chosen] for cells in given]
+    else:  # the cues are stored records, as in a search for neighbours
+        asked = cells_of(cues.bits.take(numbers), cues.vocabulary.names, len(given))
     pairs = zip(zip(*asked, strict=True), zip(*_stored_cells(contents, rows), strict=True), strict=True)
     return [_explained(each, columns, *pair) for each, pair in zip(plain, pairs, strict=True)]
 
 
-def _codec_of(contents: Contents) -> RecordCodec:
-    if not isinstance(contents.schema, RecordCodec):
-        raise ValueError("this memory holds patterns and no records; Memory.from_records makes one that does")
-    return contents.schema
-
-
 def _stored_cells(contents: Contents, rows: Counts) -> list[list[str]]:
-    cells: list[list[str]] = [[] for _ in _codec_of(contents).columns]
+    cells: list[list[str]] = [[] for _ in codec_of(contents).columns]
     # Each feature of a chunk's records takes about 256 bits of working memory.
     for chunk in row_chunks(len(rows), 256 * int(weights_at(contents, rows[rows != NO_ROW]).max(initial=0))):
-        found = cells_of(patterns_at(contents, rows[chunk]), contents.vocabulary.names, (), len(cells))
+        found = cells_of(patterns_at(contents, rows[chunk]), contents.vocabulary.names, len(cells))
         for column, more in zip(cells, found, strict=True):
             column += more
     return cells

@@ -18,8 +18,6 @@ from assocmem.inputs.cues import Cues, as_cues, cues_of
 from assocmem.inputs.records import ANY_COLUMN, Records, RecordSchema, as_records, typed_records
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.features import (
-    ASKED,
-    STORED,
     Encoder,
     cell_part,
     free_parts,
@@ -27,6 +25,7 @@ from assocmem.memory.records.features import (
     stray_numbers,
 )
 from assocmem.memory.records.numbers import Scale
+from assocmem.memory.segments import Contents
 
 # Beside a column `cue`, these say something about a cue, and are no part of it.
 _ABOUT_CUES = (LABEL_NAME, "id")
@@ -72,7 +71,10 @@ class RecordCodec(RecordSchema):
     def encode_stored(self, records: Records, vocabulary: Vocabulary) -> tuple[SparseBits, tuple[str, ...]]:
         """Return records in the columns of a memory, and the names of the new features that follow those."""
         placed = self._placed(records, "the new records", ())
-        return self._encode(placed, records, STORED, vocabulary)
+        encoder = self._encoder_of(placed, records, vocabulary)
+        for place, cells in placed.items():
+            encoder.add(cells, [cell_part(place, _texts(cells))])
+        return encoder.bits(), tuple(encoder.new_names)
 
     def to_cues(self, data: object, vocabulary: Vocabulary) -> Cues:
         if isinstance(data, Cues | Patterns):
@@ -81,18 +83,21 @@ class RecordCodec(RecordSchema):
             data = [data]
         is_typed = isinstance(data, list | tuple) and all(isinstance(each, str) for each in data)
         records = typed_records(data) if is_typed else as_records(data)  # type: ignore[arg-type]
-        bits, new_names = self._encode(
-            self._placed(records, "the cues", _ABOUT_CUES), records, ASKED, vocabulary
-        )
-        cues = cues_of(Patterns(bits, ids=records.ids))
-        cues.vocabulary, cues.new_names = vocabulary, new_names
+        placed = self._placed(records, "the cues", _ABOUT_CUES)
+        encoder = self._encoder_of(placed, records, vocabulary)
+        cues = cues_of(Patterns(encoder.bits(), ids=records.ids))
+        cues.vocabulary, cues.new_names = vocabulary, tuple(encoder.new_names)
+        kept = {_cell_key(place): cast(list[str], cells.to_list()) for place, cells in placed.items()}
         if (labels := find_columns(records.columns, LABEL_NAME)) and not find_columns(self.names, LABEL_NAME):
-            cues.columns = {LABEL_NAME: records[records.columns[labels[0]]]}
+            kept[LABEL_NAME] = records[records.columns[labels[0]]]
+        cues.columns = kept
         return cues
 
-    def _encode(
-        self, placed: dict[int, Coded], records: Records, sign: str, vocabulary: Vocabulary
-    ) -> tuple[SparseBits, tuple[str, ...]]:
+    def cells_of_cues(self, cues: Cues) -> list[list[str] | None]:
+        """Return the text that `to_cues` was given for each column, and last for any, or else None."""
+        return [cues.columns.get(_cell_key(place)) for place in range(len(self.columns) + 1)]
+
+    def _encoder_of(self, placed: dict[int, Coded], records: Records, vocabulary: Vocabulary) -> Encoder:
         encoder = Encoder(len(records), vocabulary)
         has_numbers = any(column.scale is not None for column in self.columns)
         for place, cells in placed.items():
@@ -103,10 +108,7 @@ class RecordCodec(RecordSchema):
                 encoder.add(cells, parts_of(place, self.columns[place], texts, records.decimal))
                 if has_numbers and self.columns[place].scale is None:
                     encoder.add(cells, [stray_numbers(texts)])
-        # The scorer counts on the cells being the last of a cue's features.
-        for place, cells in placed.items():
-            encoder.add(cells, [cell_part(sign, place, _texts(cells))])
-        return encoder.bits(), tuple(encoder.new_names)
+        return encoder
 
     def _placed(self, records: Records, what: str, excused: Sequence[str]) -> dict[int, Coded]:
         """Return each column's cells by its place among ours. Text of any column comes after them all."""
@@ -123,6 +125,17 @@ class RecordCodec(RecordSchema):
         return dict(sorted(placed.items()))
 
 
+def codec_of(contents: Contents) -> RecordCodec:
+    if not isinstance(contents.schema, RecordCodec):
+        raise ValueError("this memory holds patterns and no records; Memory.from_records makes one that does")
+    return contents.schema
+
+
 def _texts(cells: Coded) -> list[str]:
     """The cells of `Records` are all text."""
     return cast(list[str], cells.values)
+
+
+def _cell_key(place: int) -> str:
+    """Cues carry their cells among their `columns`, under names that no table would give."""
+    return f"<cell {place}>"

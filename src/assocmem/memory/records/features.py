@@ -4,9 +4,9 @@ For column 2, say, the features are named thus. Saved memories hold these names,
 
     2:ann    an n-gram in that column            *:ann    the same n-gram in any column
     2~1:407  window 407 of level 1 of a number   *#34     the number 34 in any column
-    =2:Ann   a stored cell, as it was given      ?2:Ann   a cue's cell, which no record shares
+    =2:Ann   a stored cell, as it was given
 
-Cells are features so that they are saved, merged and erased with their record.
+Cells are features so that they are saved, merged and erased with their record. No cue has them.
 """
 
 import re
@@ -26,7 +26,7 @@ from assocmem.memory.records.columns import Column
 from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
 from assocmem.memory.records.text import cut_grams
 
-STORED, ASKED, _POOLED = "=", "?", "*"
+_CELL, _POOLED = "=", "*"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")
 # Features are sorted about this many at a time, which keeps them in the cache.
 _CHUNK_PAIRS = 2**17
@@ -128,20 +128,18 @@ def stray_numbers(texts: list[str]) -> Part:
     return _pooled_numbers(numbers)
 
 
-def cell_part(sign: str, place: int, texts: list[str]) -> Part:
-    """Return the feature that spells out each value, after STORED or ASKED."""
-    prefix = f"{sign}{place}:"
+def cell_part(place: int, texts: list[str]) -> Part:
+    """Return the feature that spells out each stored value."""
+    prefix = f"{_CELL}{place}:"
     return _one_each(np.array(list(map(bool, texts)), np.bool), [prefix + text for text in texts if text])
 
 
-def cells_of(
-    bits: Bits, names: Sequence[Feature], new_names: Sequence[Feature], n_places: int
-) -> list[list[str]]:
-    """Return the text of each column in each row. The features `new_names` follow those of `names`."""
+def cells_of(bits: Bits, names: Sequence[Feature], n_places: int) -> list[list[str]]:
+    """Return the text of each column in each row."""
     listed = bits.to_sparse()
     used, places = np.unique(listed.indices, return_inverse=True)
-    spelled = [str(names[at] if at < len(names) else new_names[at - len(names)]) for at in used.tolist()]
-    is_cell = np.array([name.startswith((STORED, ASKED)) for name in spelled], np.bool)[places]
+    spelled = [str(names[at]) if at < len(names) else "" for at in used.tolist()]
+    is_cell = np.array([name.startswith(_CELL) for name in spelled], np.bool)[places]
     cells = [[""] * len(listed) for _ in range(n_places)]
     for row, at in zip(listed.row_of_each_one()[is_cell].tolist(), places[is_cell].tolist(), strict=True):
         place, _, text = spelled[at][1:].partition(":")

@@ -6,20 +6,15 @@ is therefore the score's excess over a share of the score that a perfect record 
 spread, which grows as the root of that perfect score.
 """
 
-import math
-from bisect import bisect_left
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import SparseBits
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Floats, TopK
-from assocmem.memory.confidence import CLEAR_LEAD
+from assocmem.memory.confidence import CLEAR_LEAD, chance_level
 from assocmem.memory.pairs import weights_at
 from assocmem.memory.prevalence import PrevalenceScorer
-from assocmem.memory.records.features import ASKED
+from assocmem.memory.records.codec import codec_of
 
 # With this share of the perfect score, a record without rivals is just found. With less, more strangers are
 # found. With much more, one typing error in a short name is too many.
@@ -30,26 +25,21 @@ _SPREAD = 0.7
 
 class RecordScorer(PrevalenceScorer):
     def evidence(self, cues: Cues, top: TopK) -> Floats:
-        statistics, present = self.statistics, cues.bits.to_sparse()
         # The perfect record is of average length, and is the only one to have the cue's new features.
-        n_stored, gains = len(cues.vocabulary), statistics.average_gains
-        first_cell = n_stored + bisect_left(
-            cues.new_names, True, key=lambda name: str(name).startswith(ASKED)
-        )
-        n_cells = _row_sums(present, present.indices >= first_cell)
-        perfect = np.maximum(
-            _row_sums(present, gains.take(present.indices, mode="clip")) - n_cells * gains[-1], 1
-        )
+        present = cues.bits.to_sparse()
+        gains = self.statistics.average_gains.take(present.indices, mode="clip")
+        perfect = np.maximum(np.bincount(present.row_of_each_one(), gains, len(cues)), 1)[:, None]
         evidence = (-top.costs - _LEAST_SHARE * perfect) / (_SPREAD * np.sqrt(perfect))
-
         # Nothing was mistyped or left out in a copy, so no near record is its rival.
-        weights = present.weights()[:, None]
-        is_copy = top.entries["matched"][:, :-1] == weights - n_cells
-        is_copy &= weights_at(self.contents, top.rows.ravel()).reshape(top.rows.shape) == weights
-        is_copy &= is_copy[:, :1]
-        return evidence + CLEAR_LEAD * is_copy + math.log(max(2, self.contents.n_patterns))  # type: ignore[no-any-return]
+        evidence += CLEAR_LEAD * self._find_copies(cues, top)
+        return evidence + chance_level(self.contents.n_patterns)
 
-
-def _row_sums(bits: SparseBits, values: NDArray[Any]) -> Floats:
-    """Add up a value for each one, into a column with a sum for each row."""
-    return np.bincount(bits.row_of_each_one(), values, len(bits)).astype(np.float64)[:, None]
+    def _find_copies(self, cues: Cues, top: TopK) -> NDArray[np.bool]:
+        """Mark the leading places whose records have just their cue's features, and one for each cell."""
+        weights, n_cells = cues.bits.weights(), np.zeros(len(cues), np.int64)
+        for cells in filter(None, codec_of(self.contents).cells_of_cues(cues)):
+            n_cells += np.fromiter(map(bool, cells), np.bool, len(cells))
+        is_copy: NDArray[np.bool] = top.entries["matched"][:, :-1] == weights[:, None]
+        owners = np.nonzero(is_copy)[0]
+        is_copy[is_copy] = weights_at(self.contents, top.rows[is_copy]) == (weights + n_cells)[owners]
+        return is_copy & is_copy[:, :1]
