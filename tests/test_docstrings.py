@@ -11,15 +11,18 @@ import pytest
 
 import assocmem
 
-# Public names are checked if they are defined in one of these packages or modules.
-CHECKED = [
-    "assocmem.classic",
-    "assocmem.constraint",
-    "assocmem.noise",
-    "assocmem.plot",
-    "assocmem.simulation",
-    "assocmem.theory",
-]
+UNCHECKED = (
+    "assocmem.core.schema",
+    "assocmem.core.terms",
+    "assocmem.dask",
+    "assocmem.inputs.cues",
+    "assocmem.inputs.records",
+    "assocmem.memory.clusters",
+    "assocmem.memory.hierarchy",
+    "assocmem.memory.memory.Memory.from_contents",
+    "assocmem.memory.streaming",
+    "assocmem.tables.repair",
+)
 
 # These need extras, so `assocmem.__all__` leaves them out.
 OPTIONAL_MODULES = ["dask", "plot", "sklearn"]
@@ -54,7 +57,7 @@ def checked_calls():
         if inspect.isclass(item) and not issubclass(item, enum.Enum):
             for owner, name, member in public_members(item):
                 calls[f"{owner.__module__}.{owner.__name__}.{name}"] = member, owner
-    return {name: call for name, call in calls.items() if name.startswith(tuple(f"{m}." for m in CHECKED))}
+    return {name: call for name, call in calls.items() if not name.startswith(UNCHECKED)}
 
 
 def sections_of(docstring):

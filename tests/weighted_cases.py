@@ -4,6 +4,7 @@ import numpy as np
 
 import assocmem as am
 from assocmem.inputs.convert import as_patterns
+from assocmem.memory.memory import memory_of
 from assocmem.memory.segments import Contents, Segment
 
 
@@ -15,7 +16,7 @@ def in_segments(patterns, rng):
     is_kept = rng.random(len(patterns)) > 0.1
     segments = tuple(map(Segment, blocks, np.array_split(~is_kept, 3)))
     contents = Contents(segments, patterns.vocabulary, schema=patterns.schema)
-    return am.Memory.from_contents(contents), np.flatnonzero(is_kept)
+    return memory_of(contents), np.flatnonzero(is_kept)
 
 
 def assert_ranked(hits, best, scores, ids, k, min_score):

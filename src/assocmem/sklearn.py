@@ -1,5 +1,7 @@
 """Estimators for scikit-learn: classify by recall, find neighbours, and fill blanks from a table's sums."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any, Self, TypeAlias
@@ -265,7 +267,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_samples_fit_ = self._n_features_out = len(self.memory_)
         return self
 
-    def transform(self, X: Matrix) -> "csr_array[np.float64]":
+    def transform(self, X: Matrix) -> csr_array[np.float64]:
         """Return the distance from each row to its neighbours among the stored ones.
 
         Parameters

@@ -1,5 +1,7 @@
 """The recall rules for evidence beyond 0 and 1: probabilities in the memory, and soft cues."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import KW_ONLY, dataclass
 

@@ -1,11 +1,13 @@
 """The recall rule for known rates of noise, and the prior that it shares with other rules."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass, fields
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,20 +28,23 @@ Numbers: TypeAlias = Any
 _MAX_DENOMINATOR = 2**24
 
 
+class NoiseModel(NamedTuple):
+    """A `Likelihood` in the columns of one memory."""
+
+    omission: Floats
+    commission: Floats
+    calibration: Calibration
+    backgrounds: Floats | None = None
+    """How often each kind of unrelated cue has each feature. None is one unknown rate."""
+    allows_for_correlation: bool = False
+    """Whether its posterior still holds where the stored patterns resemble each other."""
+
+
 class RuleWithPrior(Rule):
     """A dataclass that weighs the stored patterns by how often each is the answer."""
 
     prior: Numbers
     """None, an array with a weight for each stored pattern, or a dict by the text of the ids."""
-
-    def prior_for(self, ids: IdArray) -> Floats:
-        """Return the weight of each of a memory's patterns."""
-        if not isinstance(self.prior, dict):
-            if len(self.prior) != len(ids):
-                raise ValueError(f"the prior has {len(self.prior):,} weights for {len(ids):,} patterns")
-            return np.asarray(self.prior)
-        weights = np.array([self.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
-        return self._fill_gaps(weights, list(self.prior.values()), ids, "the prior has no weight for the id")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(
@@ -105,8 +110,6 @@ class Likelihood(RuleWithPrior):
     omission: Numbers
     commission: Numbers
     prior: Numbers = None
-    _: KW_ONLY
-    group_sizes: InitVar[Sequence[int] | None] = None
     use_frequencies: bool = False
     blank_frequency: float = 0.5
     features: Sequence[Feature] | None = None
@@ -122,28 +125,26 @@ class Likelihood(RuleWithPrior):
         blank_frequency: float = 0.5,
         features: Sequence[Feature] | None = None,
     ) -> None:
-        # Written out, since it takes more forms than the fields hold.
-        vars(self).update(omission=omission, commission=commission, prior=prior, features=features)
-        vars(self).update(use_frequencies=use_frequencies, blank_frequency=blank_frequency)
-        self.__post_init__(group_sizes)
-
-    def __post_init__(self, group_sizes: Sequence[int] | None) -> None:
-        for name in ("omission", "commission"):
-            rates = self._without_names(name, getattr(self, name))
-            object.__setattr__(self, name, _spread(name, as_rates(name, rates), group_sizes))
+        # The fields are frozen, and hold each argument in one form.
+        held = vars(self)
+        held.update(use_frequencies=use_frequencies, blank_frequency=blank_frequency, features=features)
+        for name, given in ("omission", omission), ("commission", commission):
+            held[name] = _spread(name, as_rates(name, self._without_names(name, given)), group_sizes)
         if self.features is not None:
-            object.__setattr__(self, "features", Vocabulary.from_names(self.features).names)
-        object.__setattr__(self, "prior", as_prior(self.prior))
+            held["features"] = Vocabulary.from_names(self.features).names
+        held["prior"] = as_prior(prior)
         check_probability("blank_frequency", self.blank_frequency)
         self._check_rates_agree()
 
     @cached_property
     def is_weighted(self) -> bool:
+        """Whether it has rates by feature, a prior or frequencies."""
         has_arrays = bool(np.ndim(self.omission) or np.ndim(self.commission))
         return has_arrays or self.prior is not None or self.use_frequencies
 
     @cached_property
     def cost(self) -> Cost:
+        """What an extra and a missing feature cost, as whole numbers. A weighted rule raises ValueError."""
         if self.is_weighted:
             raise ValueError("this needs two plain rates, with no prior and no frequencies")
         if self.omission == 0 or self.commission == 0:
@@ -160,29 +161,10 @@ class Likelihood(RuleWithPrior):
 
     @cached_property
     def advice(self) -> str:
+        """What to try for a cue that gets no answer."""
         if np.all(self.omission) and np.all(self.commission):
             return ""
         return "A rate of 0 excludes every pattern; the default rule, Adaptive, allows for any noise"
-
-    def rates_for(self, vocabulary: Vocabulary) -> tuple[Floats, Floats]:
-        """Return the rates of omission and of commission of each of a memory's features."""
-        return self._by_column(self.omission, vocabulary), self._by_column(self.commission, vocabulary)
-
-    def check_store(self, contents: Any) -> None:
-        """Raise ValueError if this rule was made for another memory."""
-
-    @property
-    def allows_for_correlation(self) -> bool:
-        """Whether its posterior still holds where the stored patterns resemble each other."""
-        return False
-
-    def calibration_for(self, n_patterns: int) -> Calibration:
-        """Return how costs become confidence. Here "none of these" is as likely as one more pattern."""
-        return Calibration(none_odds=-math.log(max(1, n_patterns)))
-
-    def backgrounds_for(self, vocabulary: Vocabulary) -> Floats | None:
-        """Return how often each kind of unrelated cue has each feature. None is one unknown rate."""
-        return None
 
     def __repr__(self) -> str:
         shown = [f"{name}={_outline(getattr(self, name))}" for name in ("omission", "commission")]
@@ -190,6 +172,11 @@ class Likelihood(RuleWithPrior):
         if self.use_frequencies:
             shown.append("use_frequencies=True")
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _model_for(self, contents: Any) -> NoiseModel:
+        # With nothing fitted, "none of these" is as likely as one more pattern.
+        calibration = Calibration(none_odds=-math.log(max(1, contents.n_patterns)))
+        return NoiseModel(*rates_for(self, contents.vocabulary), calibration)
 
     def _by_column(self, rates: Numbers, vocabulary: Vocabulary) -> Floats:
         if not np.ndim(rates):
@@ -230,6 +217,26 @@ class Likelihood(RuleWithPrior):
                 "omission + commission must be below 1, or a cue says nothing of its pattern; "
                 f"got {totals[worst]:g}{where}"
             )
+
+
+def noise_model(rule: Likelihood, contents: Any) -> NoiseModel:
+    """Apply a rule to a memory's contents. One that was fitted to another memory raises ValueError."""
+    return rule._model_for(contents)
+
+
+def rates_for(rule: Likelihood, vocabulary: Vocabulary) -> tuple[Floats, Floats]:
+    """Return the rates of omission and of commission of each of a memory's features."""
+    return rule._by_column(rule.omission, vocabulary), rule._by_column(rule.commission, vocabulary)
+
+
+def prior_for(rule: RuleWithPrior, ids: IdArray) -> Floats:
+    """Return the weight of each of a memory's patterns, under a rule that has a prior."""
+    if not isinstance(rule.prior, dict):
+        if len(rule.prior) != len(ids):
+            raise ValueError(f"the prior has {len(rule.prior):,} weights for {len(ids):,} patterns")
+        return np.asarray(rule.prior)
+    weights = np.array([rule.prior.get(str(name), np.nan) for name in ids.tolist()], np.float64)
+    return rule._fill_gaps(weights, list(rule.prior.values()), ids, "the prior has no weight for the id")
 
 
 def log_ratios(omission: ArrayLike, commission: ArrayLike) -> tuple[Floats, Floats]:

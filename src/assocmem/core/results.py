@@ -1,5 +1,7 @@
 """How far an answer of a binary memory can be trusted, and the features behind it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from assocmem.core.messages import Word, printable
@@ -31,7 +33,37 @@ FOUND, TIED, WEAK, NONE = range(len(Status))
 
 @dataclass(frozen=True)
 class Explanation:
-    """The features behind one answer. `unknown` are those of `extra` that the memory has never seen."""
+    """The features behind one answer, as `explain` gives them. It prints as a few lines.
+
+    Attributes
+    ----------
+    cue, id
+        The ids of the cue and of the pattern, which is None if there is no answer.
+    status : Status
+    matched, missing, extra : tuples of feature names
+        In both; in the pattern, and absent from the cue; in the cue only. A feature that was not tested is
+        in none of them. For records, these are the names of columns.
+    unknown : tuple of feature names
+        Those of `extra` that the memory has never seen, often misspelt. They print as `not in the memory`.
+    advice : str
+        What to try, if there is no answer.
+    details : tuple of str
+        Further lines, from a rule that knows more than which features are shared.
+    name : str
+        The pattern's name, if it has one beside its id.
+    next_test : feature name or None
+        For a probability matrix: the untested feature that would best split the remaining candidates.
+
+    Examples
+    --------
+    >>> memory = am.Memory({"flu": {"fever", "cough", "aches"}, "measles": {"rash", "spots", "itch"}})
+    >>> print(memory.recall([{"fever", "aches", "limp"}]).explain(0))
+    cue 0: flu (weak)
+      matched: aches, fever
+      missing: cough
+      extra: limp
+      not in the memory: limp
+    """
 
     cue: Id
     id: Id | None
@@ -42,11 +74,8 @@ class Explanation:
     unknown: tuple[Feature, ...]
     advice: str = ""
     details: tuple[str, ...] = ()
-    """Further lines, from a rule that knows more than which features are shared."""
     name: str = ""
-    """The pattern's name, if it has one beside its id."""
     next_test: Feature | None = None
-    """For a probability matrix: the unknown feature that would best split the remaining candidates."""
 
     def __str__(self) -> str:
         pattern = f"{self.name}, {self.id}" if self.name else self.id
@@ -55,7 +84,7 @@ class Explanation:
             "matched": self.matched,
             "missing": self.missing,
             "extra": self.extra,
-            "unknown": self.unknown,
+            "not in the memory": self.unknown,
         }
         # Names such as "Intellectual disability, mild" would run into each other.
         joint = "; " if any("," in str(name) for names in groups.values() for name in names) else ", "

@@ -147,6 +147,7 @@ class Matcher(Rule):
 
     @cached_property
     def cost(self) -> Cost:
+        """What an extra and a missing feature cost, and how many may be extra."""
         return Cost(
             per_extra=MAX_WEIGHT + 1 if self.rank == "extra" else 0,
             max_extra=math.inf if self.tolerance is None else min(self.tolerance, MAX_WEIGHT),
@@ -220,6 +221,7 @@ class Tversky(Rule):
 
     @cached_property
     def cost(self) -> Cost:
+        """The weights as whole numbers."""
         weights = [
             Fraction(float(each)).limit_denominator(_MAX_DENOMINATOR) for each in (self.alpha, self.beta)
         ]

@@ -1,5 +1,7 @@
 """Try every rule on the same cues, and report how each did."""
 
+from __future__ import annotations
+
 import logging
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -145,7 +147,7 @@ class Evaluation:
             "seconds": [score.seconds for score in scores],
         }
 
-    def to_frame(self) -> "pandas.DataFrame | polars.DataFrame":
+    def to_frame(self) -> pandas.DataFrame | polars.DataFrame:
         """Return `to_columns` as a frame.
 
         Returns

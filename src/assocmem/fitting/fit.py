@@ -1,5 +1,7 @@
 """Learn from a user's cues how their features are lost and gained."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 

@@ -1,17 +1,29 @@
 """A likelihood that was learnt from cues, and the JSON noise file that keeps it."""
 
+from __future__ import annotations
+
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from assocmem.core.calibration import Calibration
-from assocmem.core.likelihood import Floats, Likelihood, Numbers, as_rates
-from assocmem.core.names import Vocabulary, as_ids
+from assocmem.core.likelihood import (
+    Floats,
+    Likelihood,
+    NoiseModel,
+    Numbers,
+    Prior,
+    Rates,
+    as_rates,
+    rates_for,
+)
+from assocmem.core.names import Feature, as_ids
 from assocmem.core.patterns import Patterns
 from assocmem.errors import FileFormatError
 from assocmem.files.source import FilePath
@@ -20,6 +32,7 @@ from assocmem.memory.segments import Contents
 
 # Patterns by which a rule knows its memory: enough that some outlast most changes to it.
 _N_LANDMARKS = 32
+_UNTEMPERED = Calibration()
 
 Fitted = TypeVar("Fitted", bound="FittedLikelihood")
 
@@ -28,7 +41,7 @@ WITHOUT_LABELS = "cues without labels"
 FORMAT, VERSION = "assocmem noise", 1
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class FittedLikelihood(Likelihood):
     """What `assocmem.fit` returns. Its answers carry a confidence.
 
@@ -37,8 +50,16 @@ class FittedLikelihood(Likelihood):
 
     Attributes
     ----------
-    omission, commission, prior, features
+    omission, commission, prior, use_frequencies, blank_frequency, features
         As for `Likelihood`.
+    backgrounds : tuple of arrays
+        For each kind of cue that comes from no stored pattern, how often it has each feature.
+    calibration : Calibration
+        How scores become a confidence.
+    landmarks : {id: digest}
+        A few patterns, by which the rule knows its memory.
+    origin : str
+        What messages call the rule, such as the name of its file.
     description : str
         What was fitted, and to what.
 
@@ -51,21 +72,44 @@ class FittedLikelihood(Likelihood):
 
     is_calibrated: ClassVar[bool] = True
 
+    _: KW_ONLY
     backgrounds: Numbers
-    """For each kind of cue that comes from no stored pattern, how often it has each feature."""
-    calibration: Calibration = field(default_factory=Calibration)
-    landmarks: Mapping[str, str] = field(default_factory=dict)
-    """The ids and digests of a few patterns of the memory."""
-    description: str = ""
-    origin: str = field(default="the rule", compare=False)
-    """What messages call it."""
+    calibration: Calibration
+    landmarks: Mapping[str, str]
+    description: str
+    origin: str = field(compare=False)
 
-    def __post_init__(self, group_sizes: Any) -> None:
-        super().__post_init__(group_sizes)
-        object.__setattr__(
-            self, "backgrounds", tuple(as_rates("background", kind) for kind in self.backgrounds)
+    def __init__(
+        self,
+        omission: Rates,
+        commission: Rates,
+        prior: Prior = None,
+        *,
+        backgrounds: Iterable[ArrayLike],
+        calibration: Calibration = _UNTEMPERED,
+        landmarks: Mapping[str, str] | None = None,
+        description: str = "",
+        origin: str = "the rule",
+        use_frequencies: bool = False,
+        blank_frequency: float = Likelihood.blank_frequency,
+        features: Sequence[Feature] | None = None,
+    ) -> None:
+        super().__init__(
+            omission,
+            commission,
+            prior,
+            use_frequencies=use_frequencies,
+            blank_frequency=blank_frequency,
+            features=features,
         )
-        if len(self.backgrounds) != len(self.calibration.background_shares):
+        vars(self).update(
+            backgrounds=tuple(as_rates("background", kind) for kind in backgrounds),
+            calibration=calibration,
+            landmarks=dict(landmarks or {}),
+            description=description,
+            origin=origin,
+        )
+        if len(self.backgrounds) != len(calibration.background_shares):
             raise ValueError("each feature needs one background rate for each of the background_shares")
 
     def save(self, path: FilePath) -> None:
@@ -105,18 +149,17 @@ class FittedLikelihood(Likelihood):
         """
         return read_noise(path, cls)
 
-    @property
-    def allows_for_correlation(self) -> bool:
-        # Without labels, the evidence is flattened only where errors were seen to come together.
-        return not self.description.endswith(WITHOUT_LABELS) or self.calibration.sharpness == 1
+    def _model_for(self, contents: Contents) -> NoiseModel:
+        self._check_landmarks(contents)
+        return NoiseModel(
+            *rates_for(self, contents.vocabulary),
+            self.calibration,
+            np.array([self._by_column(kind, contents.vocabulary) for kind in self.backgrounds]),
+            # Without labels, the evidence is flattened only where errors were seen to come together.
+            not self.description.endswith(WITHOUT_LABELS) or self.calibration.sharpness == 1,
+        )
 
-    def calibration_for(self, n_patterns: int) -> Calibration:
-        return self.calibration
-
-    def backgrounds_for(self, vocabulary: Vocabulary) -> Floats:
-        return np.array([self._by_column(kind, vocabulary) for kind in self.backgrounds])
-
-    def check_store(self, contents: Contents) -> None:
+    def _check_landmarks(self, contents: Contents) -> None:
         found = _digests(contents, contents.rows_with(as_ids(self.landmarks)))
         changed = [name for name, digest in found.items() if self.landmarks.get(name) != digest]
         if self.landmarks and 2 * len(changed) >= len(found):
@@ -146,7 +189,7 @@ def _digests(contents: Contents, rows: Any) -> dict[str, str]:
     }
 
 
-def write_noise(rule: "FittedLikelihood", stream: IO[str]) -> None:
+def write_noise(rule: FittedLikelihood, stream: IO[str]) -> None:
     names = rule.features or ()
     columns = [np.broadcast_to(rates, len(names)).tolist() for rates in (rule.omission, rule.commission)]
     backgrounds = np.transpose(rule.backgrounds).tolist()

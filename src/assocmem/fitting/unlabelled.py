@@ -18,7 +18,7 @@ from scipy.special import logsumexp
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.calibration import Calibration
-from assocmem.core.likelihood import Floats, Likelihood
+from assocmem.core.likelihood import Floats, Likelihood, rates_for
 from assocmem.core.patterns import Patterns
 from assocmem.core.rules import Adaptive
 from assocmem.fitting.data import Counts, row_hashes
@@ -82,7 +82,7 @@ def spread(cues: SparseBits, patterns: Patterns, rule: Likelihood) -> float:
 
     Sparse cues share too few features for `likeness` to see anything, but their errors still come in bunches.
     """
-    omission, commission = rule.rates_for(patterns.vocabulary)
+    omission, commission = rates_for(rule, patterns.vocabulary)
     bits, shown = patterns.bits.to_sparse(), np.ones(1)
     if rule.use_frequencies and patterns.frequencies is not None:
         shown = np.nan_to_num(patterns.frequencies, nan=rule.blank_frequency)

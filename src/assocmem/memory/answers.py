@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _STATUSES = np.array(list(Status), object)
 _STATUS_TEXTS = np.array([status.value for status in Status], object)
-# The place, among a judge's, of an answer that only says that its cue has none.
+# In `Answers._places`, an answer of the status `none` that `with_unanswered` added.
 _NO_PLACE = -1
 
 
@@ -46,28 +46,14 @@ _NO_PLACE = -1
 class Answers:
     """Pairs of a cue and a stored pattern. Most attributes are arrays, with a value for each pair.
 
-    Attributes
-    ----------
-    ids
-        The pattern's id, or None where the status is `none`.
-    names
-        The pattern's name, such as a disease's beside its code, or "" where there is none.
-    status
-        A `Status`. Every hit of a screen is `found`.
-    confidence, none_of_these
-        The probability that the answer is right, and that its cue came from none of its best patterns.
-    score
-        The rule's own number. Greater is better, and NaN is no answer.
-    matched, missing, extra
-        Counts of features: in both, in the pattern only, and in the cue only.
-    rank, cue_numbers
-        1 for the best answer to a cue; the position of that cue among the cues.
-    patterns : Patterns
-        The completed patterns.
-    records : Records
-        In a memory of records, those that were found. One that is no answer is blank.
-    rule : Rule
-        The rule that was used.
+    `ids` says which pattern it is, `status` and `confidence` how far to trust it, and `explain` why. `score`,
+    `matched`, `missing` and `extra` say how well it fits, and `to_frame` puts all that in a table.
+
+    Examples
+    --------
+    >>> answers = am.Memory({"a": "1110", "b": "1100", "c": "0001"}).search("1100", 2)[0]
+    >>> answers.ids.tolist(), answers.missing.tolist()
+    (['b', 'a'], [0, 1])
     """
 
     _scorer: Scorer
@@ -75,11 +61,12 @@ class Answers:
     _matches: Matches
     _judge: Judge | None = None
     _places: Counts | NDArray[np.int32] | slice | None = None
-    """Where the judge has each answer, if not in the same position."""
+    """Each answer's position among the judge's matches, or None if that is its own position."""
     _ids: IdArray | None = field(default=None, init=False)
 
     @property
     def rule(self) -> Rule:
+        """The rule that was used."""
         return self._scorer.rule
 
     @property
@@ -99,6 +86,7 @@ class Answers:
 
     @property
     def ids(self) -> IdArray:
+        """Each pattern's id, or None where the status is `none`."""
         if self._ids is None:
             rows, contents = self._matches.rows, self._scorer.contents
             if NO_ROW not in (rows.tolist() if len(rows) == 1 else rows):
@@ -110,6 +98,7 @@ class Answers:
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
+        """Each pattern's name, such as a disease's beside its code, or "" where there is none."""
         names = np.full(len(self._matches.rows), "", object)
         if self._scorer.contents.has_names:
             names[self.is_answered] = self._scorer.contents.names_at(self._matches.rows[self.is_answered])
@@ -117,12 +106,12 @@ class Answers:
 
     @cached_property
     def is_answered(self) -> NDArray[np.bool]:
-        """Where the status is not `none`. This needs no judging, so it is quicker than `status`."""
+        """Where the status is not `none`. It is quicker than `status`, which may take another scan."""
         return np.not_equal(self._matches.rows, NO_ROW)
 
     @cached_property
     def is_tied(self) -> NDArray[np.bool]:
-        """Where the status is `tied`. This needs no judging either."""
+        """Where the status is `tied`. It is quicker than `status` too."""
         if self._judge is None:
             return np.zeros(len(self._matches.rows), np.bool)
         return self._judged(self._judge.is_tied, False)
@@ -136,50 +125,61 @@ class Answers:
 
     @cached_property
     def status(self) -> NDArray[np.object_]:
+        """How far to trust each answer: `found`, `tied`, `weak` or `none`. A screen's hits are `found`."""
         return _STATUSES[self._status_codes]
 
     @cached_property
     def confidence(self) -> Floats:
+        """The probability that each answer is right."""
         return self._judged(self._judge_of("confidence").probabilities.confidence, 0)
 
     @cached_property
     def none_of_these(self) -> Floats:
+        """The probability that each answer's cue came from none of its best patterns."""
         return self._judged(self._judge_of("none_of_these").probabilities.none_of_these, 1)
 
     @cached_property
     def score(self) -> Floats:
+        """The rule's own number for each answer. Greater is better, and NaN is no answer."""
         matches = with_costs(self._scorer.contents, self._cues, self._matches)
         return np.where(self.is_answered, self._scorer.scores(self._cues, matches), np.nan)
 
     @cached_property
     def matched(self) -> Counts:
+        """The number of features that both the cue and the pattern have."""
         return np.ascontiguousarray(count_matched(self._cues, self._matches))
 
     @cached_property
     def missing(self) -> Counts:
+        """The number of features that the pattern has and the cue lacks."""
         return count_missing(self._scorer.contents, self._cues, self._matches)
 
     @cached_property
     def extra(self) -> Counts:
+        """The number of features that the cue has and the pattern lacks."""
         return self._cues.bits.weights()[self.cue_numbers] - self.matched
 
     @cached_property
     def cue_numbers(self) -> Counts:
+        """The position of each answer's cue among the cues."""
         return self._matches.cue_numbers()
 
     @cached_property
     def rank(self) -> Counts:
+        """1 for the best answer to a cue, 2 for the next, and so on."""
         starts = self._matches.starts
         firsts = self.cue_numbers if starts is None else starts[self.cue_numbers]
         return np.arange(1, len(firsts) + 1) - firsts
 
     @cached_property
     def patterns(self) -> Patterns:
+        """The stored patterns themselves, which complete the cues. One that is no answer is empty."""
         contents = self._scorer.contents
         return Patterns(patterns_at(contents, self._matches.rows), features=contents.vocabulary)
 
     @cached_property
     def records(self) -> Records:
+        """In a memory of records, the stored ones. One that is no answer is blank."""
         return replace(records_at(self._scorer.contents, self._matches.rows), ids=self.ids)
 
     def explain(self, answer: int = 0) -> Explanation:
@@ -193,7 +193,7 @@ class Answers:
         Returns
         -------
         Explanation
-            It prints as a few lines, and has the names as `matched`, `missing`, `extra` and `unknown`.
+            It prints as a few lines, and has the names as `matched`, `missing` and `extra`.
 
         Examples
         --------
@@ -218,7 +218,7 @@ class Answers:
         """
         return self._explain(np.arange(len(self._matches.rows)))
 
-    def to_columns(self) -> dict[str, NDArray[Any]]:
+    def to_columns(self) -> dict[str, NDArray[np.generic]]:
         """Return the answers as a table.
 
         Returns
@@ -232,7 +232,7 @@ class Answers:
         >>> am.Memory(["1100", "0011"]).recall("1100").to_columns()["status"].tolist()
         ['found']
         """
-        columns = {
+        columns: dict[str, NDArray[np.generic]] = {
             "cue": self._cues.ids[self.cue_numbers],
             "rank": self.rank,
             "id": self.ids,
@@ -315,7 +315,7 @@ class Answers:
 
 
 class Recalled(Answers):
-    """The best pattern for each cue, in the order of the cues. `Answers` lists the attributes.
+    """The best pattern for each cue, in the order of the cues. Its attributes are those of `Answers`.
 
     Examples
     --------
@@ -331,13 +331,6 @@ class Hits(Answers):
     `hits[i]` holds the answers to cue i, and `len(hits)` is the number of cues. The attributes of `Answers`
     run over all hits, cue by cue.
 
-    Attributes
-    ----------
-    counts
-        The number of hits of each cue.
-    starts
-        Where the hits of each cue begin, and where the last ones end.
-
     Examples
     --------
     >>> hits = am.Memory(["1100", "1110", "0011"]).supersets(["1100", "0010"])
@@ -347,10 +340,12 @@ class Hits(Answers):
 
     @property
     def counts(self) -> Counts:
+        """The number of hits of each cue."""
         return self._matches.counts
 
     @property
     def starts(self) -> Counts:
+        """Where the hits of each cue begin, and where the last ones end."""
         assert self._matches.starts is not None
         return self._matches.starts
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits, frozen
-from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios
+from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios, noise_model
 from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import Records
@@ -37,14 +37,11 @@ class Terms:
     """Costs in nats. They are 0 for an exact copy of the cue that has the greatest prior, and never less."""
 
     def __init__(self, contents: Contents, rule: Likelihood) -> None:
-        rule.check_store(contents)
-        self.omission, self.commission = omission, commission = rule.rates_for(contents.vocabulary)
-        self.calibration = rule.calibration_for(contents.n_patterns)
-        self.backgrounds = rule.backgrounds_for(contents.vocabulary)
+        self.model = noise_model(rule, contents)
         self._blank_frequency = rule.blank_frequency if rule.use_frequencies else None
         # A feature that the memory has never seen costs every pattern alike, unless none can ever be gained.
         unseen = 0 if np.any(rule.commission) else np.inf
-        extra, missing = map(_on_grid, log_ratios(omission, commission))
+        extra, missing = map(_on_grid, log_ratios(self.model.omission, self.model.commission))
         self.costs = np.stack([np.append(extra, unseen), np.append(missing, 0)])
         self.greatest_prior, self._row_costs = 1 / max(1, contents.n_patterns), np.empty(0)
         if rule.prior is not None and contents.n_patterns:
@@ -88,7 +85,7 @@ class Terms:
         extra, missing, matched = self.costs[0, features], self.costs[1, features], np.zeros(1)
         if self._blank_frequency is not None:
             shown = np.nan_to_num(frequencies, nan=self._blank_frequency)
-            omission, commission = self.omission[features], self.commission[features]
+            omission, commission = self.model.omission[features], self.model.commission[features]
             matched = _on_grid(log_ratio(1 - omission, shown * (1 - omission) + (1 - shown) * commission))
             missing = _on_grid(log_ratio(1 - commission, shown * omission + (1 - shown) * (1 - commission)))
         if_missing, is_vetoed = _finite(missing), np.isinf(missing).astype(np.int8)

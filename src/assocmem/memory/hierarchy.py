@@ -1,5 +1,7 @@
 """A hierarchy as the schema of a memory: it turns the names in patterns and cues into current ids."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Iterable, Sequence
@@ -213,3 +215,8 @@ def check_hierarchy(value: object) -> Hierarchy:
 def _columns_of(terms: list[str], vocabulary: Vocabulary, new_names: Sequence[str] = ()) -> NDArray[np.int32]:
     new_columns = {name: column for column, name in enumerate(new_names, len(vocabulary))}
     return np.array([new_columns.get(term, vocabulary.column_of(term)) for term in terms], np.int32)
+
+
+HierarchyCodec = Hierarchy
+codec_of = check_hierarchy
+hierarchy_from_file = Hierarchy.from_file

@@ -26,7 +26,8 @@ class LikelihoodScorer(Scorer):
     def __init__(self, contents: Contents, rule: Likelihood) -> None:
         super().__init__(contents, rule)
         self._terms = terms_of(contents, rule)
-        self.calibration, self.allows_for_correlation = self._terms.calibration, rule.allows_for_correlation
+        self.calibration = self._terms.model.calibration
+        self.allows_for_correlation = self._terms.model.allows_for_correlation
 
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
         if not self.rule.is_weighted:
@@ -34,7 +35,7 @@ class LikelihoodScorer(Scorer):
         return find_weighted(self.contents, cues, self.rule, search, k)
 
     def evidence(self, cues: Cues, top: TopK) -> Floats:
-        terms, costs = self._terms, top.costs
+        model, costs = self._terms.model, top.costs
         if not self.rule.is_weighted:
             costs[top.rows != NO_ROW] = self._in_nats(cues, top.filled())
         n_features = len(cues.vocabulary)
@@ -44,14 +45,14 @@ class LikelihoodScorer(Scorer):
             for bits in (cues.absent, cues.unknown)
         )
         weights, n_known = stored.weights(), count_known(cues)
-        copy = _log_probability(stored, 1 - terms.omission, terms.commission, absent, unknown)
-        copy += math.log(terms.greatest_prior)
-        if terms.backgrounds is None:
+        copy = _log_probability(stored, 1 - model.omission, model.commission, absent, unknown)
+        copy += math.log(self._terms.greatest_prior)
+        if model.backgrounds is None:
             unrelated = _log_beta(weights, n_known - weights) - math.log(math.pi)
         else:
-            shares = terms.calibration.background_shares
+            shares = model.calibration.background_shares
             unrelated = np.logaddexp.reduce(
-                log_backgrounds(stored, terms.backgrounds, shares, absent, unknown)
+                log_backgrounds(stored, model.backgrounds, shares, absent, unknown)
             )
         return (copy - unrelated)[:, None] - costs
 

@@ -1,5 +1,7 @@
 """The binary associative memory."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
@@ -91,20 +93,21 @@ class Memory(Searchable):
         >>> best.ids[0], best.status[0], best.records[0]["name"]
         ('P19', 'found', 'Matterhorn')
         """
-        memory = cls.from_contents(with_records(Contents((), Vocabulary(())), records, ids))
+        memory = cls()
+        memory.contents = with_records(Contents((), Vocabulary(())), records, ids)
         for segment in memory.contents.segments:
             _ = segment.block.index
         return memory
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
-        """Wrap segments that exist already, such as those of a saved memory."""
+        """As `memory_of`."""
         memory = cls()
         memory.contents = contents
         return memory
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_contents, (self.contents,)
+        return type(self), (), {"contents": self.contents}
 
     @property
     def patterns(self) -> Patterns:
@@ -195,3 +198,10 @@ class Memory(Searchable):
         """
         with transaction(path, overwrite=overwrite) as writer:
             commit_contents(writer, self.contents, self)
+
+
+def memory_of(contents: Contents) -> Memory:
+    """Wrap segments that exist already, such as those of a saved memory."""
+    memory = Memory()
+    memory.contents = contents
+    return memory

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from assocmem.core.likelihood import Floats, RuleWithPrior, log_ratio
+from assocmem.core.likelihood import Floats, RuleWithPrior, log_ratio, prior_for
 from assocmem.memory.segments import Contents
 
 Held = TypeVar("Held", bound=Contents)
@@ -36,7 +36,7 @@ def prior_costs(contents: Contents, rule: RuleWithPrior) -> Floats:
     if rule.prior is None or not len(rows):
         costs[rows] = 0
         return costs
-    prior = rule.prior_for(contents.ids_at(rows))
+    prior = prior_for(rule, contents.ids_at(rows))
     if not prior.any():
         raise ValueError("the prior gives every stored pattern a weight of 0")
     costs[rows] = log_ratio(prior.max(), prior)

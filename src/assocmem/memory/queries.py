@@ -1,5 +1,7 @@
 """The queries of a binary memory, written once for every back end."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
