@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.names import Feature
+
 # The module and the class of each kind. A saved file only ever picks a class from this table.
 SCHEMA_CLASSES: dict[str, tuple[str, str]] = {
     "probabilities": ("assocmem.inputs.probabilities", "ProbabilityMatrix"),
@@ -33,6 +35,10 @@ class Schema(ABC):
     @abstractmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
         """Undo `to_state`, from read-only arrays. Raise ValueError if the parts do not fit together."""
+
+    def shown_name(self, feature: Feature) -> Feature:
+        """Return what explanations call a feature."""
+        return feature
 
     def is_same_as(self, other: "Schema") -> bool:
         if self is other or self.kind != other.kind:

@@ -5,27 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import SparseBits, starts_of
+from assocmem.core.bits import starts_of
 from assocmem.core.dataframes import to_frame
 from assocmem.core.messages import tallied
-from assocmem.core.names import Feature, IdArray
+from assocmem.core.names import IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import FOUND, NONE, Explanation, Status
 from assocmem.core.rules import Rule
-from assocmem.core.schema import Schema
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.records import Records
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Matches
-from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
 from assocmem.memory.judge import Judge
-from assocmem.memory.pairs import count_matched, count_missing, differences, patterns_at, with_costs
+from assocmem.memory.pairs import count_matched, count_missing, patterns_at, with_costs
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.answers import explain_records, record_columns, records_at
 from assocmem.memory.scorer import Scorer
@@ -82,7 +80,7 @@ class Answers:
     @property
     def has_details(self) -> bool:
         """Whether this rule adds `details` to its explanations."""
-        return type(self._scorer).explain is not Scorer.explain or self.has_records
+        return self._explainer is not None or self.has_records
 
     @property
     def ids(self) -> IdArray:
@@ -287,31 +285,29 @@ class Answers:
             return values if self._places is None else values[self._places]
         return np.append(values, values.dtype.type(if_no_place))[self._places]
 
+    @property
+    def _explainer(self) -> Explainer | None:
+        for each in self._scorer.contents.schema, self._scorer:
+            if isinstance(each, Explainer):
+                return each
+        return None
+
     def _explain(self, answers: Counts) -> list[Explanation]:
         cues, numbers, rows = self._cues, self.cue_numbers[answers], self._matches.rows[answers]
-        cue_ids = (numbers if cues.given_ids is None else cues.given_ids[numbers]).tolist()
-        heads = cue_ids, self.ids[answers].tolist(), self.status[answers].tolist()
-        advice = np.where(rows == NO_ROW, self.rule.advice, "").tolist()
+        columns = (
+            numbers if cues.given_ids is None else cues.given_ids[numbers],
+            self.ids[answers],
+            self.status[answers],
+            np.where(rows == NO_ROW, self.rule.advice, ""),
+            self.names[answers],
+        )
+        heads = list(zip(*(column.tolist() for column in columns), strict=True))
+        among = None if self._judge is None else self._judge.search.among
+        pairs = Pairs(self._scorer.contents, cues, numbers, rows, among, heads)
         if self.has_records:
-            bare = list(map(Explanation, *heads, *[[()] * len(rows)] * 4, advice))
-            return explain_records(bare, self._scorer.contents, cues, numbers, rows)
-        matched, missing, extra = differences(self._scorer.contents, cues, numbers, rows)
-        n_stored = len(cues.vocabulary)
-        is_new = extra.indices >= n_stored
-        unseen = SparseBits(
-            starts_of(is_new.view(np.uint8))[extra.starts], extra.indices[is_new], extra.n_features
-        )
-        fields = (
-            *heads,
-            *(
-                _names_of(bits, cues, self._scorer.contents.schema)
-                for bits in (matched, missing, extra, unseen)
-            ),
-            advice,
-            [()] * len(rows),
-            self.names[answers].tolist(),
-        )
-        return self._scorer.explain(list(map(Explanation, *fields)), cues, numbers, rows)
+            bare = pairs.explained_by([[()] * 4] * len(rows))
+            return explain_records(bare, pairs.contents, cues, numbers, rows)
+        return plain_explanations(pairs) if self._explainer is None else self._explainer.explanations(pairs)
 
 
 class Recalled(Answers):
@@ -416,16 +412,3 @@ class Hits(Answers):
         assert not isinstance(self._places, slice)
         places = chosen if self._places is None else self._places[chosen]
         return Answers(self._scorer, self._cues[cue : cue + 1], matches, self._judge, places)
-
-
-def _names_of(bits: SparseBits, cues: Cues, schema: Schema | None) -> list[tuple[Feature, ...]]:
-    """Return the names of each row's features, which are in the columns of the cues."""
-    names, new_names = cues.vocabulary.names, cues.new_names
-    used, places = np.unique(bits.indices, return_inverse=True)
-    spelled = [
-        names[column] if column < len(names) else new_names[column - len(names)] for column in used.tolist()
-    ]
-    if isinstance(schema, Hierarchy):
-        spelled = list(map(schema.shown_name, spelled))
-    listed = tuple(np.array(spelled, object)[places].tolist())
-    return [listed[start:stop] for start, stop in pairwise(bits.starts.tolist())]

@@ -8,7 +8,7 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
 from assocmem.memory.cpu_counts import CountScorer
-from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.hierarchy import HierarchyCodec
 from assocmem.memory.hierarchy_scorer import HierarchyScorer
 from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
@@ -57,7 +57,7 @@ def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
         return SoftScorer(contents, rule)
     if isinstance(rule, Likelihood):
         return LikelihoodScorer(contents, rule)
-    if isinstance(rule, Prevalence) and isinstance(contents.schema, Hierarchy):
+    if isinstance(rule, Prevalence) and isinstance(contents.schema, HierarchyCodec):
         return HierarchyScorer(contents, rule)
     if isinstance(rule, Prevalence):
         return (RecordScorer if holds_records(contents) else PrevalenceScorer)(contents, rule)

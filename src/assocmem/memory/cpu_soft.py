@@ -1,6 +1,5 @@
 """Drive the scan for soft cues, over segments, groups of cues and threads."""
 
-import weakref
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,6 +9,7 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.threads import run_chunks
 from assocmem.kernels.weighted_soft import GROUP, ListedRows, Totals, scan_soft
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.segments import Block, Contents
 
 # Stored patterns are turned into lists this many bytes at a time. The lists take up to 32 times as much, and
@@ -19,8 +19,6 @@ _PART_BYTES = 2**15
 _ADDITIONS_PER_CALL = 2**25
 
 _NO_TOTALS = Totals(np.zeros(0), np.zeros(0), np.zeros(0))
-# Only for blocks of one part, such as codebooks, which a lone cue would otherwise spend its time on.
-_LISTS: weakref.WeakKeyDictionary[Block, SparseBits] = weakref.WeakKeyDictionary()
 
 
 def find_soft(
@@ -56,12 +54,15 @@ def _parts(contents: Contents, bases: Floats, search: Search) -> Iterator[Listed
         own[np.flatnonzero(search.excluded_rows(contents, number))] = -np.inf
         size = max(1, _PART_BYTES * block.n_rows // max(1, block.n_bytes))
         for start in range(0, block.n_rows, size):
-            part = own[start : start + size]
+            part = own[rows := slice(start, start + size)]
             if not len(live := part[part > -np.inf]):
                 continue
-            if (ones := _LISTS.get(block)) is None:
-                ones = block.bits.take(slice(start, start + size)).to_sparse()
-                if block.n_rows <= size:
-                    _LISTS[block] = ones
+            ones = _listed(block) if block.n_rows <= size else block.bits.take(rows).to_sparse()
             largest, heaviest = float(np.abs(live).max()), int(ones.weights().max())
             yield ListedRows(ones.starts, ones.indices, part, largest, heaviest, first + start)
+
+
+@prepared_once
+def _listed(block: Block) -> SparseBits:
+    """Keep the lists of a small block, such as a codebook, which a lone cue would spend its time on."""
+    return block.bits.to_sparse()

@@ -15,7 +15,8 @@ from assocmem.kernels.weighted_postings import CueTerms, WeightedLists
 from assocmem.memory.backend import Search, TopK, empty_heaps
 from assocmem.memory.cpu_lists import cue_terms, list_scan, weighted_lists
 from assocmem.memory.postings import posting_lists
-from assocmem.memory.prepared import prepared, prior_costs
+from assocmem.memory.prepared import prepared
+from assocmem.memory.priors import prior_costs
 from assocmem.memory.segments import Contents, Segment
 
 # One call bounds this many words for a vector of cues, so it stays short even if no row can be skipped.

@@ -3,36 +3,33 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
 
 from assocmem.core.bits import Bits
 from assocmem.core.results import Explanation
-from assocmem.inputs.cues import Cues
-from assocmem.memory.backend import Counts
-from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.explanations import Pairs, names_by_row, plain_explanations
+from assocmem.memory.hierarchy import HierarchyCodec
 from assocmem.memory.pairs import patterns_at
-from assocmem.memory.segments import Contents
 
 # A general term can have dozens of a pattern's terms below it, and a few make the point.
 _MOST_NAMED = 3
 
 
-def with_relations(
-    plain: list[Explanation], contents: Contents, cues: Cues, numbers: Counts, rows: Counts
-) -> list[Explanation]:
-    """Add to the explanation of cue `numbers[i]` by `rows[i]` a detail for each term that is related."""
-    assert isinstance(contents.schema, Hierarchy)
-    relations, features = _Relations(contents.schema), (*cues.vocabulary.names, *cues.new_names)
+def with_relations(pairs: Pairs) -> list[Explanation]:
+    """Explain each answer, with a detail for each of its cue's terms that is related to the pattern's."""
+    cues, codec, plain = pairs.cues, pairs.contents.schema, plain_explanations(pairs)
+    assert isinstance(codec, HierarchyCodec)
+    relations = _Relations(codec)
 
     def terms_of(bits: Bits) -> list[list[str]]:
-        ones = bits.to_sparse()
-        terms = [str(features[column]) for column in ones.indices.tolist()]
-        return [terms[start:stop] for start, stop in pairwise(ones.starts.tolist())]
+        return [list(map(str, names)) for names in names_by_row(bits.to_sparse(), cues)]
 
-    present, listed = terms_of(cues.bits.take(numbers)), terms_of(patterns_at(contents, rows))
-    absent = [[]] * len(rows) if cues.absent is None else terms_of(cues.absent.take(numbers))
-    # A term that no pattern lists is still known, through the hierarchy.
-    unknown = {name for name in cues.new_names if name not in contents.schema.numbers}
+    present, listed = (
+        terms_of(cues.bits.take(pairs.numbers)),
+        terms_of(patterns_at(pairs.contents, pairs.rows)),
+    )
+    absent = [[]] * len(plain) if cues.absent is None else terms_of(cues.absent.take(pairs.numbers))
+    # A term that no pattern lists is still in the memory, through the hierarchy.
+    unknown = {name for name in cues.new_names if name not in codec.numbers}
     return [
         replace(
             explanation,
@@ -44,7 +41,7 @@ def with_relations(
 
 
 class _Relations:
-    def __init__(self, hierarchy: Hierarchy) -> None:
+    def __init__(self, hierarchy: HierarchyCodec) -> None:
         self._hierarchy = hierarchy
         self._above = cache(lambda term: hierarchy.ancestors(term) if term in hierarchy.numbers else ())
 

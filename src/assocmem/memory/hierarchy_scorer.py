@@ -12,11 +12,12 @@ from assocmem.core.threads import Job, count_threads, run_jobs
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.hierarchy import count_listed, offer_costs
 from assocmem.kernels.scan_layout import Records
-from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
+from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.confidence import UNSTORED_ODDS, chance_level
+from assocmem.memory.explanations import Explainer, Pairs
 from assocmem.memory.hierarchy_explanations import with_relations
 from assocmem.memory.hierarchy_weights import weights_of
-from assocmem.memory.scorer import Scorer
+from assocmem.memory.posterior import CalibratedScorer
 
 # Costs that all threads hold at a time: 128 MB. Cues that are scored together share the work on their terms.
 _MOST_COSTS = 2**24
@@ -34,7 +35,7 @@ Without that, the wrong disease is `found` for 5% of the patients whom the annot
 """
 
 
-class HierarchyScorer(Scorer):
+class HierarchyScorer(CalibratedScorer, Explainer):
     """Every pattern competes for a cue that has a term, since any two terms may be related."""
 
     calibration = Calibration(none_odds=math.log(UNSTORED_ODDS))
@@ -56,10 +57,8 @@ class HierarchyScorer(Scorer):
         scales = SHARPNESS * np.sqrt(N_INDEPENDENT / np.maximum(sizes, N_INDEPENDENT))
         return scales * (-top.costs - CHANCE_WEIGHT * sizes) - chance_level(self.contents.n_patterns)
 
-    def explain(
-        self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
-    ) -> list[Explanation]:
-        return with_relations(plain, self.contents, cues, numbers, rows)
+    def explanations(self, pairs: Pairs) -> list[Explanation]:
+        return with_relations(pairs)
 
     def _scan(self, cues: SparseBits, search: Search, heaps: Records) -> None:
         contents, weights, first_rows = self.contents, weights_of(self.contents), self.contents.first_rows

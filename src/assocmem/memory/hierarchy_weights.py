@@ -18,8 +18,6 @@ terms that say nearly the same count less than independent ones.
 All of W would take gigabytes for a medical ontology, so its rows are made when a cue needs them.
 """
 
-import weakref
-
 import numpy as np
 
 from assocmem.core.bits import SparseBits, starts_of
@@ -36,7 +34,8 @@ from assocmem.kernels.hierarchy import (
     sum_cosines,
     sum_roots,
 )
-from assocmem.memory.hierarchy import Hierarchy
+from assocmem.memory.hierarchy import HierarchyCodec
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.prevalence import statistics_of
 from assocmem.memory.segments import Contents, Segment
 
@@ -51,21 +50,17 @@ BACKGROUND = 3
 # Pairs of a pattern and a term that it covers, which take 20 bytes each. All human diseases have 1.3 million.
 MAX_COVERS = 2**28
 
-_WEIGHTS: weakref.WeakKeyDictionary[Contents, "TermWeights"] = weakref.WeakKeyDictionary()
 
-
+@prepared_once
 def weights_of(contents: Contents) -> "TermWeights":
-    """Return the weights for these contents, which are prepared only once."""
-    if contents not in _WEIGHTS:
-        assert isinstance(contents.schema, Hierarchy)
-        _WEIGHTS[contents] = TermWeights(contents, contents.schema)
-    return _WEIGHTS[contents]
+    assert isinstance(contents.schema, HierarchyCodec)
+    return TermWeights(contents, contents.schema)
 
 
 class TermWeights:
     """Terms go by their numbers in the hierarchy. Features that are not in it follow, without parents."""
 
-    def __init__(self, contents: Contents, hierarchy: Hierarchy) -> None:
+    def __init__(self, contents: Contents, hierarchy: HierarchyCodec) -> None:
         self._hierarchy, self._n_rows = hierarchy, contents.first_rows[-1]
         self.listings = listings = _listings_of(contents, hierarchy)
         self._covers = covers = _covers_of(listings)
@@ -116,7 +111,7 @@ class TermWeights:
             yield
 
 
-def _listings_of(contents: Contents, hierarchy: Hierarchy) -> Listings:
+def _listings_of(contents: Contents, hierarchy: HierarchyCodec) -> Listings:
     parent_starts, parents = hierarchy.links
     names = map(str, contents.vocabulary.names)
     term_of_column = np.array([hierarchy.numbers.get(name, -1) for name in names], np.int32)

@@ -12,14 +12,14 @@ from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK
 from assocmem.memory.cpu_counts import CountScorer
 from assocmem.memory.cpu_weighted import find_weighted, terms_of
 from assocmem.memory.pairs import count_matched, count_missing
-from assocmem.memory.scorer import Scorer
+from assocmem.memory.posterior import CalibratedScorer
 from assocmem.memory.segments import Contents
 
 # Stands for a probability of 0 in a logarithm that is the same for every pattern.
 _TINY = 1e-300
 
 
-class LikelihoodScorer(Scorer):
+class LikelihoodScorer(CalibratedScorer):
     rule: Likelihood
     prunes_by_k = True
 

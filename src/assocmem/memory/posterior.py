@@ -1,4 +1,7 @@
-"""The scorer of the rules whose scores are log likelihoods, and whose confidence is Bayes's rule in full."""
+"""The scorers of rules that have their own model of the noise, from which their confidence follows.
+
+Any other scorer leaves that to `confidence`, which learns the scale of the evidence from a cue's rivals.
+"""
 
 import math
 from abc import abstractmethod
@@ -7,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from assocmem.core.calibration import Calibration
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search, TopK
@@ -36,8 +40,21 @@ class Likelihoods(NamedTuple):
     """Of the odds that a source is not stored, times the cue's likelihood if so. It may take another scan."""
 
 
+class CalibratedScorer(Scorer):
+    """Its confidence is a posterior over a cue's best patterns. Its `evidence` includes ln(prior)."""
+
+    calibration: Calibration
+    allows_for_correlation: bool
+    """Whether that posterior still holds where the stored patterns resemble each other."""
+    uses_new_features: bool = False
+    """Whether a feature that no pattern has can tell patterns apart, so that a cue of those is no guess."""
+
+
 class PosteriorScorer(Scorer):
-    """A cue that says nothing about any feature gets no answer, since only the prior would choose one."""
+    """Its scores are log likelihoods, and its confidence is Bayes's rule over every stored pattern.
+
+    A cue that says nothing about any feature gets no answer, since only the prior would choose one.
+    """
 
     prunes_by_k = True
     has_posterior = True
@@ -56,12 +73,23 @@ class PosteriorScorer(Scorer):
         return top
 
     def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
+        scanned, self._scanned = self._scanned, None
+        known = scanned[1] if scanned is not None and scanned[0] is cues else None
+        return self.probabilities(cues, search, matches, known)
+
+    def probabilities(
+        self, cues: Cues, search: Search, matches: Matches, likelihoods: Likelihoods | None
+    ) -> tuple[Floats, Floats]:
+        """Return, for each place, its probability and that of its cue coming from no stored pattern.
+
+        The `likelihoods` of an earlier `scan` spare another. They are overwritten.
+        """
         assert matches.costs is not None
         log_priors = self.log_priors if search.among is None else self.log_priors[search.among]
         if not (prior_mass := float(np.exp(log_priors).sum())):
             return np.zeros(len(matches.rows)), np.ones(len(matches.rows))
-        scanned, self._scanned = self._scanned, None
-        likelihoods = scanned[1] if scanned is not None and scanned[0] is cues else self.scan(cues, search)[1]
+        if likelihoods is None:
+            _, likelihoods = self.scan(cues, search)
         stored, unstored = likelihoods.stored, likelihoods.unstored()
         # In place, since fresh arrays would take a quarter of the time for a small codebook.
         odds = np.subtract(unstored, stored, out=unstored)

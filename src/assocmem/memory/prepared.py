@@ -1,43 +1,41 @@
-"""What a weighted rule works out once for a memory, and keeps for as long as both live."""
+"""Work something out once for a memory, or for a part of one, and keep it for as long as that lives.
 
-import weakref
+Contents, segments and blocks never change, so a result never goes stale. It must not refer to what it was
+made from, which would then live for ever.
+"""
+
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, ref
 
-import numpy as np
-
-from assocmem.core.likelihood import Floats, RuleWithPrior, log_ratio, prior_for
-from assocmem.memory.segments import Contents
-
-Held = TypeVar("Held", bound=Contents)
+Part = TypeVar("Part")
 Owner = TypeVar("Owner")
-Prepared = TypeVar("Prepared")
-
-# Owners go by identity, since comparing two rules' rates takes time.
-_PREPARED: weakref.WeakKeyDictionary[Contents, dict[int, tuple[Any, weakref.ref[Any]]]] = (
-    weakref.WeakKeyDictionary()
-)
+Result = TypeVar("Result")
 
 
-def prepared(contents: Held, owner: Owner, prepare: Callable[[Held, Owner], Prepared]) -> Prepared:
-    """Return `prepare(contents, owner)`, which must not refer to either. An owner has one such result."""
-    by_owner = _PREPARED.setdefault(contents, {})
-    if (entry := by_owner.get(key := id(owner))) is None:
-        entry = by_owner[key] = (
-            prepare(contents, owner),
-            weakref.ref(owner, lambda _: by_owner.pop(key, None)),
-        )
+def prepared_once(prepare: Callable[[Part], Result]) -> Callable[[Part], Result]:
+    """Cache a function of some contents, a segment or a block."""
+    results: WeakKeyDictionary[Part, Result] = WeakKeyDictionary()
+
+    @wraps(prepare)
+    def cached(part: Part) -> Result:
+        if (result := results.get(part)) is None:
+            result = results[part] = prepare(part)
+        return result
+
+    return cached
+
+
+def prepared(contents: Part, owner: Owner, prepare: Callable[[Part, Owner], Result]) -> Result:
+    """Return `prepare(contents, owner)`, which is kept while both live. The owner is usually a rule."""
+    # Owners go by identity, since comparing two rules' rates takes time.
+    results, key = _results_by_owner(contents), (id(owner), prepare)
+    if (entry := results.get(key)) is None:
+        entry = results[key] = prepare(contents, owner), ref(owner, lambda _: results.pop(key, None))
     return entry[0]
 
 
-def prior_costs(contents: Contents, rule: RuleWithPrior) -> Floats:
-    """Return ln(the greatest prior / its own) for each row, which is infinite for one that was removed."""
-    costs, rows = np.full(contents.first_rows[-1], np.inf), contents.kept_rows()
-    if rule.prior is None or not len(rows):
-        costs[rows] = 0
-        return costs
-    prior = prior_for(rule, contents.ids_at(rows))
-    if not prior.any():
-        raise ValueError("the prior gives every stored pattern a weight of 0")
-    costs[rows] = log_ratio(prior.max(), prior)
-    return costs
+@prepared_once
+def _results_by_owner(contents: object) -> dict[object, tuple[Any, ref[Any]]]:
+    return {}

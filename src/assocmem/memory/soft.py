@@ -1,7 +1,6 @@
 """The scorer of `SoftLikelihood`, and the prior that is learnt from a sample of spots."""
 
 import math
-import weakref
 from dataclasses import replace
 from functools import partial
 
@@ -14,12 +13,14 @@ from assocmem.inputs.cues import Cues, align_cues, take_cues
 from assocmem.inputs.intensities import SpotSample
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.kernels.weighted_soft import Totals
-from assocmem.memory.backend import Counts, Floats, Search, TopK
+from assocmem.memory.backend import Floats, Search, TopK
 from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
 from assocmem.memory.cpu_soft import find_soft
+from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
 from assocmem.memory.pairs import patterns_at
 from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
-from assocmem.memory.prepared import prepared, prior_costs
+from assocmem.memory.prepared import prepared, prepared_once
+from assocmem.memory.priors import prior_costs
 from assocmem.memory.segments import Contents
 
 # Stored bits are counted this many bytes at a time.
@@ -28,7 +29,6 @@ _BATCH_BYTES = 2**21
 _LEAST_SPOTS_PER_PATTERN = 5
 
 _EQUAL_PRIORS = SoftLikelihood()
-_SHARES: weakref.WeakKeyDictionary[Contents, Floats] = weakref.WeakKeyDictionary()
 
 
 def soft_rule(contents: Contents, cues: Cues) -> SoftLikelihood:
@@ -36,7 +36,7 @@ def soft_rule(contents: Contents, cues: Cues) -> SoftLikelihood:
     return _EQUAL_PRIORS if cues.sample is None else prepared(contents, cues.sample, _with_learnt_prior)
 
 
-class SoftScorer(PosteriorScorer):
+class SoftScorer(PosteriorScorer, Explainer):
     def __init__(self, contents: Contents, rule: SoftLikelihood) -> None:
         super().__init__(contents, rule)
         self.log_priors = 0 - prepared(contents, rule, prior_costs)
@@ -54,12 +54,11 @@ class SoftScorer(PosteriorScorer):
             return top, Likelihoods(totals.stored, partial(_weigh_relatives, contents, ratios, search))
         return top, Likelihoods(totals.stored, partial(np.add, any_word, math.log(UNSTORED_ODDS), any_word))
 
-    def explain(
-        self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
-    ) -> list[Explanation]:
+    def explanations(self, pairs: Pairs) -> list[Explanation]:
+        cues, numbers, rows, plain = pairs.cues, pairs.numbers, pairs.rows, plain_explanations(pairs)
         contents, names = self.contents, self.contents.vocabulary.names
         asked, places = np.unique(numbers, return_inverse=True)
-        best_two = self.top_k(take_cues(cues, asked), Search(self.rule, among=self.among), 2).rows[places]
+        best_two = self.top_k(take_cues(cues, asked), Search(self.rule, among=pairs.among), 2).rows[places]
         rivals = np.where(best_two[:, 0] == rows, best_two[:, 1], best_two[:, 0])
         has_rival = (rivals != NO_ROW) & (rows != NO_ROW)
         rival_ids = iter(contents.ids_at(rivals[has_rival]).tolist())
@@ -100,14 +99,13 @@ def _weigh_relatives(contents: Contents, ratios: Floats, search: Search) -> Floa
     return totals.stored + if_zero.sum(axis=1)  # type: ignore[no-any-return]
 
 
+@prepared_once
 def _feature_shares(contents: Contents) -> Floats:
     """Return the share of the patterns that have each feature, kept away from 0 and 1."""
-    if contents not in _SHARES:
-        counts = np.zeros(len(contents.vocabulary))
-        for patterns in contents.batches(_BATCH_BYTES):
-            counts += np.bincount(patterns.bits.to_sparse().indices, minlength=len(counts))
-        _SHARES[contents] = (counts + 0.5) / (contents.n_patterns + 1)
-    return _SHARES[contents]
+    counts = np.zeros(len(contents.vocabulary))
+    for patterns in contents.batches(_BATCH_BYTES):
+        counts += np.bincount(patterns.bits.to_sparse().indices, minlength=len(counts))
+    return (counts + 0.5) / (contents.n_patterns + 1)
 
 
 def _with_learnt_prior(contents: Contents, sample: SpotSample) -> SoftLikelihood:

@@ -5,13 +5,13 @@ missing features, completed patterns and the rules for 0/1 patterns need the typ
 features that it shows more often than not.
 """
 
-import weakref
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from assocmem.core.bits import PackedBits, frozen
 from assocmem.core.likelihood import Floats
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.segments import Block, Contents, Segment
 
 EVEN = 0.5
@@ -21,9 +21,6 @@ FULL_TABLE_DENSITY = 0.75
 """A table of frequencies that lists more of its cells than this is no longer a table of sets."""
 # Such a table is a probability matrix if this share of its cells says that the feature is mostly absent.
 _LEAST_NEGATIVE_SHARE = 0.1
-
-_IS_MATRIX: weakref.WeakKeyDictionary[Contents, bool] = weakref.WeakKeyDictionary()
-_TYPICAL: weakref.WeakKeyDictionary[Contents, "TypicalContents"] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +37,7 @@ def is_probability_matrix(contents: Contents) -> bool:
         return True
     if contents.schema is not None:
         return _is_marked(contents)
-    if not any(segment.block.has_frequencies for segment in contents.segments):
-        return False
-    if contents not in _IS_MATRIX:
-        _IS_MATRIX[contents] = _lists_negatives(contents)
-    return _IS_MATRIX[contents]
+    return any(segment.block.has_frequencies for segment in contents.segments) and _lists_negatives(contents)
 
 
 def as_searched(contents: Contents) -> Contents:
@@ -53,17 +46,14 @@ def as_searched(contents: Contents) -> Contents:
 
 
 def typical_of(contents: Contents) -> TypicalContents:
-    if isinstance(contents, TypicalContents):
-        return contents
-    if contents not in _TYPICAL:
-        _TYPICAL[contents] = _typical(contents)
-    return _TYPICAL[contents]
+    return contents if isinstance(contents, TypicalContents) else _typical(contents)
 
 
 def _is_marked(contents: Contents) -> bool:
     return contents.schema is not None and contents.schema.kind == "probabilities"
 
 
+@prepared_once
 def _lists_negatives(contents: Contents) -> bool:
     n_cells = contents.n_patterns * len(contents.vocabulary)
     if contents.weights_at(contents.kept_rows()).sum() <= FULL_TABLE_DENSITY * n_cells:
@@ -75,6 +65,7 @@ def _lists_negatives(contents: Contents) -> bool:
     return bool(n_negative >= _LEAST_NEGATIVE_SHARE * n_cells)
 
 
+@prepared_once
 def _typical(contents: Contents) -> TypicalContents:
     probabilities, segments = np.full((contents.first_rows[-1], len(contents.vocabulary)), np.nan), []
     for segment, first in zip(contents.segments, contents.first_rows, strict=False):

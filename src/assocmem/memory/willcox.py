@@ -16,8 +16,10 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.kernels.weighted_dense import CueWeights
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.cpu_dense import ScoreTable, find_dense, log_totals
+from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
 from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
-from assocmem.memory.prepared import prepared, prior_costs
+from assocmem.memory.prepared import prepared
+from assocmem.memory.priors import prior_costs
 from assocmem.memory.segments import Contents
 from assocmem.memory.typical import EVEN, TypicalContents, is_probability_matrix, typical_of
 
@@ -43,7 +45,7 @@ class _Tables:
         return _as_table((1 - RELATIVE_CHANGE) * self.chances + RELATIVE_CHANGE * usual, None)
 
 
-class WillcoxScorer(PosteriorScorer):
+class WillcoxScorer(PosteriorScorer, Explainer):
     contents: TypicalContents
 
     def __init__(self, contents: Contents, rule: Willcox) -> None:
@@ -73,13 +75,12 @@ class WillcoxScorer(PosteriorScorer):
         top = find_dense(self.contents, cues, search, 1, [self._tables.of_relatives], weights, sums)
         return log_totals(top, sums) + math.log(RELATIVE_ODDS / search.count_patterns(self.contents))
 
-    def explain(
-        self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
-    ) -> list[Explanation]:
-        asked, places = np.unique(numbers, return_inverse=True)
-        next_tests, results = self._next_tests(take_cues(cues, asked)), _results(take_cues(cues, asked))
+    def explanations(self, pairs: Pairs) -> list[Explanation]:
+        asked, places = np.unique(pairs.numbers, return_inverse=True)
+        cues, plain = take_cues(pairs.cues, asked), plain_explanations(pairs)
+        next_tests, results = self._next_tests(cues, pairs.among), _results(cues)
         explained = []
-        for explanation, place, row in zip(plain, places.tolist(), rows.tolist(), strict=True):
+        for explanation, place, row in zip(plain, places.tolist(), pairs.rows.tolist(), strict=True):
             if row == NO_ROW:
                 explained.append(explanation)
                 continue
@@ -103,11 +104,11 @@ class WillcoxScorer(PosteriorScorer):
             lines.append(f"blank in the matrix: {', '.join(blank)}")
         return lines
 
-    def _next_tests(self, cues: Cues) -> list[tuple[Feature | None, list[str]]]:
+    def _next_tests(self, cues: Cues, among: Counts | None) -> list[tuple[Feature | None, list[str]]]:
         """Choose each cue's unknown feature whose result has the most mutual information with the answer."""
         contents = self.contents
         chosen: list[tuple[Feature | None, list[str]]] = []
-        search = Search(self.rule, among=self.among)
+        search = Search(self.rule, among=among)
         k = min(_N_CANDIDATES, search.count_patterns(contents))
         if not k or not len(contents.vocabulary):
             return [(None, [])] * len(cues)
