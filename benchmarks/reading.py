@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from rdkit import DataStructs
+from scipy import sparse
 
 import assocmem as am
 from assocmem.files.exporting import export
-from benchmarks.measure import Row, agreement, best_time
+from benchmarks.measure import Row, agreement, best_time, versus
 
 
 def run() -> Iterator[Row]:
@@ -19,6 +20,9 @@ def run() -> Iterator[Row]:
             yield _fps(Path(folder, "patterns.fps"), _random_patterns(2**27 // n_features, n_features))
         for n_features in (64, 1024):
             yield _wide(Path(folder, "patterns.csv"), _random_patterns(2**24 // n_features, n_features))
+        for name in ("long.csv", "long.parquet"):
+            yield _long(Path(folder, name), 1_000_000)
+    yield _bit_vectors(_random_patterns(5000, 2048))
 
 
 def _random_patterns(n_patterns: int, n_features: int) -> am.Patterns:
@@ -47,6 +51,42 @@ def _wide(path: Path, patterns: am.Patterns) -> Row:
         )
 
     return _compare("wide CSV", path, patterns, "pandas", lambda: pd.read_csv(path, index_col=0), agrees)
+
+
+def _long(path: Path, n_rows: int) -> Row:
+    numbers = np.random.default_rng(0).zipf(1.3, n_rows) % 50_000
+    frame = pd.DataFrame(
+        {"id": [f"p{row // 20}" for row in range(n_rows)], "feature": [f"t{n}" for n in numbers]}
+    )
+    is_text = path.suffix == ".csv"
+    (frame.to_csv if is_text else frame.to_parquet)(path, index=False)
+
+    def with_pandas() -> sparse.csr_array:
+        table = pd.read_csv(path) if is_text else pd.read_parquet(path)
+        cells = table["id"].factorize()[0], table["feature"].factorize()[0]
+        return sparse.csr_array((np.ones(n_rows, np.bool), cells))
+
+    seconds, ours = best_time(lambda: am.read(path), repeats=2)
+    peer_seconds, theirs = best_time(with_pandas, repeats=2)
+    check = agreement((ours.to_sparse() != theirs).nnz == 0, "bits")
+    return versus(f"Read {n_rows:,} rows of {path.name}", seconds, "pandas and SciPy", peer_seconds, check)
+
+
+def _bit_vectors(patterns: am.Patterns) -> Row:
+    vectors = [DataStructs.CreateFromBinaryText(row.tobytes()) for row in patterns.bits.to_packed().words]
+
+    def through_numpy() -> am.Memory:
+        ones = np.zeros(patterns.shape, np.uint8)
+        for vector, row in zip(vectors, ones, strict=True):
+            DataStructs.ConvertToNumpyArray(vector, row)
+        return am.Memory(ones)
+
+    seconds, ours = best_time(lambda: am.Memory(vectors), repeats=2)
+    peer_seconds, theirs = best_time(through_numpy, repeats=1)
+    check = agreement(np.array_equal(ours.patterns.to_array(), theirs.patterns.to_array()), "bits")
+    return versus(
+        f"{len(vectors):,} RDKit vectors to a memory", seconds, "ConvertToNumpyArray", peer_seconds, check
+    )
 
 
 def _compare(

@@ -290,6 +290,7 @@ def test_values_are_coded_in_python_as_on_the_command_line(cli, file):
         [frozenset({"spore", "gas"})],
         [{"gas": 1, "acid": 0, "spore": True}],
         pd.Series([1, 0, 1, 0], index=TESTS),
+        pd.Series(["yes", "no", "yes", "no"], index=TESTS),
         pd.DataFrame([[True, False, True, False]], columns=TESTS),
         pl.DataFrame([[1, 0, 1, 0]], schema=TESTS, orient="row"),
         pd.DataFrame([[0, 1, 0, 1]], columns=TESTS[::-1]),
@@ -311,3 +312,8 @@ def test_a_frames_index_gives_the_ids_of_its_cues(memory, columns):
         assert memory.recall(cues).to_columns()["cue"].tolist() == index
     with pytest.raises(ValueError, match=r'column "\w+": expected 0 or 1, got 2'):
         memory.recall(pd.DataFrame([[1, 0, 2, 1]], columns=columns))
+
+
+def test_a_long_frame_of_cues_is_not_cut_into_steps(memory, tmp_path):
+    cues = pd.DataFrame({"cue": list("abba"), "feature": ["gas", "acid", "gas", "spore"]})
+    assert am.write_answers(tmp_path / "out.csv", memory.recall, cues).statuses.total() == 2

@@ -178,3 +178,8 @@ def test_values_are_the_same_from_a_file_and_a_frame(file, frame):
     for values in (am.read_values(table, id_column="drink") for table in (path, frame(columns))):
         assert (values.ids, values.names) == (["cola", "tonic"], ["sweet", "sour"])
         np.testing.assert_array_equal(values.numbers, [[1.5, np.nan], [0, 0.25]])
+
+
+def test_a_frame_may_be_empty_or_have_numbers_for_names():
+    assert len(am.Memory(pd.DataFrame())) == 0
+    assert am.Memory(pd.DataFrame([[1, 0]], columns=[10, 20])).features == (10, 20)

@@ -43,6 +43,11 @@ ONE_READING = {
     "a plural heading": ("tree,organs\noak,acorn;lobe\nfir,cone;needle\n", {"oak": {"acorn", "lobe"}, "fir": {"cone", "needle"}}),
     "many words a cell": ("tree,organ\nOak,acorn lobe bark twig\nFir,cone\n", {"Oak": {"acorn", "lobe", "bark", "twig"}, "Fir": {"cone"}}),
     "hex without its leading zeros": ("id,crc\na,0x180\nb,0x1000000\n", {"a": {16, 31}, "b": {0}}),
+    "numbered rows": ("plot,p,q\n17,1,0\n18,0,1\n", {"17": {"p"}, "18": {"q"}}),
+    "long numbers as ids": ("plot,p,q\n5017,1,0\n2240,0,1\n", {"5017": {"p"}, "2240": {"q"}}),
+    "barcodes are names and not hashes": ("shop,ean\nA,4006381333931\nA,5012345678900\nB,4006381333931\n", {"A": {"4006381333931", "5012345678900"}, "B": {"4006381333931"}}),
+    "words of one length": ("user,town\nAnn,Oslo\nBo,Lima\n", {"Ann": {"Oslo"}, "Bo": {"Lima"}}),
+    "a word beside two flags": ("id,word,p,q\na,0011,1,0\nb,0101,0,1\n", {"a": {2, 3}, "b": {1, 3}}),
     "short codes": ("tree,plot\nOak,A1\nFir,B2\n", {"Oak": {"A1"}, "Fir": {"B2"}}),
 }  # fmt: skip
 
@@ -63,6 +68,10 @@ SEVERAL_READINGS = {
     "a number in the header": ("Z01,north,0.83\nZ02,south,0.5\nZ03,east,0.25\n", {"header_line": 0}, {"Z01": {"north"}, "Z02": {"south"}, "Z03": {"east"}}),
     "measurements": ("id,icd\na,250.01\nb,401.9\n", {"layout": "list"}, {"a": {"250.01"}, "b": {"401.9"}}),
     "hashes first": ("crc,file\n0100a000,x.png\n0200c000,y.png\n", {"id_column": "file"}, {"x.png": {0, 21, 23}, "y.png": {1, 22, 23}}),
+    "ages or ids": ("age,p,q\n31,1,0\n45,0,1\n", {"ignore": ["age"]}, {0: {"p"}, 1: {"q"}}),
+    "counts or ids": ("a,b,c\n31,2,0\n45,0,7\n", {"filled_present": True}, {0: {"a", "b"}, 1: {"a", "c"}}),
+    "a word among many flags": ("id,word,p,q,r\na,0011,1,0,0\nb,0101,0,1,1\n", {"features_column": "word"}, {"a": {2, 3}, "b": {1, 3}}),
+    "a value that is a rate": ("id,feature,value\noak,p,0.5\noak,q,0\n", {"frequency_column": "value"}, {"oak": {"p"}}),
     "phrases": ("id,habit\noak,broad crown\nfir,single leader\n", {"layout": "long"}, {"oak": {"broad crown"}, "fir": {"single leader"}}),
     "prose": ('id,name\n1,"Oak, red"\n2,"Fir, noble"\n', {"features_column": "name"}, {"1": {"Oak", "red"}, "2": {"Fir", "noble"}}),
     "ragged baskets": ('tea,jam,"egg, large"\njam\n', {"format": "basket"}, {0: {"tea", "jam", "egg, large"}, 1: {"jam"}}),

@@ -171,9 +171,15 @@ class SparseBits:
         return ones
 
     def to_packed(self) -> PackedBits:
-        chunks = row_chunks(len(self), self.n_features)
-        words = [PackedBits.from_array(self.take(rows).to_array()).words for rows in chunks]
-        return PackedBits(np.concatenate(words), self.n_features)
+        words = np.zeros((len(self), -(-self.n_features // 64)), np.uint64)
+        for rows in row_chunks(len(self), self.n_features):
+            starts = self.starts[rows.start : rows.stop + 1]
+            columns = self.indices[starts[0] : starts[-1]].astype(np.int64)
+            firsts = np.arange(len(starts) - 1) * words.shape[1]
+            # The ones of a word differ, so their sum is the word.
+            ones = np.uint64(1) << (columns & 63).view(np.uint64)
+            np.add.at(words[rows].reshape(-1), np.repeat(firsts, np.diff(starts)) + (columns >> 6), ones)
+        return PackedBits(words, self.n_features)
 
     def to_sparse(self) -> "SparseBits":
         return self

@@ -1,7 +1,7 @@
 """What the one table reader needs of a table, be it text, a workbook, Parquet, JSON Lines or a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol, Self
@@ -172,6 +172,8 @@ class CellTable:
         The column that was a pandas index. It gives the ids only if no other column does.
     titles : list of list of str
         The rows above the header.
+    numbered : collection of str
+        The names that are whole numbers in a frame, and stay so as features.
     lines_advice : str
         How to read the file as bare lists of names, if it may be such.
     """
@@ -185,3 +187,4 @@ class CellTable:
     index: int | None = None
     titles: Sequence[Sequence[str]] = ()
     lines_advice: str = ""
+    numbered: Collection[str] = ()

@@ -21,6 +21,14 @@ LABEL_NAME = "label"
 ROW_NAMES = ("", "unnamed: 0", "...1")
 USUAL_NAMES = frozenset({*ID_NAMES, *FEATURE_NAMES, *BITS_NAMES, *FREQUENCY_NAMES, LABEL_NAME})
 
+# Words that head columns far more often than they are an id or a feature.
+HEADING_WORD = re.compile(
+    r"\b(?:attribute|basket|case|category|class|code|compound|condition|customer|diagnosis|disease|dish|doc"
+    r"|document|drug|entity|feature|finding|gene|group|id|ingredient|item|key|keyword|marker|member|molecule"
+    r"|movie|name|number|object|order|pathway|patient|person|phenotype|product|property|protein|query|recipe"
+    r"|record|sample|set|sign|skill|source|species|subject|symptom|tag|target|term|title|token|trait"
+    r"|transaction|type|user|value|word)s?\b"
+)
 _JOINTS = re.compile(r"[\s_-]+")
 
 

@@ -22,6 +22,7 @@ from assocmem.inputs.frames import frame_table, is_frame, list_table, spelled_as
 from assocmem.inputs.layouts import table_content
 from assocmem.inputs.options import TableLayout, TableOptions
 from assocmem.inputs.rows import from_cells, from_rows, from_words, is_collection, is_null
+from assocmem.inputs.spelling import NOT_A_FLAG, flag_code
 
 # An iterable is {id: feature names}, or a list of sets of names, rows of bits, bit strings, hex strings,
 # 64-bit hashes or RDKit bit vectors. A set, a flat list or a one-dimensional array of bits is one pattern.
@@ -107,6 +108,8 @@ def _options(request: Request, layout: TableLayout | None = None) -> TableOption
 
 
 def _table_batch(table: CellTable, request: Request) -> Batch:
+    if not table.columns:
+        return Batch(Patterns.from_sets([()] * len(table.sample)), {})
     content = table_content(table, request)
     if content.unused and request.store is None:
         logger.warning("%s: not using %s", table.origin.name, listed(list(content.unused)))
@@ -131,14 +134,16 @@ def _from_mapping(
 def _from_series(series: Any, features: Iterable[Feature] | None, request: Request) -> Batch:
     """Take a pandas column of patterns, or one row of a frame, whose index names the features."""
     values = series.tolist()
+    n_flags = sum(isinstance(value, str) and flag_code(value) != NOT_A_FLAG for value in values)
+    is_row = 2 * n_flags > len(values) and all(isinstance(label, str) for label in series.index)
     if any(map(is_collection, values)):
         rows = [() if is_null(value) or isinstance(value, float) else value for value in values]
         batch = from_rows(rows, features, request.store, prefer_names=True)
-    elif (words := from_words(values, request.store)) is not None:
+    elif not is_row and (words := from_words(values, request.store)) is not None:
         batch = Batch(words, {})
     elif series.dtype == np.uint64 and max(values, default=0) > 1:
         batch = from_cells(series.to_numpy(), request.store)
-    elif all(isinstance(value, str) for value in values):
+    elif not is_row and all(isinstance(value, str) for value in values):
         return _from_list(values, features, request.store)
     else:
         cells = [[None if is_null(value) else value] for value in values]

@@ -20,8 +20,8 @@ class FlagReader:
         The block, row and column of the first cell that was BLANK or UNKNOWN.
     """
 
-    def __init__(self, options: TableOptions) -> None:
-        self._options = options
+    def __init__(self, options: TableOptions, *, is_long: bool = False) -> None:
+        self._options, self._is_long = options, is_long
         self.has_zeros = False
         self.first_gap: tuple[Cells, int, int] | None = None
         self._has_plain_zeros = False
@@ -62,7 +62,9 @@ class FlagReader:
 
     def _advice(self, text: str, column: Flags) -> list[str]:
         spell, number, advice = self._options.spell, parse_float(text), []
-        if number is not None and 0 < number < 1:
+        if number is not None and 0 < number < 1 and self._is_long:
+            advice.append(f"for frequencies, name the column with {spell('frequency_column')}")
+        elif number is not None and 0 < number < 1:
             advice.append(f"for probabilities, choose that layout with {spell('layout')}")
         if number is not None:
             advice.append(f"{spell('filled_present')} takes any number above 0 as 1")

@@ -51,7 +51,9 @@ def frame_table(frame: Any, options: TableOptions) -> CellTable:
     """Return a frame as a table. A lazy one is collected."""
     origin, library, index = FrameOrigin(options), type(frame).__module__.partition(".")[0], None
     cells: TypedCells
+    numbered: set[str] = set()
     if hasattr(frame, "iloc") and hasattr(frame, "take"):
+        numbered = {str(label) for label in frame.columns.tolist() if type(label) is int}
         frame, names, index = _with_index_as_column(frame)
         dtypes = frame.dtypes.tolist()
         is_numeric = {dtype: dtype.kind in "biuf" for dtype in set(dtypes)}
@@ -65,7 +67,12 @@ def frame_table(frame: Any, options: TableOptions) -> CellTable:
         batch = _as_record_batch(frame)
         cells = arrow_cells(batch, origin, batch.schema.names, first_line=0, keeps_numbers=True)
     return CellTable(
-        origin=origin, columns=cells.columns, sample=cells[:SAMPLE_ROWS], blocks=_blocks(cells), index=index
+        origin=origin,
+        columns=cells.columns,
+        sample=cells[:SAMPLE_ROWS],
+        blocks=_blocks(cells),
+        index=index,
+        numbered=numbered,
     )
 
 

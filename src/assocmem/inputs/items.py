@@ -69,7 +69,7 @@ class ItemSplitter:
         """Say whether the texts can simply be cut at each byte of the separator."""
         if len(separator.encode()) > 1 or joined.count("\0") >= len(texts):
             return False
-        if any(end + "\0" in joined or joined.endswith(end) for end in _LITERAL_ENDS):
+        if any(end in joined and end + "\0" in joined + "\0" for end in _LITERAL_ENDS):
             return False
         if separator == " " and not joined.replace("\0", "").isprintable():  # other white space splits too
             return False

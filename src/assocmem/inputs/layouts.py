@@ -123,7 +123,8 @@ class _WideColumns:
             return Vocabulary(range(len(names)), is_headed=names[0] == "0")
         if "" in names:
             raise origin.error(f"column {self.columns[names.index('')] + 1} has no name")
-        return Vocabulary(numbered(names) if self._choice == "number" else list(dict.fromkeys(names)))
+        features = [int(name) if name in self._table.numbered else name for name in names]
+        return Vocabulary(numbered(features) if self._choice == "number" else list(dict.fromkeys(features)))
 
     def once_each(self, values: NDArray[Any], block: Cells) -> NDArray[Any]:
         """Return flags or probabilities with one column for each name."""

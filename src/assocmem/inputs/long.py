@@ -53,7 +53,7 @@ class _PairReader:
         self._origin, self._roles, self._names = table.origin, roles, names
         self._are_cues = request.store is not None
         self._splitter = ItemSplitter(table.origin, request) if roles.splits else None
-        self._flags = FlagReader(table.origin.options)
+        self._flags = FlagReader(table.origin.options, is_long=True)
         self._has_statuses = False
         self._begin()
 

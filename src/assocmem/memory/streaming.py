@@ -14,6 +14,7 @@ from assocmem.core.rules import Rule
 from assocmem.files.source import FilePath
 from assocmem.files.writing import RowWriter, atomic_output, row_writer
 from assocmem.inputs.cues import Cues, CuesLike, as_cues
+from assocmem.inputs.frames import is_frame
 from assocmem.kernels.scan_layout import MAX_CUES
 from assocmem.memory.answers import Answers, Hits
 
@@ -97,7 +98,8 @@ def write_answers(
     query : callable
         Takes some of the cues and returns their answers, as `memory.recall` does.
     cues : several cues, or an iterator of batches of them
-        Anything that `query` takes slices of, so for `memory.neighbors` it can be `memory.ids`.
+        Anything that `query` takes slices of, so for `memory.neighbors` it can be `memory.ids`. A frame is
+        answered at once; `iter_cues` gives its batches.
     explain : bool
         Add the names of the matched, missing and extra features.
     lists_unanswered : bool
@@ -183,6 +185,9 @@ def _in_steps(
 ) -> Iterator[tuple[Answers, Labels]]:
     step = _FIRST_STEP
     for cues, labels in batches:
+        if is_frame(cues):  # a slice of a long table would be a part of its cues
+            yield query(cues), labels
+            continue
         start = 0
         while start < max(1, len(cues)):
             rows, began = slice(start, start + step), time.perf_counter()

@@ -4,19 +4,11 @@ import re
 
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
-from assocmem.inputs.column_names import ROW_NAMES
+from assocmem.inputs.column_names import HEADING_WORD, ROW_NAMES
 from assocmem.inputs.items import MARKS
 from assocmem.inputs.roles.columns import Columns
 from assocmem.inputs.spelling import parse_float
 
-# Words that head columns far more often than they are an id or a feature.
-_HEADING = re.compile(
-    r"\b(?:attribute|basket|case|category|class|code|compound|condition|customer|diagnosis|disease|dish|doc"
-    r"|document|drug|entity|feature|finding|gene|group|id|ingredient|item|key|keyword|marker|member|molecule"
-    r"|movie|name|number|object|order|pathway|patient|person|phenotype|product|property|protein|query|recipe"
-    r"|record|sample|set|sign|skill|source|species|subject|symptom|tag|target|term|title|token|trait"
-    r"|transaction|type|user|value|word)s?\b"
-)
 _BETWEEN_NAMES = re.compile(rf"\s*[{MARKS}]\s*")
 
 
@@ -64,7 +56,7 @@ def check_value_header(columns: Columns) -> None:
 
 
 def _looks_like_a_header(columns: Columns, id_column: int, column: int, names: set[str]) -> bool:
-    if any(map(_HEADING.search, columns.names)):
+    if any(map(HEADING_WORD.search, columns.names)):
         return True
     heading, ids = columns.table.columns[column], columns.sample.filled_cells(id_column)
     is_plural = heading.endswith("s") and not columns.sample.n_repeats(id_column)

@@ -1,6 +1,7 @@
 """Find the column of ids."""
 
 import re
+from itertools import pairwise
 
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import (
@@ -8,6 +9,7 @@ from assocmem.inputs.column_names import (
     CERTAIN_ID_NAMES,
     FEATURE_NAMES,
     FREQUENCY_NAMES,
+    HEADING_WORD,
     ID_NAMES,
     ROW_NAMES,
     are_bare,
@@ -15,6 +17,9 @@ from assocmem.inputs.column_names import (
 from assocmem.inputs.roles.columns import Columns
 from assocmem.inputs.spelling import parse_float
 
+_ID_WORD = re.compile(r"id$|\b(?:no|nr|num|index|idx|row)\b")
+# Few columns of counts have this many digits in every row.
+_SHORTEST_CODE = 4
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(?:\.0+)?")
 
 
@@ -138,6 +143,26 @@ def _may_be_ids(columns: Columns, column: int) -> bool:
         return True
     if are_bare(columns.table.columns) and Kind.TEXT not in map(sample.kind, columns.free):
         return False
-    return all(
-        _WHOLE_NUMBER.fullmatch(cell) or parse_float(cell) is None for cell in sample.filled_cells(column)
+    cells = sample.filled_cells(column)
+    if not all(_WHOLE_NUMBER.fullmatch(cell) or parse_float(cell) is None for cell in cells):
+        return False
+    is_wide = len(columns.free) > 2 and not any(sample.is_text(other) for other in columns.free)
+    if not is_wide or not columns.table.has_header or columns.table.index is not None or columns.stored:
+        return True
+    if _are_like_ids(columns.names[column], cells):
+        return True
+    if columns.options.filled_present:
+        return False
+    spell = columns.spell
+    raise columns.error(
+        f"does {columns.quoted(column)} hold ids? Name it with {spell('id_column')}, or leave it out with "
+        f"{spell('ignore')}; {spell('filled_present')} takes any number above 0 as 1"
     )
+
+
+def _are_like_ids(name: str, cells: list[str]) -> bool:
+    """Tell numbered rows from counts and ages, by the column's name, long codes, or a run of numbers."""
+    if _ID_WORD.search(name) or HEADING_WORD.search(name) or min(map(len, cells)) >= _SHORTEST_CODE:
+        return True
+    numbers = [parse_float(cell) or 0 for cell in cells]
+    return all(0 <= later - earlier <= 1 for earlier, later in pairwise(numbers))

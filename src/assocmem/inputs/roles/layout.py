@@ -123,7 +123,9 @@ def _are_letter_codes(columns: Columns, column: int, cells: list[str]) -> bool:
     request = columns.request
     if request.store is not None or request.joins:
         return all(2 * sum(map(request.knows, letter_features(cell))) > len(cell) for cell in cells[:2])
-    are_alike = len(set(map(len, cells))) == 1 and all(map(str.isalnum, cells))
+    joined = "".join(cells)
+    is_coded = joined.isalnum() and (joined == joined.upper() or set(joined) <= set("acgtun"))
+    are_alike = is_coded and len(set(map(len, cells))) == 1
     if are_alike and len(cells[0]) >= _SHORTEST_LETTER_CODE and 1 < len(cells) == len(set(cells)):
         raise columns.error(
             f"{columns.quoted(column)} holds words such as {quoted(cells[0])}, which are not bits. With "
