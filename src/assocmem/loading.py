@@ -144,9 +144,9 @@ def from_snapshot(
     memory: Memory | ConstraintMemory | ClassicMemory
     if kind == KIND:
         contents = read(snapshot)
-        from assocmem.memory.memory import Memory  # the calls that only keep a store do without Numba
+        from assocmem.memory.memory import memory_of  # the calls that only keep a store do without Numba
 
-        memory = Memory.from_contents(contents)
+        memory = memory_of(contents)
     elif kind in _MODULES:
         memory = read_state(snapshot, getattr(import_module(_MODULES[kind]), kind))
     else:

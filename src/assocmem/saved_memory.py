@@ -21,7 +21,7 @@ from assocmem.inputs.probabilities import ProbabilityMatrix
 from assocmem.loading import editing, from_snapshot
 from assocmem.memory import segments
 from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
-from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
+from assocmem.memory.hierarchy import Hierarchy, HierarchyCodec, codec_of
 from assocmem.memory.id_lookup import spelled_number
 from assocmem.memory.records import holds_records
 from assocmem.memory.segments import Contents
@@ -168,7 +168,7 @@ def build(
                 f"{path}: a memory is saved here already, and is left as it is; `add` adds to it, and "
                 f"{reading.spell('overwrite')} replaces it"
             )
-        empty = Contents((), Vocabulary(()), schema=None if hierarchy is None else check_hierarchy(hierarchy))
+        empty = Contents((), Vocabulary(()), schema=None if hierarchy is None else codec_of(hierarchy))
         change = _commit_files(writer, empty, sources, reading, progress)
     return replace(change, has_replaced=writer.is_replacing)
 
@@ -392,7 +392,7 @@ def _commit_files(
         for batch in batches:
             try:
                 _check_columns_can_match(batch.vocabulary, contents.vocabulary)
-                if isinstance(contents.schema, Codec) and isinstance(batch.schema, Hierarchy | None):
+                if isinstance(contents.schema, Codec) and isinstance(batch.schema, HierarchyCodec | None):
                     batch = contents.schema.to_patterns(batch, None, None)
                 contents = contents.with_added(
                     batch if is_saved else _with_stored_kind_of_id(batch, contents)
@@ -441,7 +441,11 @@ def _with_settings_of(source: Contents, contents: Contents) -> Contents:
     if holds_records(contents) and not holds_records(source):
         raise ValueError("records and other patterns cannot be in one memory")
     # A hierarchy may give the features other ids.
-    if not contents.segments and not len(contents.vocabulary) and not isinstance(contents.schema, Hierarchy):
+    if (
+        not contents.segments
+        and not len(contents.vocabulary)
+        and not isinstance(contents.schema, HierarchyCodec)
+    ):
         contents = replace(contents, vocabulary=source.vocabulary, n_undeclared=source.n_undeclared)
     return replace(contents, next_id=max(contents.next_id, source.next_id))
 

@@ -15,6 +15,7 @@ from assocmem.core import bits as core_bits
 from assocmem.core.names import IdColumn
 from assocmem.memory import segments
 from assocmem.memory.blocks import Block
+from assocmem.memory.memory import memory_of
 
 SIGNS = "id,feature,frequency\nflu,fever,0.9\nflu,cough,0.5\n007,rash,\n7,cough,1\n"
 
@@ -111,7 +112,7 @@ def test_typed_ids_find_the_numbers_of_a_store(cli, tmp_path):
 def test_a_memory_of_format_1_may_hold_both_a_number_and_its_spelling(cli):
     contents = am.Memory(np.eye(3, dtype=bool)).contents
     block = Block(contents.segments[0].block.bits, IdColumn(np.array([7, "7", "x"], object)))
-    am.Memory.from_contents(replace(contents, segments=(segments.Segment(block),))).save("m.amem")
+    memory_of(replace(contents, segments=(segments.Segment(block),))).save("m.amem")
     assert "as a number and as text" in refusal(cli("remove", "m.amem", "7"))
     with am.edit("m.amem") as memory:
         memory.remove("7")

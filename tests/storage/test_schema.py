@@ -10,6 +10,7 @@ from stores import files_of
 
 import assocmem as am
 from assocmem.core.schema import SCHEMA_CLASSES, Schema, schema_class
+from assocmem.memory.memory import memory_of
 
 
 class Units(Schema):
@@ -32,7 +33,7 @@ def _known_kind(monkeypatch):
 
 
 def with_schema(sets, schema):
-    return am.Memory.from_contents(am.Memory(sets).contents.with_schema(schema))
+    return memory_of(am.Memory(sets).contents.with_schema(schema))
 
 
 def version_of(folder):
