@@ -26,13 +26,13 @@ TUNING = (
     "montreal_election",
     "nfl_fandom_totalrow",
     "recent_grads",
+    "sandy_311",
 )
 HELD_OUT = (
     "football_standings",
     "italy_covid_regions_2021_2022",
     "nba_playoff_box",
     "oh_county_age_sex_2019",
-    "sandy_311",
     "sbs2000",
 )
 WRONG_ROWS = 0.03

@@ -1,4 +1,4 @@
-"""Learning planted constraints, and repairing a million rows of 87 columns from Python and from the shell."""
+"""Learning planted constraints, and repairing a million rows of 87 columns and tables of 2,000 columns."""
 
 import os
 import subprocess
@@ -24,8 +24,11 @@ def run() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         # A child's peak memory starts from its parent's, so the files are written by another process too.
         subprocess.run([sys.executable, "-m", "benchmarks.repair", folder], check=True)
-        yield _command_line(Path(folder))
+        yield _command_line(Path(folder), "csv")
+        yield _command_line(Path(folder), "parquet")
     yield _frame()
+    yield _wide(60)
+    yield _wide(3000)
 
 
 def _learning() -> Row:
@@ -43,26 +46,47 @@ def _learning() -> Row:
     return Row("learn from 1,000 patterns of 600 nodes, 5% corrupt", duration(seconds), check=check)
 
 
-def _command_line(folder: Path) -> Row:
-    files = [folder / "wrong.csv", "-o", folder / "fixed.csv", "--report", folder / "report.csv"]
+def _command_line(folder: Path, ending: str) -> Row:
+    wrong, fixed, right = (folder / f"{name}.{ending}" for name in ("wrong", "fixed", "right"))
+    options = ["-o", fixed, "--report", folder / f"{ending}.csv", "--apply", "all"]
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "assocmem", "repair", *files], stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        [sys.executable, "-m", "assocmem", "repair", wrong, *options], stderr=subprocess.DEVNULL
+    )
     usage = os.wait4(child.pid, 0)[2]
     cost = f"{duration(time.perf_counter() - start)}, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
-    check = agreement(cmp(folder / "fixed.csv", folder / "right.csv", shallow=False), "bytes")
-    return Row(f"assocmem repair, {N_ROWS:,} rows x 87, 5% wrong", cost, check=f"{check} as the right table")
+    if ending == "csv":
+        check = agreement(cmp(fixed, right, shallow=False), "bytes")
+    else:
+        pairs = (
+            [pl.read_parquet(path, columns=[name]) for path in (fixed, right)]
+            for name in pl.read_parquet_schema(right)
+        )
+        check = agreement(all(one.equals(other) for one, other in pairs), "cells")
+    work = f"assocmem repair, {ending}, {N_ROWS:,} rows x 87, 5% wrong"
+    return Row(work, cost, check=f"{check} as the right table")
 
 
 def _frame() -> Row:
     right = census()
-    wrong = spoiled(right)
+    return _timed(f"{N_ROWS:,} rows x 87, 5% wrong", spoiled(right), right)
+
+
+def _wide(n_rows: int) -> Row:
+    """Time 500 totals of three parts each. One part is 1,000 times too large."""
+    parts = np.random.default_rng(0).integers(1000, 5000, (n_rows, 500, 3))
+    right = pl.DataFrame(np.dstack([parts, parts.sum(axis=2)]).reshape(n_rows, -1))
+    wrong = right.clone()
+    wrong[7, 1000] *= 1000
+    return _timed(f"{n_rows:,} rows x 2,000, one wrong", wrong, right)
+
+
+def _timed(work: str, wrong: pl.DataFrame, right: pl.DataFrame) -> Row:
     start = time.perf_counter()
-    fixed = am.repair(wrong)
+    fixed = am.repair(wrong, apply="all")
     seconds = time.perf_counter() - start
     check = agreement(fixed.table.equals(right), "cells")
-    return Row(
-        f"am.repair, {N_ROWS:,} rows x 87, 5% wrong", duration(seconds), check=f"{check} as the right table"
-    )
+    return Row(f"am.repair, {work}", duration(seconds), check=f"{check} as the right table")
 
 
 def census() -> pl.DataFrame:
@@ -89,5 +113,6 @@ def spoiled(table: pl.DataFrame) -> pl.DataFrame:
 
 
 if __name__ == "__main__":
-    (table := census()).write_csv(Path(sys.argv[1], "right.csv"))
-    spoiled(table).write_csv(Path(sys.argv[1], "wrong.csv"))
+    for name, table in (("right", right := census()), ("wrong", spoiled(right))):
+        table.write_csv(Path(sys.argv[1], f"{name}.csv"))
+        table.write_parquet(Path(sys.argv[1], f"{name}.parquet"))

@@ -190,3 +190,10 @@ def test_one_slip_of_a_unit_in_a_dozen_rows_is_repaired_if_many_other_sums_hold(
     table = two_way(12)
     table.loc[4, "men"] += 1
     assert am.repair(table).table.equals(two_way(12))
+
+
+def test_shifted_rows_that_land_in_a_rare_column_hide_no_sum():
+    table = two_way(1000).assign(rare=0.0).astype(float)
+    table.loc[::25, "rare"] = 3
+    table.iloc[7::100, 1:] = table.iloc[7::100, 1:].shift(axis=1)
+    assert len(am.repair(table, budget=0).constraints) == 5

@@ -254,3 +254,38 @@ def test_text_is_never_replaced_from_a_ratio():
     table.loc[3, "share"] = "<1"
     fixed = am.repair(table, apply="all")
     assert (len(fixed.changes), fixed.status[3]) == (0, "failed")
+
+
+def test_each_side_of_a_change_of_rules_is_checked_by_its_own_rule():
+    right = league(300)
+    right.loc[:159, "points"] -= right["won"]
+    wrong = right.copy()
+    wrong.loc[[50, 250], "won"] += 7
+    fixed = am.repair(wrong)
+    assert fixed.table.equals(right)
+    assert '"points = 2 * won + drawn" holds only in rows 1 to 160,' in " ".join(fixed.notes)
+
+
+def test_a_sum_that_a_quarter_of_the_rows_break_flags_none():
+    table, rng = votes(200), np.random.default_rng(0)
+    table.loc[::4, "total"] += rng.integers(11, 99, 50)
+    fixed = am.repair(table, apply="all")
+    assert (len(fixed.changes), fixed.problems, set(fixed.status[::4])) == (0, [], {"unchecked"})
+    assert "fails in 50 rows" in " ".join(fixed.notes)
+
+
+def test_a_rare_part_that_a_total_once_leaves_out_is_not_erased():
+    table = votes(600).assign(other=0)
+    table.loc[10::40, "other"] = np.arange(15) % 3 + 1
+    table["total"] += table["other"]
+    table.loc[33, "other"] = 7
+    table.loc[[51, 91, 131, 171], "b"] *= 1000
+    assert [change.column for change in am.repair(table).changes] == ["b"] * 4
+
+
+@pytest.mark.parametrize(("n_wrong", "n_changes"), [(8, 8), (30, 0)])
+def test_one_sum_changes_nothing_where_it_fails_often(n_wrong, n_changes):
+    table = votes(200)
+    table.loc[: 6 * n_wrong - 1 : 6, "a"] *= 1000
+    fixed = am.repair(table)
+    assert (len(fixed.changes), len(fixed.proposals)) == (n_changes, n_wrong - n_changes)

@@ -99,7 +99,7 @@ class _Run:
             True
         )
         for rule in self._plan.sums:
-            is_hard[self.checks.broken_at(rule)] = True
+            is_hard[self.checks.broken_at(rule)] |= rule not in self.tendencies
         for j, (low, high) in self._plan.bounds.items():
             column = self.draft.take(j, self.draft.all_rows)
             is_hard |= column.is_known & ((column.units < low) | (column.units > high))

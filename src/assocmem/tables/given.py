@@ -7,7 +7,7 @@ from assocmem.core.messages import quoted
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid
 from assocmem.tables.groups import Order
-from assocmem.tables.learn.credibility import mark_rounded
+from assocmem.tables.learn.rounded import mark_rounded
 from assocmem.tables.learn.rulebook import Rulebook
 from assocmem.tables.learn.totals import statistic_rows
 from assocmem.tables.learn.zeros import with_implied_zeros

@@ -22,6 +22,9 @@ Units = NDArray[np.int64]
 MAX_PLACES = 9
 LARGEST_INTEGER = 2**63 - 1
 
+# A blank is unusual in a column that has at most this share of them.
+SELDOM_BLANK = 0.1
+
 _SAMPLE_SIZE = 10_000
 # A sum of a few hundred floats is right in all but its last three digits, or the last one of a short float.
 _TRUSTED_DIGITS = {8: 12, 4: 6}
@@ -292,6 +295,15 @@ class Grid:
     @cached_property
     def _indices(self) -> dict[str, int]:
         return {column.name: j for j, column in enumerate(self.columns)}
+
+
+def unusual_blanks(columns: Sequence[Column]) -> Marks:
+    """Mark the rows with a blank in a column that seldom has one, as a shifted row has."""
+    marks = np.zeros(len(columns[0].units), np.bool)
+    for column in columns:
+        if np.count_nonzero(column.is_known) >= (1 - SELDOM_BLANK) * len(marks):
+            marks |= ~column.is_known
+    return marks
 
 
 def _describe_fault(text: str) -> str:

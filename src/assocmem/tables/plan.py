@@ -24,9 +24,6 @@ from assocmem.tables.rules.spelling import spell_name
 
 Limits = tuple[Fraction | None, Fraction | None]
 
-# A blank is unusual in a column that has at most this share of them.
-SELDOM_BLANK = 0.1
-
 _NEGATIVES_TRIED = 10_000
 
 
@@ -63,7 +60,8 @@ class Plan:
     @cached_property
     def sums(self) -> list[RowSum]:
         """The exact sums across a row, on which fills and repairs of several cells rest."""
-        return [rule for rule in self.rules if isinstance(rule, RowSum) and rule.is_across and rule.is_exact]
+        sums = (rule for rule in self.rules if isinstance(rule, RowSum) and not rule.is_partial)
+        return [rule for rule in sums if rule.is_across and rule.is_exact]
 
     @cached_property
     def equations(self) -> list[Equation]:
@@ -106,7 +104,7 @@ class Plan:
         """The rows that are exempt from a rule across the row, as an average or an older block is."""
         marks = np.zeros(self.grid.n_rows, np.bool)
         for rule in self.rules:
-            if rule.is_across and rule.is_exempt is not None:
+            if rule.is_across and not rule.is_partial and rule.is_exempt is not None:
                 marks |= rule.is_exempt
         return marks
 
@@ -122,7 +120,7 @@ class Plan:
         for j, rules in self.rules_of.items():
             use = self.uses.get(j, {})
             direction = tuple((index, Fraction(factor, use[min(use)])) for index, factor in use.items())
-            equations = [rule for rule in rules if not isinstance(rule, Condition)]
+            equations = [rule for rule in rules if not (isinstance(rule, Condition) or rule.is_partial)]
             if j not in self.pinned:
                 signatures[j] = direction, tuple(equations)
         counts = Counter(signatures.values())
@@ -135,17 +133,6 @@ class Plan:
                 rule.is_exact and (len(rules) > 1 or (self.is_given and rule.is_across)) for rule in rules
             )
         ]
-
-    def has_unusual_blank(self, rows: Rows) -> Marks:
-        """Mark the rows with a blank in a column that seldom has one, as a shifted row has."""
-        marks = np.zeros(len(rows), np.bool)
-        for column in self._seldom_blank:
-            marks |= ~column.is_known[rows]
-        return marks
-
-    @cached_property
-    def _seldom_blank(self) -> list[Column]:
-        return [column for column in self.columns if 1 - SELDOM_BLANK <= column.is_known.mean() < 1]
 
     def fillable(self, j: int, rows: Rows, units: Units) -> Marks:
         """Mark the blanks that may be given these values.
@@ -223,7 +210,9 @@ def make_plan(grid: Grid, options: RepairOptions, *, finds_zeros: bool = True) -
         j: (_scaled(low, grid.columns[j], -1), _scaled(high, grid.columns[j], 1))
         for j, (low, high) in limits.items()
     }
-    texts = list(dict.fromkeys(rule.text for rule in (*rules, *demands) if not rule.is_implied))
+    texts = list(
+        dict.fromkeys(rule.text for rule in (*rules, *demands) if not (rule.is_implied or rule.is_partial))
+    )
     warnings = misfit_notes(given, grid)
     return Plan(
         grid, [*rules, *demands, *bounded], is_given, pinned, bounds, weights, copies, texts, notes, warnings

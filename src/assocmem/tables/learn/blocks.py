@@ -29,7 +29,10 @@ def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = 
     if is_broken.sum() < LEAST_FAILURES:
         return None
     best, most = None, 0
-    for block in (_worst_run(is_checked, is_broken), *(_worst_label(k, is_checked, is_broken) for k in keys)):
+    for block in (
+        longest_lead(is_checked, is_broken),
+        *(_worst_label(k, is_checked, is_broken) for k in keys),
+    ):
         n_failing, n_checked = int(is_broken[block.rows].sum()), int(is_checked[block.rows].sum())
         if n_failing < max(LEAST_FAILURES, LEAST_FAILING_SHARE * n_checked, most + 1):
             continue
@@ -42,9 +45,9 @@ def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = 
     return best
 
 
-def _worst_run(is_checked: Marks, is_broken: Marks) -> Block:
-    """Return the run in which failures outnumber the other checks by most."""
-    leads = np.concatenate([[0], np.cumsum(2 * is_broken.astype(np.int32) - is_checked)])
+def longest_lead(is_checked: Marks, is_marked: Marks) -> Block:
+    """Return the run in which the marked checks outnumber the others by most."""
+    leads = np.concatenate([[0], np.cumsum(2 * is_marked.astype(np.int32) - is_checked)])
     stop = int(np.argmax(leads - np.minimum.accumulate(leads)))
     start = stop - int(np.argmin(leads[stop::-1]))
     rows = np.zeros(len(is_checked), np.bool)

@@ -24,6 +24,10 @@ _N_PROBES = 48
 _PROBE_SIZES = (2, 2, 3, 3, 4, 8)
 _N_WITNESSES = 48
 _LEAST_WITNESSES = 4
+# A proposal is only a first sieve, so a bare majority of the witnesses will do.
+_LEAST_AGREEMENT = 0.55
+# A regression drops its outliers in steps that each keep this share of the rows, down to the second share.
+_KEPT_A_STEP, _LEAST_KEPT = 0.93, 0.6
 _LARGEST_GROUP = 10
 _MAX_PROPOSALS = 3000
 # A column this close to the span of others, such as a fixed rate of one, would only make factors unstable.
@@ -137,6 +141,7 @@ def _complete_rows(
         return
     is_complete = np.logical_and.accumulate([columns[j].is_known for j in order])
     counts, widths = is_complete.sum(axis=1), np.arange(1, len(order) + 1)
+    # Three rows a column withstand many errors, and a few more rows than columns are the least that can do.
     is_ample = counts >= np.minimum(3 * widths + 20, counts[0])
     for width in sorted({len(order), int(np.sum(counts >= 1.3 * widths + 5)), int(is_ample.sum())})[::-1]:
         if width > 1 and counts[width - 1] > MIN_SPARE_ROWS:
@@ -173,16 +178,16 @@ def _equal_pairs(values: Residues, is_known: NDArray[np.bool], rng: np.random.Ge
     sign = np.where(hashes[first] == hashes[second], 1, -1)
     both = is_known[first] & is_known[second] & ((values[first] | values[second]) != 0)
     agrees = both & ((values[first] - sign[:, None] * values[second]) % PRIME == 0)
-    is_likely = agrees.sum(axis=1) >= np.maximum(0.55 * both.sum(axis=1), _LEAST_WITNESSES)
+    is_likely = agrees.sum(axis=1) >= np.maximum(_LEAST_AGREEMENT * both.sum(axis=1), _LEAST_WITNESSES)
     return np.column_stack([first[is_likely], second[is_likely], sign[is_likely]])
 
 
 def _without_outliers(values: NDArray[np.float64], steps: NDArray[np.float64]) -> NDArray[np.float64]:
     """Drop the rows of highest leverage. A wrong cell sticks out in a direction that no other row takes."""
-    least = max(0.6 * len(values), 1.5 * values.shape[1] + MIN_SPARE_ROWS)
+    least = max(_LEAST_KEPT * len(values), 1.5 * values.shape[1] + MIN_SPARE_ROWS)
     while len(values) > least:
         orthogonal = np.linalg.qr(np.vstack([values - np.median(values, axis=0), np.diag(steps)]))[0][
             : len(values)
         ]
-        values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(0.93 * len(values))]]
+        values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(_KEPT_A_STEP * len(values))]]
     return values

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from assocmem.tables.learn.credibility import lone_copies
+from assocmem.tables.learn.copies import lone_copies
 from assocmem.tables.rules.elimination import Equation, System
 from assocmem.tables.rules.sums import Sum, tidy_sum
 

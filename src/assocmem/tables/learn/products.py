@@ -15,11 +15,12 @@ from assocmem.tables.rules.expressions import Added, Expression, Floats, Multipl
 from assocmem.tables.rules.formulas import Formula, read_values
 from assocmem.tables.rules.spelling import spell_name
 
+# A formula has room for rounding, so it is met by chance more easily than a sum, and must hold more often.
 LEAST_HOLDING_SHARE = 0.85
 # With any one of its columns shuffled, a formula may hold in this share of rows at most. Otherwise that
-# column is idle. A fitted constant and a wide tolerance each let close correlations pass, so with one or both
-# of those liberties more is asked, and of more rows.
-MOST_BY_CHANCE = (0.5, 0.15, 0.02)
+# column is idle. A fitted constant and room for rounding each let close correlations pass, so with one or
+# both of those liberties more is asked, and of more rows.
+MOST_BY_CHANCE = (0.5, 0.15, 0.04)
 LEAST_DISTINCT_ROWS = (8, 15, 20)
 # A formula is taken as rounded just once if at most this share of rows needs more room than that gives.
 MOST_NEAR_MISSES = 0.01
@@ -33,6 +34,12 @@ _PROBE_ROWS = 6
 _WINDOW = 64
 _MAX_TRIES = 150
 _RATE_DIGITS = 6
+# A triple is tried if it leaves at most this share of each column's variance unexplained.
+_MOST_UNEXPLAINED = 0.1
+# A round constant is tried if it is within this share of the median ratio, which rounding may bias.
+_NEAR_FACTOR = 0.02
+# A rate this close to 1 is a copy. Those are a matter for the search for sums, which knows when they differ.
+_NEAR_COPY = 0.005
 
 
 class _Shape(NamedTuple):
@@ -176,7 +183,7 @@ def _close_triples(results: _Logs, inputs: _Logs) -> Iterator[tuple[float, tuple
     misses = own[:, None, None] + apart - 2 * (cross[:, :, None] - cross[:, None, :])
     result, a, b = np.nonzero(misses <= results.noise[:, None, None] + noise)
     scores = np.maximum(misses[result, a, b], 0) / np.minimum(own[result], np.minimum(squares[a], squares[b]))
-    is_apart = (result != a) & (result != b) & (apart[a, b] > noise[a, b]) & (scores < 0.1)
+    is_apart = (result != a) & (result != b) & (apart[a, b] > noise[a, b]) & (scores < _MOST_UNEXPLAINED)
     for at in np.flatnonzero(is_apart)[np.argsort(scores[is_apart])][:_MAX_TRIES]:
         yield float(scores[at]), (int(result[at]), int(a[at]), int(b[at]))
 
@@ -222,9 +229,10 @@ def _fit(shape: _Shape, sample: Draft, columns: Sequence[Column]) -> _Found | No
             continue
         rule = loose if is_loose else tight
         is_plain = _spell_decimal(factor).strip("0.") == "1"
-        if _is_beyond_chance(rule, sample, len(columns), n_liberties=is_loose + (not is_plain)):
+        is_rounded = bool(np.mean(abs(ratios[is_usable] / float(factor) - 1) > 1e-13) > 0.25)
+        n_liberties = int(is_loose) if is_plain else 1 + is_rounded
+        if _is_beyond_chance(rule, sample, len(columns), n_liberties=n_liberties):
             # The rounded column has the finest digits. Where nothing is rounded, the result stands last.
-            is_rounded = np.mean(abs(ratios[is_usable] / float(factor) - 1) > 1e-13) > 0.25
             sizes = abs(sample.columns[shape.result].units[is_usable]) / columns[shape.result].step
             n_digits = len(_spell_decimal(factor).strip("0."))
             n_digits -= is_plain
@@ -250,9 +258,8 @@ def _simple_factors(ratio: float, kind: str) -> Iterator[Fraction]:
     near = [Fraction(10) ** round(math.log10(ratio))]
     for n_digits in range(1, {"rate": _RATE_DIGITS, "product": 3, "ratio": 3}.get(kind, 0) + 1):
         near += [Fraction(f"{ratio:.{n_digits}g}"), 1 / Fraction(f"{1 / ratio:.{n_digits}g}")]
-    # Equal columns are a matter for the search for sums, which knows when they may differ.
-    if kind != "rate" or abs(ratio - 1) > 0.005:
-        yield from (factor for factor in dict.fromkeys(near) if abs(factor / ratio - 1) < 0.02)
+    if kind != "rate" or abs(ratio - 1) > _NEAR_COPY:
+        yield from (factor for factor in dict.fromkeys(near) if abs(factor / ratio - 1) < _NEAR_FACTOR)
 
 
 def _holding_share(rule: Formula, sample: Draft) -> float:
@@ -270,9 +277,10 @@ def _is_beyond_chance(rule: Formula, sample: Draft, n_columns: int, *, n_liberti
     n_distinct = len(np.unique([sample.columns[j].units[rows] for j in rule.columns], axis=1).T)
     if n_distinct < LEAST_DISTINCT_ROWS[n_liberties]:
         return False
-    draws = rng.choice(rows, _SAMPLE_ROWS)
+    at = rng.integers(len(rows), size=_SAMPLE_ROWS)
+    draws, others = rows[at], rows[(at + rng.integers(1, len(rows), _SAMPLE_ROWS)) % len(rows)]
     for j in rule.columns:
-        shuffled = Edit(draws, {j: sample.columns[j].units[rng.choice(rows, _SAMPLE_ROWS)]})
+        shuffled = Edit(draws, {j: sample.columns[j].units[others]})
         chance = max(chance, float(np.mean(~rule.check(sample, draws, shuffled).is_broken)), 1 / _SAMPLE_ROWS)
     n_formulas = 1000 * n_columns ** len(rule.columns)
     return (

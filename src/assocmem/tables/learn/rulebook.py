@@ -11,7 +11,8 @@ from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Labels, Marks
 from assocmem.tables.groups import Order, key_columns
 from assocmem.tables.learn.blocks import LEAST_FAILURES, failing_block
-from assocmem.tables.learn.credibility import lone_copies
+from assocmem.tables.learn.copies import lone_copies
+from assocmem.tables.learn.eras import era_sums
 from assocmem.tables.learn.implied import second_sums
 from assocmem.tables.learn.products import learn_formulas
 from assocmem.tables.learn.running import learn_running_sums
@@ -68,6 +69,13 @@ def learn_rulebook(grid: Grid) -> Rulebook:
     for total in totals:
         if len(total.parts.anchors) >= LEAST_FAILURES:
             notes += _set_blocks_aside(total, draft, keys)
+    for own, run in era_sums(grid, sums):
+        era = RowSum(own.spell(columns), own, columns)
+        era.is_partial, era.is_exempt = True, ~run.rows | is_statistic
+        if any(era.text == other.text for other in across):
+            continue
+        across.append(era)
+        notes.append(f"{quoted(era.text)} holds only in {run.name}, and is applied there")
     if is_statistic.any() and across:
         notes.append(f"not checking {counted(int(is_statistic.sum()), 'row')} labelled as an average")
     return Rulebook(grid, [*across, *running, *totals], list(dict.fromkeys(notes)), lone_copies(sums))

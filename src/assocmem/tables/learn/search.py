@@ -7,18 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.relations.consensus import MAX_COLUMNS
-from assocmem.tables.grid import Column, Grid
+from assocmem.tables.grid import Column, Grid, unusual_blanks
 from assocmem.tables.learn.candidates import null_space_sums, rounded_sums, short_sums
-from assocmem.tables.learn.credibility import (
-    RowGroup,
-    could_be_rounded,
-    exception_groups,
-    mark_rounded,
-    rare_groups,
-    wrecked_rows,
-)
+from assocmem.tables.learn.credibility import RowGroup, rare_groups
+from assocmem.tables.learn.exceptions import exception_groups, wrecked_rows
 from assocmem.tables.learn.implied import shortened
 from assocmem.tables.learn.pool import Pool
+from assocmem.tables.learn.rounded import could_be_rounded, mark_rounded
 from assocmem.tables.rules.sums import Sum, fill_lone_blanks
 
 _SAMPLE_ROWS = 1500
@@ -66,6 +61,12 @@ def first_sums(grid: Grid) -> list[Sum]:
     return _search(grid, _rare_groups(grid, rng), rng) if 2 <= len(grid.columns) <= MAX_COLUMNS else []
 
 
+def rough_sums(grid: Grid) -> list[Sum]:
+    """Return the sums that most rows keep, even if they leave out a mostly-zero part."""
+    rng = np.random.default_rng(0)
+    return Pool(grid.columns, []).choose(null_space_sums(grid.columns, [], [], rng))
+
+
 def _rare_groups(grid: Grid, rng: np.random.Generator) -> list[RowGroup]:
     return [_thinned(group, rng) for group in rare_groups(grid.columns, range(len(grid.columns)))]
 
@@ -81,6 +82,8 @@ def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) ->
     sample = [column.take(rows) for column in grid.columns]
     short = list(short_sums(sample, rng))
     is_wrecked = _are_wrecked(sample, Pool(sample, []).choose(short))
+    # A shifted row puts a number into a mostly-zero column, and would speak against every sum there.
+    is_wrecked |= unusual_blanks(sample)
     places = (np.searchsorted(rows, group.rows) for group in groups)
     groups = [replace(group, rows=own[~is_wrecked[own]]) for group, own in zip(groups, places, strict=True)]
     pool = Pool(sample, groups)

@@ -89,7 +89,8 @@ def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels]) -> Iterator[_Gues
             # Logarithms keep one wrong cell from making its group the largest.
             sizes = np.sum([np.log1p(abs(draft.columns[j].units[rows])) for j in measures], axis=0)
             means = np.bincount(key.codes[rows], sizes) / np.bincount(key.codes[rows]).clip(min=1)
-            yield _Guess(Layout.at_labels(key, [key.texts[means.argmax()]]), False)
+            if (text := key.texts[means.argmax()]).strip():
+                yield _Guess(Layout.at_labels(key, [text]), False)
     largest = np.bincount([abs(column.units).argmax() for column in draft.columns])
     for row in dict.fromkeys([int(largest.argmax()), grid.n_rows - 1, 0]):
         if largest[row : row + 1].any():
@@ -192,7 +193,7 @@ def _additive_columns(
         is_telling = column.is_known[anchors] & (holds | (misses > slack) & (n_blanks == 0))
         if holds.any() and holds.sum() >= LEAST_HOLDING_SHARE * is_telling.sum():
             holding.append(j)
-            widths = np.where(misses == 0, column.step, 2 * slack + column.step)
+            widths = np.where(misses == 0, 0, 2 * slack) + np.gcd.reduce(cells)
             # Equal totals, as in a design or a count of flags, are one piece of evidence.
             _, first = np.unique(totals[holds], return_index=True)
             surprise += float(np.log1p(rest / widths)[holds][first].sum()) * holds.sum() / is_telling.sum()

@@ -54,7 +54,11 @@ def with_implied_zeros(grid: Grid, sums: Iterable[Sum], *, least_columns: int = 
 
 
 def _mostly(holds: Marks, least: int) -> bool:
-    return bool(holds.sum() >= max(least, LEAST_AGREEMENT * len(holds)))
+    # Among a few rows, one may be wrong for another reason.
+    n_holding = int(holds.sum())
+    return n_holding >= least and (
+        n_holding >= LEAST_AGREEMENT * len(holds) or n_holding == len(holds) - 1 > 1
+    )
 
 
 def _blanks(column: Column) -> Marks:

@@ -19,8 +19,8 @@ class Checks:
     ----------
     is_covered
         The rows that take part in a check that holds.
-    rates
-        For each rule, the share of its checks that were broken as the table came.
+    n_failures, rates
+        For each rule, the number and the share of its checks that were broken as the table came.
     """
 
     def __init__(self, plan: Plan, draft: Draft) -> None:
@@ -32,6 +32,7 @@ class Checks:
         for rule in plan.rules:
             n_checked[rule.text] += self._make(rule, draft.all_rows)
             n_broken[rule.text] += len(self._broken[rule])
+        self.n_failures = {rule: n_broken[rule.text] for rule in plan.rules}
         self.rates = {rule: (n_broken[rule.text] + 0.5) / (n_checked[rule.text] + 1) for rule in plan.rules}
 
     def broken(self) -> Iterator[tuple[Rule, Rows]]:

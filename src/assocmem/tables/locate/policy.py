@@ -5,16 +5,19 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from assocmem.core.messages import Word
-from assocmem.tables.grid import Marks
+from assocmem.tables.grid import Marks, unusual_blanks
+from assocmem.tables.learn.exceptions import UNEVEN_ERRORS
 from assocmem.tables.locate.checks import Checks
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.odds import Odds
 from assocmem.tables.locate.plausibility import Floats
 from assocmem.tables.locate.rounding import may_be_summaries, rounding_like_rows
+from assocmem.tables.locate.slips import Slip
 from assocmem.tables.locate.suspects import Suspects
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import ALWAYS, Condition
-from assocmem.tables.rules.linear import RunningSum
+from assocmem.tables.rules.linear import RowSum, RunningSum
+from assocmem.tables.rules.totals import ColumnTotal
 
 # A change needs these odds against all other explanations together.
 SAFE_ODDS = 200
@@ -22,26 +25,32 @@ SAFE_ODDS = 200
 CONFIRMED_DISCOUNT = 0.02
 # One rule alone calls for a change only if at least this share of its other failures look like slips.
 LEAST_SLIP_SHARE = 0.25
+# It must also fail in at most this share of the rows, or in just two,
+MOST_ERRORS = 0.07
+# and the slip must explain the miss this many times better than chance does.
+LEAST_SLIP_RATIO = 5
 # An odd old value makes an exception less likely, but by no more than this factor.
-MOST_ODDNESS = 20
+MOST_ODDNESS = 200
 # If chance would gather so many repairs in one column this seldom, and few are slips, they may be exceptions.
 GATHERING_LEVEL = 0.01
 # A running total with this many failures, few of them slips, belongs to a series that gets revised.
 LEAST_REVISIONS = 20
 # Likewise a fixed rate with this many is just the usual one of several.
 LEAST_OTHER_RATES = 5
+# So is a sum across a row, if it also fails in more than this share of the rows.
+MOST_FAILING_SHARE = 0.2
 # A failure of such a rule is still flagged if a slip has these odds, or if the old value is this odd.
 NOTABLE_ODDS = 20
 NOTABLE_ODDNESS = 1000
 
-# Errors are commoner in some columns than in others, by up to this factor.
-_UNEVEN_ERRORS = 3
+# A table with fewer located columns is taken to have this many, or one column would be all there is to blame.
+_LEAST_OTHER_COLUMNS = 4
 
 
 class Standing(Word):
     """Why a repair is safe, or why not, as its reason says."""
 
-    CONFIRMED = "a second rule confirms it"
+    CONFIRMED = "two or more rules call for this value"
     PLAIN_SLIP = "no other explanation comes close"
     ONLY_REPAIR = "the only repair that the given rules allow"
     RIVALLED = "the likeliest repair, but another is possible"
@@ -70,7 +79,7 @@ class Policy:
     def standings(self) -> NDArray[np.object_]:
         """Return the `Standing` of each suspect."""
         odds, suspects = self._odds, self._suspects
-        is_confirmed, has_gap = self._is_confirmed(), self._plan.has_unusual_blank(suspects.rows)
+        is_confirmed, has_gap = self._is_confirmed(), unusual_blanks(self._plan.columns)[suspects.rows]
         is_gathered, may_be_rounding = self._is_gathered(is_confirmed), self._may_be_rounding(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
         is_allowed = ~odds.evidence.is_barred & ~is_inexact
@@ -87,8 +96,9 @@ class Policy:
         return np.asarray(np.array(list(cases), object)[np.argmax(list(cases.values()), axis=0)])
 
     def n_slip_prone(self) -> Floats:
-        """Return for each rule the number of its failures beside which slips are common."""
-        is_prone = self._links.max_by_check(self._odds.slip_share) >= LEAST_SLIP_SHARE
+        """Return for each rule how many of its failures are confirmed errors, or stand among many slips."""
+        is_error = (self._odds.slip_share >= LEAST_SLIP_SHARE) | self._is_confirmed()
+        is_prone = self._links.sum_by_check(is_error) > 0
         return np.bincount(self._links.rule_indices, is_prone, len(self._plan.rules)).astype(float)
 
     def is_unremarkable(self, tendencies: set[Rule]) -> Marks:
@@ -110,9 +120,26 @@ class Policy:
         # Where just one rule is broken, only an odd old value tells any other error from an exception.
         oddness: Floats = np.exp(odds.evidence.fits).clip(1, MOST_ODDNESS)
         doubt = odds.rivals + odds.exception + odds.as_other / oddness
-        n_equations = self._links.n_rules(lambda rule: not (isinstance(rule, Condition) or rule.is_likeness))
-        return np.asarray(
-            (n_equations > 0) & (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
+        is_called_for = self._links.n_rules(self._can_call_for_a_change) > 0
+        # Among numbers of one digit every miss looks like a wrong digit, which then says nothing.
+        is_telling = odds.evidence.slip_chances >= LEAST_SLIP_RATIO * odds.evidence.other_chances
+        is_telling |= odds.evidence.slips == Slip.SIGN
+        # Two ratios cannot tell their swapped inputs from their swapped results.
+        is_telling &= (odds.evidence.slips != Slip.SWAP) | self._mends_exact_sum
+        is_likely = (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
+        return np.asarray(is_called_for & is_telling & is_likely)
+
+    def _can_call_for_a_change(self, rule: Rule) -> bool:
+        """Say whether a rule is an equation that is given, or fails no more often than errors explain."""
+        if isinstance(rule, Condition) or rule.is_likeness:
+            return False
+        n_failures = self._checks.n_failures[rule]
+        # A total down a column fails for an error in any of its rows.
+        rows_a_check = (
+            rule.parts.counts.sum() / len(rule.parts.anchors) if isinstance(rule, ColumnTotal) else 1
+        )
+        return (
+            self._plan.is_given or n_failures <= 2 or self._checks.rates[rule] <= MOST_ERRORS * rows_a_check
         )
 
     def _is_only_repair(self) -> Marks:
@@ -133,7 +160,8 @@ class Policy:
         explain every small miss in the table.
         """
         rows, is_small = self._suspects.rows, rounding_like_rows(self._checks)
-        is_doubtful = is_small[rows] | self._odds.evidence.is_one_unit
+        is_sign = self._odds.evidence.slips == Slip.SIGN
+        is_doubtful = (is_small[rows] & ~is_sign) | self._odds.evidence.is_one_unit
         n_sums = self._links.n_rules(set[Rule](self._plan.sums).__contains__)
         at = np.flatnonzero(is_doubtful & is_confirmed & (n_sums > 1))
         is_small[rows[at]] = False
@@ -148,7 +176,11 @@ class Policy:
         counts, n_slips = (
             np.bincount(columns[own], minlength=width) for own in (is_confirmed, is_confirmed & is_slip)
         )
-        expected = _UNEVEN_ERRORS * (counts.sum() - counts + 0.5) / max(len(self._plan.located) - 1, 4)
+        expected = (
+            UNEVEN_ERRORS
+            * (counts.sum() - counts + 0.5)
+            / max(len(self._plan.located) - 1, _LEAST_OTHER_COLUMNS)
+        )
         is_excess = (counts > 2) & (pdtrc(np.maximum(counts - 1, 0), expected) < GATHERING_LEVEL)
         return np.asarray(
             (is_excess & (2 * n_slips < counts))[columns] & is_confirmed & (not self._plan.is_given)
@@ -156,17 +188,21 @@ class Policy:
 
 
 def find_tendencies(checks: Checks, policy: Policy | None) -> set[Rule]:
-    """Return the learnt running totals and rates that fail often, and seldom by slips.
+    """Return the learnt rules that fail often, and seldom by slips.
 
     `policy` is None if no failure has a suspect.
     """
     plan, found = checks.plan, set[Rule]()
     counts = policy.n_slip_prone() if policy else np.zeros(len(plan.rules))
     for rule, n_slip_prone in zip(plan.rules, counts, strict=True):
-        if not plan.is_given and (rule.is_likeness or isinstance(rule, RunningSum)):
+        if rule.is_likeness or isinstance(rule, RunningSum):
             least = LEAST_OTHER_RATES if rule.is_across else LEAST_REVISIONS
-            if len(checks.broken_at(rule)) >= max(least, 2 * n_slip_prone + 1):
-                found.add(rule)
+        elif isinstance(rule, RowSum) and checks.rates[rule] > MOST_FAILING_SHARE:
+            least = LEAST_REVISIONS
+        else:
+            continue
+        if not plan.is_given and len(checks.broken_at(rule)) >= max(least, 2 * n_slip_prone + 1):
+            found.add(rule)
     return found
 
 

@@ -63,7 +63,12 @@ class Ranking:
         if weight < LIKELY_SHARE * sum(own for _, own in ranked):
             if any(repair.row != row for repair in repairs):
                 row = int(self._links.anchors[check])
-            return Verdict(row, RepairStatus.AMBIGUOUS, f"{len(ranked)} repairs are equally small", repairs)
+            return Verdict(
+                row,
+                RepairStatus.AMBIGUOUS,
+                f"{len(ranked)} repairs are equally small, and none stands out",
+                repairs,
+            )
         if objection := self._plan.objection_to(row, repairs[0].cells):
             return Verdict(row, RepairStatus.FAILED, objection, repairs)
         return Verdict(row, RepairStatus.PROPOSED, self._reason(best, repairs[0]), repairs)

@@ -17,7 +17,7 @@ def rounding_like_rows(checks: Checks) -> Marks:
     for rule in plan.sums:
         if len(rows := checks.broken_at(rule)):
             is_near[rows] = True
-            is_far[rows] |= abs(rule.misses(checks.draft, rows)[0]) > rule.sum.slack(plan.columns)
+            is_far[rows] |= abs(rule.misses(checks.draft, rows)[0]) > rule.sum.usual_slack(plan.columns)
     return np.asarray(is_near & ~is_far)
 
 

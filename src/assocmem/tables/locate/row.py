@@ -147,7 +147,7 @@ class RowJudge:
         rest = System(case.equations).free(system.freed - changed).rest
         broken = [terms for terms, miss in rest if miss]
         is_rounding = all(
-            abs(miss) <= rule.sum.slack(self._plan.columns)
+            abs(miss) <= rule.sum.usual_slack(self._plan.columns)
             for rule, (terms, miss) in zip(self._plan.sums, case.equations, strict=True)
             if miss and terms.keys() <= case.known.keys()
         )

@@ -9,8 +9,10 @@ import numpy as np
 
 from assocmem.tables.rules.elimination import System
 
+# A row with more equally small repairs than this is hopelessly ambiguous.
 MAX_CANDIDATES = 200
 
+# Up to two cells are searched whatever the budget, and up to three by branching. HiGHS is quicker beyond.
 _UNTIMED_DEPTH = 2
 _BRANCHING_DEPTH = 3
 _MAX_HIGHS_CANDIDATES = 5

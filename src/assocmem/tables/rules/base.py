@@ -56,6 +56,8 @@ class Rule(ABC):
         It only says that one column follows another, from which rows may well depart.
     is_implied
         It follows from the other rules, and so is not listed.
+    is_partial
+        It holds in one run of rows only, and so is not listed.
     is_exempt
         The anchors, if any, at which it does not apply.
     """
@@ -66,6 +68,7 @@ class Rule(ABC):
     is_across = True
     is_likeness = False
     is_implied = False
+    is_partial = False
     is_exempt: Marks | None = None
 
     def check(self, draft: Draft, anchors: Rows, edit: Edit | None = None) -> Outcome:

@@ -16,6 +16,9 @@ from assocmem.tables.rules.spelling import spell_name
 
 Columns = Sequence[Column] | Mapping[int, Column]
 
+# Rounding errors stay within this many standard deviations 99 times in 100.
+_USUAL_DEVIATIONS = 2.6
+
 
 @dataclass(frozen=True)
 class Sum:
@@ -56,6 +59,11 @@ class Sum:
         """Return the largest miss that rounding each term explains."""
         steps = [abs(factor) * columns[j].step for j, factor in self.in_units(columns)[0].items()]
         return max(self.one_unit(columns), sum(steps) // 2)
+
+    def usual_slack(self, columns: Columns) -> float:
+        """Return the largest miss that rounding is likely to make: the errors of many terms mostly cancel."""
+        steps = [abs(factor) * columns[j].step for j, factor in self.in_units(columns)[0].items()]
+        return max(self.one_unit(columns), _USUAL_DEVIATIONS * math.hypot(*steps) / math.sqrt(12))
 
     def spell(self, columns: Sequence[Column]) -> str:
         """Write the equation, with `~` for a rounded one."""
