@@ -66,7 +66,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("rule", RULES, ids=repr)
 def test_every_rule_gives_the_local_answers(client, path, rule):
     local = am.load(path)
-    assert split_segments(local.contents, 3) == [[0, 3], [1, 4], [2]]
+    assert split_segments(local.contents, 3) == [[1, 4], [3], [0, 2]]
     assert_same(am.dask.recall(client, path, CUES, rule=rule), local.recall(CUES, rule=rule))
     assert_same(am.dask.search(client, path, CUES, 7, rule=rule), local.search(CUES, 7, rule=rule))
 

@@ -28,7 +28,7 @@ def memories(draw):
     patterns ^= rng.random(patterns.shape) < draw(st.sampled_from([0, 0.5, 2])) / n_features
     with (
         mock.patch("assocmem.memory.segments.MAX_MERGED_ROWS", 20),
-        mock.patch("assocmem.memory.segments._SMALL_ROWS", 0),
+        mock.patch("assocmem.memory.blocks.SMALL_ROWS", 0),
     ):
         memory = am.Memory(patterns[:20])
         for first in range(20, n_patterns, 20):
@@ -61,7 +61,6 @@ def test_neighbors_equal_brute_force(case, rule, k, has_threshold, has_among):
             if min_score is None or oracle.score(rule, *counts, len(pattern)) >= min_score
         ]
         assert oracle.as_tuples(found) == expected
-        assert "weak" not in found.status
         assert graph[place, np.searchsorted(ids, found.ids)].tolist() == found.score.tolist()
 
 
@@ -91,6 +90,14 @@ def test_clusters_equal_those_of_rdkit_and_scipy(case, min_score, step):
     for label, centre in enumerate(np.searchsorted(ids, connected.centres)):
         assert connected[centre] == label
         assert is_near[centre].sum() == is_near[connected.labels == label].sum(axis=1).max()
+
+
+def test_only_a_likely_duplicate_is_found():
+    patterns = np.random.default_rng(0).random((300, 128)) < 0.5
+    patterns[1], patterns[3] = patterns[0] & (np.arange(128) % 5 > 0), patterns[2]
+    hits = am.Memory(patterns).neighbors(1)
+    assert (hits.ids[:4].tolist(), hits.status[:4].tolist()) == ([1, 0, 3, 2], ["found"] * 4)
+    assert np.mean(hits.status[4:] == "found") < 0.05
 
 
 def test_clusters_among_some_ids_are_those_of_a_memory_of_them():
@@ -126,6 +133,7 @@ def test_dbscan_finds_the_same_clusters_in_the_graph():
     [
         (lambda memory: memory.neighbors(min_score=70), "between 0 and 1, as Jaccard's scores are, got 70"),
         (lambda memory: memory.search("11", rule=am.Hamming(), min_score=2), "0 or less"),
+        (lambda memory: memory.search("11", None, min_score=0.7), "looks like a similarity, but Adaptive"),
         (lambda memory: memory.recall("11", min_score=float("nan")), "finite"),
         (
             lambda memory: memory.supersets("11", among=["a", "x", "y"]),

@@ -173,6 +173,11 @@ def ask(
     """Check a query's options, for cues that are aligned."""
     if rule is None:
         rule = default_rule(contents, cues)
+        if isinstance(min_score, Real) and 0 < min_score <= 1:
+            raise ValueError(
+                f"a score of {min_score} looks like a similarity, but {type(rule).__name__}, the default "
+                "rule here, scores in nats; name the rule, such as --rule jaccard for Tanimoto scores"
+            )
     elif not isinstance(rule, Rule):
         raise not_a_rule(rule)
     if min_confidence is not None:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assocmem.core.patterns import Patterns
 from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues, cues_of
+from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.answers import Hits
 from assocmem.memory.asking import Question, ask
-from assocmem.memory.backend import Backend, Counts, Matches
-from assocmem.memory.judge import Judge, Probabilities
+from assocmem.memory.backend import Backend, Counts, Matches, Search, TopK
+from assocmem.memory.judge import Judge
 from assocmem.memory.segments import Contents
 
 # A step of a pass over all pairs holds about this many, in some 100 MB.
@@ -21,19 +21,24 @@ PAIRS_PER_STEP = 2**20
 MOST_CUES_PER_STEP = 2**13
 
 
-class _TieJudge(Judge):
-    """A neighbour is a fact about two stored patterns and no guess at a source, so only a tie is marked."""
+@dataclass(frozen=True)
+class _OthersOnly(Backend):
+    """A back end for cues that are stored patterns, with their rows as ids. None of them meets itself."""
 
-    @property
-    def reports_confidence(self) -> bool:
-        return False
+    backend: Backend
 
-    @property
-    def probabilities(self) -> Probabilities:
-        raise ValueError("neighbours are no guesses at the source of a cue, so they have no confidence")
+    def top_k(self, contents: Contents, cues: Cues, search: Search, k: int) -> TopK:
+        entries = self.backend.top_k(contents, cues, search, k + 1).entries
+        is_dropped = entries["row"] == cues.ids[:, None]
+        # Older copies of a pattern come before it, so a list can be full without it.
+        is_dropped[~is_dropped.any(axis=1), -1] = True
+        others = entries[~is_dropped].reshape(len(entries), k + 1)
+        others["row"][:, -1] = NO_ROW
+        return TopK(others)
 
-    def find_trusted(self) -> NDArray[np.bool]:
-        return np.ones(len(self.matches.rows), np.bool)
+    def all_hits(self, contents: Contents, cues: Cues, search: Search) -> Matches:
+        matches = self.backend.all_hits(contents, cues, search)
+        return matches.where(matches.rows != np.repeat(cues.ids, matches.counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,25 +54,17 @@ class SelfSearch:
 
     def hits(self, rows: Counts, k: int | None) -> Hits:
         """Return the `k` best others for the pattern of each row, or all that qualify."""
-        question = self._ask(
-            cues_of(
-                Patterns(
-                    self.contents.bits_at(rows),
-                    ids=self.contents.ids_at(rows),
-                    features=self.contents.vocabulary,
-                )
-            )
+        question = self._ask(rows)
+        matches = question.matches(k)
+        judge = Judge(question.backend, question.scorer, question.cues, question.search, matches)
+        named = Patterns(
+            question.cues.bits, ids=self.contents.ids_at(rows), features=self.contents.vocabulary
         )
-        matches = _without_selves(question.matches(None if k is None else k + 1), rows, k)
-        judge = _TieJudge(self.backend, question.scorer, question.cues, question.search, matches)
-        return Hits(question.scorer, question.cues, matches, judge)
+        return Hits(question.scorer, cues_of(named), matches, judge)
 
     def all_others(self, rows: Counts) -> Matches:
         """Return every neighbour of the pattern of each row."""
-        question = self._ask(
-            cues_of(Patterns(self.contents.bits_at(rows), features=self.contents.vocabulary))
-        )
-        return _without_selves(question.matches(None), rows, None)
+        return self._ask(rows).matches(None)
 
     def steps(self, rows: Counts) -> Iterator[tuple[slice, Matches]]:
         """Yield every neighbour of each of `rows`, for as many of them at a time as fit in a step."""
@@ -80,22 +77,16 @@ class SelfSearch:
             fitting = size * PAIRS_PER_STEP // max(1, len(matches.rows))
             size = max(1, min(4 * size, fitting, MOST_CUES_PER_STEP))
 
-    def _ask(self, cues: Cues) -> Question:
-        options = {"min_score": self.min_score, "among": self.among, "n_threads": self.n_threads}
-        return ask(self.backend, self.contents, cues, self.rule, **options)  # type: ignore[arg-type]
-
-
-def _without_selves(matches: Matches, rows: Counts, k: int | None) -> Matches:
-    matches = matches.where(matches.rows != np.repeat(rows, matches.counts))
-    # Older copies of a pattern come before it, so a list can be full without it, and is then one too long.
-    if k is None or not len(too_long := np.flatnonzero(matches.counts > k)):
-        return matches
-    assert matches.starts is not None
-    assert matches.costs is not None
-    lasts, is_kept = matches.starts[too_long + 1] - 1, np.ones(len(matches.rows), np.bool)
-    is_kept[lasts] = False
-    runners_up = (
-        np.full(len(rows), np.inf) if matches.runner_up_costs is None else matches.runner_up_costs.copy()
-    )
-    runners_up[too_long] = matches.costs[lasts]
-    return matches.where(is_kept)._replace(runner_up_costs=runners_up)
+    def _ask(self, rows: Counts) -> Question:
+        contents = self.contents
+        cues = cues_of(Patterns(contents.bits_at(rows), ids=rows, features=contents.vocabulary))
+        backend = _OthersOnly(self.backend)
+        return ask(
+            backend,
+            contents,
+            cues,
+            self.rule,
+            min_score=self.min_score,
+            among=self.among,
+            n_threads=self.n_threads,
+        )

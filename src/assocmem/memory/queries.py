@@ -258,8 +258,8 @@ class Searchable:
         Returns
         -------
         Hits
-            `hits[i]` has the neighbours of the ith pattern, in order of insertion. Each is `found` or `tied`.
-            `hits.to_sparse()` is the graph.
+            `hits[i]` has the neighbours of the ith pattern, in order of insertion. `hits.to_sparse()` is the
+            graph. A neighbour is `found` if the pattern is clearly a damaged copy of it, as in `search`.
 
         Examples
         --------
