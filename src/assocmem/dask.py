@@ -4,6 +4,8 @@ Workers map their share of a saved memory from a folder that they all see, so on
 The answers are those that one process would give.
 """
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -286,8 +288,8 @@ def search(client: Client, path: StorePath, cues: CuesLike, k: int | None = 10, 
 
 
 def simulate(
-    client: Client, sweep: "Sweep | Iterable[Sweep]", n_trials: int = 1000, **options: object
-) -> "Counts":
+    client: Client, sweep: Sweep | Iterable[Sweep], n_trials: int = 1000, **options: object
+) -> Counts:
     """Return what `assocmem.simulate(sweep, n_trials, **options)` does, from a cluster.
 
     Parameters

@@ -80,7 +80,11 @@ def test_the_plot_ends_at_each_rules_accuracy(world):
     by_coverage, by_confidence = am.plot.evaluation(scores).axes
     for line in by_coverage.lines:
         assert np.prod(line.get_xydata()[-1]) == pytest.approx(scores[line.get_label()].top_1)
-    assert [text.get_text() for text in by_confidence.get_legend().get_texts()] == ["adaptive", "fitted"]
+    assert [text.get_text() for text in by_confidence.get_legend().get_texts()] == [
+        "adaptive",
+        "prevalence",
+        "fitted",
+    ]
 
 
 @pytest.mark.parametrize("rules", [[am.Hamming()], {"fitted": am.Hamming()}])

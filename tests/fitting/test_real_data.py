@@ -32,7 +32,10 @@ def test_diseases_without_labels(real_data):
     cues, table = read_cues(real_data / "diseases/cues.csv")
     best = memory.recall(cues, rule=am.fit(memory, cues))
     is_right = best.ids == table.label.to_numpy()
-    assert is_right.mean() > np.mean(memory.recall(cues).ids == table.label.to_numpy()) - 0.01
+    assert (
+        is_right.mean()
+        > np.mean(memory.recall(cues, rule=am.Adaptive()).ids == table.label.to_numpy()) - 0.01
+    )
     assert -0.1 < best.confidence.mean() - is_right.mean() < 0
     assert is_right[best.confidence >= 0.9].mean() >= 0.9
 

@@ -19,6 +19,7 @@ from assocmem.memory.confidence import CLEAR_LEAD, depth_for, find_guesses, prob
 from assocmem.memory.cpu import CPU, default_rule, scorer_for
 from assocmem.memory.judge import CUES_AT_A_TIME, Judge, Probabilities
 from assocmem.memory.pairs import with_costs
+from assocmem.memory.posterior import PosteriorScorer
 from assocmem.memory.scorer import Scorer, collect
 from assocmem.memory.segments import Contents
 
@@ -93,20 +94,23 @@ class Question:
     def _judged(self, k: int, *, has_one_place: bool) -> tuple[Judge, NDArray[np.int32] | None]:
         """Answer the distinct cues. Also return the place of each cue among those, if any was a repeat."""
         cues, numbers = _distinct(self.cues)
-        scorer, search, known = self.scorer, self.search, None
+        scorer, search, known, likelihoods = self.scorer, self.search, None, None
         needs_rivals = self.min_confidence is not None or search.rule.is_calibrated or not scorer.prunes_by_k
-        needs_rivals &= not scorer.has_posterior
+        needs_rivals = needs_rivals and not isinstance(scorer, PosteriorScorer)
         if needs_rivals and scorer.has_evidence and self.min_score is None and k <= self._depth():
             matches, known = self._with_probabilities(cues, k, has_one_place)
-        elif has_one_place and scorer.has_posterior and self.backend is CPU:
-            matches = scorer.best_for_posterior(cues, search).firsts()
+        elif has_one_place and isinstance(scorer, PosteriorScorer) and self.backend is CPU:
+            # Likelihoods are summed over every pattern, so `min_score` is applied only afterwards.
+            top, likelihoods = scorer.scan(cues, search._replace(limit=ANY_COST))
+            matches = top.firsts()
         elif has_one_place:
             top = self.backend.top_k(scorer.contents, cues, search, 1)
             matches = self._without_guesses(cues, top).firsts()
         else:
             matches = self._best(cues, k)
         matches = self._passing(cues, matches)
-        return Judge(self.backend, scorer, cues, search, matches, self.min_confidence, known), numbers
+        judge = Judge(self.backend, scorer, cues, search, matches, self.min_confidence, known, likelihoods)
+        return judge, numbers
 
     def _depth(self) -> int:
         return depth_for(self.scorer, self.search.count_patterns(self.scorer.contents))
@@ -183,7 +187,6 @@ def ask(
     if min_confidence is not None:
         min_confidence = check_probability("min_confidence", min_confidence)
     scorer, limit = scorer_for(contents, rule, cues), ANY_COST
-    scorer.among = among
     if min_score is not None:
         limit = min(scorer.cost_limit(cues, _check_score(min_score, rule)), ANY_COST)
     return Question(

@@ -55,7 +55,7 @@ class Clusters:
         """The number of patterns in each cluster."""
         return np.bincount(self.labels, minlength=len(self.centres))
 
-    def to_columns(self) -> dict[str, NDArray[Any]]:
+    def to_columns(self) -> dict[str, NDArray[np.generic]]:
         """Return a row for each pattern.
 
         Returns

@@ -7,7 +7,6 @@ the mean of i times that gap is the temperature by which to divide it.
 """
 
 import math
-import weakref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,8 @@ from assocmem.inputs.records import RecordSchema
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, TopK
 from assocmem.memory.pairs import weights_at
+from assocmem.memory.posterior import CalibratedScorer
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents
 
@@ -39,19 +40,17 @@ _MOST_INDEPENDENT_SPREAD = 1.5
 # Patterns whose overlaps are measured: some 30,000 pairs in a millisecond, and fewer if they are very heavy.
 _SAMPLE_SIZE, _MOST_SAMPLE_CELLS = 256, 2**24
 
-_IS_CLUSTERED: weakref.WeakKeyDictionary[Contents, bool] = weakref.WeakKeyDictionary()
-
 
 def depth_for(scorer: Scorer, n_patterns: int) -> int:
     """Return how many of a cue's best patterns `probabilities` needs."""
-    return max(1, min(n_patterns, N_RIVALS + 1 if scorer.calibration is None else DEPTH))
+    return max(1, min(n_patterns, DEPTH if isinstance(scorer, CalibratedScorer) else N_RIVALS + 1))
 
 
 def probabilities(scorer: Scorer, cues: Cues, top: TopK, n_patterns: int) -> tuple[Floats, Floats]:
     """Return the probability of each place, of shape (n_cues, k), and of "none of these" for each cue."""
     contents, evidence = scorer.contents, scorer.evidence(cues, top)
     n_present = count_stored(cues.bits, len(contents.vocabulary))
-    if scorer.calibration is None:
+    if not isinstance(scorer, CalibratedScorer):
         places, none = _tempered_posterior(contents, cues, top, evidence, n_patterns, 0)
     else:
         places, none = map(np.exp, scorer.calibration.log_probabilities(evidence, n_present))
@@ -64,8 +63,8 @@ def probabilities(scorer: Scorer, cues: Cues, top: TopK, n_patterns: int) -> tup
             )
             is_lower = tempered[:, 0] < places[:, 0]
             places[is_lower], none[is_lower] = tempered[is_lower], tempered_none[is_lower]
-    if scorer.uses_new_features:
-        return places, none
+        if scorer.uses_new_features:
+            return places, none
     is_guess = find_guesses(contents, cues, top)
     none = np.minimum(1, none + places.sum(axis=1, where=is_guess))
     places[is_guess] = 0
@@ -92,11 +91,10 @@ def find_copies(contents: Contents, cues: Cues, rows: Counts, overlaps: Counts) 
     return is_copy if cues.is_complete else is_copy & (count_known(cues) == len(contents.vocabulary))  # type: ignore[no-any-return]
 
 
+@prepared_once
 def is_clustered(contents: Contents) -> bool:
     """Say whether the stored patterns overlap less evenly than independent ones would."""
-    if contents not in _IS_CLUSTERED:
-        _IS_CLUSTERED[contents] = _overlap_spread(contents) > _MOST_INDEPENDENT_SPREAD
-    return _IS_CLUSTERED[contents]
+    return _overlap_spread(contents) > _MOST_INDEPENDENT_SPREAD
 
 
 def _tempered_posterior(

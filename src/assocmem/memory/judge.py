@@ -26,6 +26,7 @@ from assocmem.memory.confidence import (
     probabilities,
 )
 from assocmem.memory.cpu import scorer_for
+from assocmem.memory.posterior import Likelihoods, PosteriorScorer
 from assocmem.memory.scorer import Scorer
 
 # Each cue holds up to 50 places while it is judged.
@@ -53,10 +54,16 @@ class Judge:
     min_confidence: float | None = None
     known_probabilities: Probabilities | None = None
     """Given if the search itself went deep enough."""
+    likelihoods: Likelihoods | None = None
+    """Given if the search itself added them up."""
 
     @property
     def reports_confidence(self) -> bool:
-        return self.min_confidence is not None or self.search.rule.is_calibrated or self.scorer.has_posterior
+        return (
+            self.min_confidence is not None
+            or self.search.rule.is_calibrated
+            or isinstance(self.scorer, PosteriorScorer)
+        )
 
     @cached_property
     def is_tied(self) -> NDArray[np.bool]:
@@ -75,8 +82,10 @@ class Judge:
     def probabilities(self) -> Probabilities:
         if self.known_probabilities is not None:
             return self.known_probabilities
-        if self.scorer.has_posterior:
-            return Probabilities(*self.scorer.posterior(self.cues, self._deciding[1], self.matches))
+        if isinstance(self.scorer, PosteriorScorer):
+            likelihoods, self.likelihoods = self.likelihoods, None  # they serve only once
+            search = self._deciding[1]
+            return Probabilities(*self.scorer.probabilities(self.cues, search, self.matches, likelihoods))
         confidence, none = self._probabilities_of(self.cues, self.matches)
         return Probabilities(
             np.where(self.is_tied, np.minimum(confidence, _TIED_CONFIDENCE), confidence), none
