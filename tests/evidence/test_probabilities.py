@@ -183,7 +183,7 @@ def test_other_rules_see_the_typical_patterns():
     memory, typical = panel(), am.Memory(PANEL > 0.5)
     for rule in (am.Hamming(), am.Adaptive(), am.Likelihood([0.1, 0.2, 0.3, 0.4], 0.1), am.Prevalence()):
         np.testing.assert_equal(*(each.search("1010", rule=rule).to_columns() for each in (memory, typical)))
-    assert memory.supersets({"indole"}).ids.tolist() == ["shigella", "coli"]
+    assert memory.supersets("1000").ids.tolist() == ["shigella", "coli"]
     assert memory.recall({"citrate"}).patterns.to_lists() == [["citrate"]]
     np.testing.assert_equal(*(each.neighbors(1, rule=am.Jaccard()).score for each in (memory, typical)))
 

@@ -317,3 +317,51 @@ def test_a_frames_index_gives_the_ids_of_its_cues(memory, columns):
 def test_a_long_frame_of_cues_is_not_cut_into_steps(memory, tmp_path):
     cues = pd.DataFrame({"cue": list("abba"), "feature": ["gas", "acid", "gas", "spore"]})
     assert am.write_answers(tmp_path / "out.csv", memory.recall, cues).statuses.total() == 2
+
+
+def test_results_can_be_typed_with_their_signs(memory):
+    cues = am.parse_cues(["gas+, Acid-", "gas+ slime-", "gas"], memory)
+    assert known_absent(memory, cues) == [{"acid"}, {"slime"}, {"acid", "spore", "slime"}]
+    assert known_absent(memory, {"gas": "+", "acid": "-", "spore": "ND", "slime": None}) == [{"acid"}]
+
+
+def test_against_probabilities_a_test_that_is_not_mentioned_was_not_done(file):
+    rates = "id,gas,acid,spore,slime\nall,0.99,0.99,0.99,0.99\nsome,0.9,0.01,0.01,0.01\nother,0,1,0,0\n"
+    memory = am.Memory(am.read(file(rates, "rates.csv"), layout="probabilities"))
+    for cues in (
+        am.read_cues(file(WIDE + "a,+,,,\n"), memory),
+        am.read_cues(file("cue,present\na,gas\n"), memory),
+        am.parse_cues("gas", memory),
+        {"gas"},
+        {"gas": 1},
+        pd.DataFrame([["+", "", "", ""]], columns=TESTS),
+    ):
+        assert memory.recall(cues).ids.tolist() == ["all"]
+    for cues in (am.parse_cues("1000", memory), np.array([1, 0, 0, 0]), "1000"):
+        assert memory.recall(cues).ids.tolist() == ["some"]
+
+
+def test_a_phrase_is_not_split_into_the_terms_of_a_hierarchy(file):
+    terms = {"T:1": "Mild", "T:2": "Itch", "T:3": "Rash, red"}
+    obo = "".join(f"[Term]\nid: {code}\nname: {name}\n\n" for code, name in terms.items())
+    memory = am.Memory({"a": {"T:2", "T:3"}, "b": {"T:1"}}, hierarchy=am.Hierarchy.read(file(obo, "t.obo")))
+    with pytest.raises(ValueError, match='"mild itch"'):
+        am.parse_cues("mild itch", memory)
+    cues = am.parse_cues(["T:2 T:3", "Itch (T:2), Rash, red (T:3)"], memory)
+    assert memory.recall(cues).matched.tolist() == [2, 2]
+
+
+def test_a_sparse_fingerprint_may_have_no_letter(file):
+    words = {"a": "0040" + "0" * 28, "b": "0" * 30 + "18"}
+    path = file("id,fingerprint\n" + "".join(f"{id},{word}\n" for id, word in words.items()))
+    memory = am.Memory(am.read(path))
+    assert memory.patterns.to_lists() == [[14], [123, 124]]
+    assert memory.within(am.read_cues(path, memory), 0).ids.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "molecules", [["CCO", "c1ccccc1O"], [DataStructs.UIntSparseIntVect(8)]], ids=["SMILES", "counts"]
+)
+def test_molecules_are_no_fingerprints(molecules):
+    with pytest.raises(TypeError, match="GetFingerprint"):
+        am.Memory(molecules)

@@ -283,3 +283,24 @@ def test_many_names_of_any_length_are_told_apart(file, monkeypatch, slot_bits, l
     else:
         rows = [f"{id},{' ; '.join(sorted(members))};\n" for id, members in sets.items()]
     assert as_sets(am.read(file("id,feature\n" + "".join(rows)), layout=layout)) == sets
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("a,98,1,0\nb,0.5,100,45\n", [0.98, 0.01, 0, 0.005, 1, 0.45]),
+        ("a,+,-,v\nb,-,ND,v\n", [1, 0, 0.5, 0, 0.5]),
+        ("a,0.9,-,1/4\nb,1,0,?\n", [0.9, 0.25, 1, 0]),
+    ],
+)
+def test_a_matrix_as_books_print_it(file, rows, expected):
+    path = file("taxon,p,q,r\n" + rows)
+    assert am.read(path, layout="probabilities").frequencies.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,0.9,0.1,99\n", "a,1,1,1\nb,1,0,99\n", "a,2,3,9\n", "a,85%,90,70\nb,60,80,9\n"]
+)
+def test_a_slip_does_not_make_a_matrix_one_of_percentages(file, rows):
+    with pytest.raises(am.FileFormatError, match="expected a probability"):
+        am.read(file("taxon,p,q,r\n" + rows), layout="probabilities")

@@ -17,6 +17,7 @@ from assocmem.core.bits import PackedBits
 from assocmem.core.messages import counted, quoted
 
 HASH_BITS = 64
+_MOST_HASH_DIGITS = len(str(2**HASH_BITS))
 # Fewer hex digits than these bits take are too often a word or a decimal number.
 _FEWEST_SURE_HEX_BITS = 32
 _HEX_BYTES = re.compile(r"(?:[0-9a-fA-F]{2})++")
@@ -39,7 +40,10 @@ def is_hex(words: Sequence[str]) -> bool:
     if all(map(_HEX_NUMBER.fullmatch, words)):
         return n_hex_bits_in(words) >= _FEWEST_SURE_HEX_BITS
     is_alike = len(set(map(len, words))) == 1 and all(map(_HEX_BYTES.fullmatch, words))
-    return is_alike and 4 * len(words[0]) >= _FEWEST_SURE_HEX_BITS and not all(map(str.isdecimal, words))
+    # A sparse fingerprint may well have no letter, but it is longer than any number.
+    may_be_numbers = len(words[0]) <= _MOST_HASH_DIGITS and all(map(str.isdecimal, words))
+    are_bits = all(set(word) <= {"0", "1"} for word in words)
+    return is_alike and 4 * len(words[0]) >= _FEWEST_SURE_HEX_BITS and not (may_be_numbers or are_bits)
 
 
 def is_hex_of(words: Sequence[str], width: int) -> bool:
@@ -122,7 +126,7 @@ def bits_from_decimal_hashes(words: Sequence[str]) -> PackedBits:
     """Read 64-bit numbers, signed or not, from their decimal digits."""
     numbers = []
     for row, word in enumerate(words):
-        is_number = len(word) <= len(str(2**HASH_BITS)) and word.removeprefix("-").isdecimal()
+        is_number = len(word) <= _MOST_HASH_DIGITS and word.removeprefix("-").isdecimal()
         if not is_number or not _fits_a_hash(int(word)):
             raise WordError(row, f"expected a whole number of 64 bits, got {quoted(word)}")
         numbers.append(int(word) % 2**HASH_BITS)

@@ -20,9 +20,6 @@ Id = str | int
 # Of dtype int64 when every id fits, and otherwise of Python objects.
 IdArray = NDArray[Any]
 
-# Up to this many keys, comparing with each is faster than a table.
-_FEW_KEYS = 8
-
 Feature = str | int
 
 _COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
@@ -77,7 +74,7 @@ def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:
 
 
 class IdColumn:
-    """The ids of a segment's rows, or some ids to look for among them."""
+    """The ids of a segment's rows, or some ids to look for among them, with their hashes."""
 
     def __init__(self, ids: IdArray) -> None:
         self._ids = ids
@@ -94,36 +91,9 @@ class IdColumn:
     def take(self, rows: Rows) -> IdArray:
         return self._ids[rows]
 
-    def rows_with(self, wanted: "IdColumn") -> NDArray[np.intp]:
-        """Return the rows, in rising order, whose id is among `wanted`."""
-        if self.holds_numbers:
-            return np.flatnonzero(np.isin(self._ids, wanted._numbers))
-        rows = _rows_among(self.keys, wanted.keys)
-        return rows[[value in wanted._values for value in self.take(rows)]]
-
-    @cached_property
-    def _numbers(self) -> IdArray:
-        return self._ids if self.holds_numbers else as_ids(filter(_is_int64, self._ids))
-
-    @cached_property
-    def _values(self) -> set[Id]:
-        return set(self._ids.tolist())
-
 
 def _is_int64(value: Id) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
-
-
-def _rows_among(keys: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """Return the rows whose key is wanted. A table of low bits rules out most, which spares sorting them."""
-    if len(wanted) <= _FEW_KEYS:
-        return np.flatnonzero(np.isin(keys, wanted))
-    mask = (16 << len(wanted).bit_length()) - 1
-    is_possible = np.zeros(mask + 1, np.bool)
-    is_possible[wanted.view(np.int64) & mask] = True
-    rows = np.flatnonzero(is_possible[keys.view(np.int64) & mask])
-    candidates, rising = keys[rows], np.sort(wanted)
-    return rows[np.equal(rising.take(rising.searchsorted(candidates), mode="clip"), candidates).nonzero()]
 
 
 class Vocabulary:

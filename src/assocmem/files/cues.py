@@ -134,7 +134,7 @@ def parse_cues(
     Parameters
     ----------
     texts : str, or one for each cue
-        Feature names as "a,b", a bit string, hex digits, a 64-bit hash or a word of letters.
+        Feature names as "a,b", results as "a+,b-", or a word of bits, hex digits, letters or a hash.
     memory : Memory
     absent : str, or one for each cue, optional
         The features that a cue is known to lack. All that are in neither list are then unknown.
@@ -196,8 +196,7 @@ class CueReader:
             yield Cues.from_intensities(load_values(path, options, request, are_intensities=True))
             return
         store, n_before = self._names, 0
-        is_matrix = isinstance(self.stored.schema, ProbabilityMatrix)
-        request = Request(store=store, keep=keep, excused=self.excused)
+        request = replace(self._request, keep=keep)
         with open_patterns(path, options, request, is_streamed=n_rows is not None) as stream:
             for batch in [stream.whole()] if n_rows is None else stream.batches(n_rows):
                 cues = batch_cues(batch)
@@ -207,7 +206,10 @@ class CueReader:
                 yield self._aligned(cues, stream.origin.name)
         if store is self.stored.vocabulary:
             note_misfits(
-                cues.vocabulary, store, stream.origin.name, lacking_are="unknown" if is_matrix else "0"
+                cues.vocabulary,
+                store,
+                stream.origin.name,
+                lacking_are="unknown" if request.are_tests else "0",
             )
 
     def typed(self, texts: Sequence[str], absent: Sequence[str] | None, origin: str) -> Cues:
@@ -219,7 +221,7 @@ class CueReader:
             if absent is not None:
                 raise ValueError("values cannot be absent; leave a missing one out of the cue")
             return _coded(typed_values(texts, self.thermometer.inputs), self.thermometer)
-        cues = typed_cues(texts, absent, self._names)
+        cues = typed_cues(texts, absent, self._request)
         aligned = self._aligned(cues, origin)
         if self._names is self.stored.vocabulary:
             note_misfits(cues.vocabulary, self._names, origin)
@@ -229,6 +231,15 @@ class CueReader:
     def _names(self) -> Vocabulary:
         schema, vocabulary = self.stored.schema, self.stored.vocabulary
         return schema.cue_names(vocabulary) if isinstance(schema, Codec) else vocabulary
+
+    @property
+    def _request(self) -> Request:
+        return Request(
+            store=self._names,
+            excused=self.excused,
+            are_tests=isinstance(self.stored.schema, ProbabilityMatrix),
+            has_phrases=self._names is not self.stored.vocabulary,
+        )
 
     def _aligned(self, cues: Cues, origin: str) -> Cues:
         schema, vocabulary = self.stored.schema, self.stored.vocabulary

@@ -42,12 +42,18 @@ class Request:
         Columns to hand back as text. They are never features.
     excused : collection of Setting
         Options that may be meant for another file, and so need have no effect on this one.
+    are_tests : bool
+        The store's features are tests, so a blank in a cue is one that was not done, even among ticks.
+    has_phrases : bool
+        The store's names are the phrases of a hierarchy, whose words are often names too.
     """
 
     store: Vocabulary | None = None
     joins: Vocabulary | None = None
     keep: Sequence[str] = ()
     excused: Collection[Setting] = ()
+    are_tests: bool = False
+    has_phrases: bool = False
 
     def knows(self, name: Id) -> bool:
         """Say whether the memory has a feature. Cues may spell it loosely, but new patterns may not."""

@@ -12,6 +12,7 @@ from assocmem.core.align import goes_by_position
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns
+from assocmem.inputs.content import Request
 from assocmem.inputs.cues import Cues, cues_of
 from assocmem.inputs.items import MARKS, best_separator, split_known
 
@@ -19,33 +20,52 @@ logger = logging.getLogger("assocmem.files")
 
 # "0,1" may name two features, but a third such name would be a repeat.
 _BITS = re.compile(r"[01]{2,}|\[?[01](?:[ ,;]+[01]){2,}\]?")
+# A term as explanations show it: Seizure (HP:0001250).
+_NAME_AND_CODE = re.compile(r"(.+) \((\S+)\)")
+_SIGN = re.compile(r"[-+](?=$|[\s,;|])")
 # difflib takes about a second for this many names.
 _MOST_NAMES_TO_SUGGEST = 50_000
 # How alike a suggestion must be: one slip in a word of four letters.
 _LEAST_LIKENESS = 0.75
 
 
-def typed_cues(texts: Sequence[str], absent: Sequence[str] | None, store: Vocabulary) -> Cues:
-    """Return cues that were typed as "a,b", as bits or as hex digits. Each has its own text as its id."""
-    present = [_typed_names(text.strip(), store) for text in texts]
-    if absent is None:
-        return cues_of(Patterns.from_sets(present, ids=texts))
-    if len(absent) != len(texts):
+def typed_cues(texts: Sequence[str], absent: Sequence[str] | None, request: Request) -> Cues:
+    """Return cues that were typed as "a,b", as "a+,b-" or as a coded word. Each has its text as its id."""
+    store = request.store or Vocabulary(())
+    if absent is not None and len(absent) != len(texts):
         raise ValueError(
             f"got {counted(len(texts), 'cue')} and {counted(len(absent), 'list')} of absent features; "
             'each cue needs one, which may be ""'
         )
-    lacked = [_split_names(text.strip(), store) for text in absent]
-    for text, has, lacks in zip(texts, present, lacked, strict=True):
+    present: list[Sequence[Feature]] = []
+    # None stands for all the features that are not present.
+    lacked: list[Sequence[Feature] | None] = []
+    for number, text in enumerate(map(str.strip, texts)):
+        has, lacks = _coded_names(text, store), None
+        if has is None:
+            has, lacks = _listed_names(text, request)
+        if absent is not None:
+            lacks = [*(lacks or ()), *_listed_names(absent[number].strip(), request)[0]]
         columns = set(map(store.column_like, has)) - {None}
-        if both := [name for name in lacks if store.column_like(name) in columns]:
+        if both := [str(name) for name in lacks or () if store.column_like(name) in columns]:
             raise ValueError(f"the cue {quoted(text)} has {quoted(both[0])} as both present and absent")
-    return Cues(present, lacked, ids=texts)
+        present.append(has)
+        lacked.append(lacks)
+    if not request.are_tests and all(lacks is None for lacks in lacked):
+        return cues_of(Patterns.from_sets(present, ids=texts))
+    pairs = zip(present, lacked, strict=True)
+    return Cues(present, [_others(has, store) if lacks is None else lacks for has, lacks in pairs], ids=texts)
 
 
-def _typed_names(text: str, store: Vocabulary) -> Sequence[Feature]:
+def _others(names: Sequence[Feature], store: Vocabulary) -> list[Feature]:
+    columns = set(map(store.column_like, names))
+    return [name for column, name in enumerate(store.names) if column not in columns]
+
+
+def _coded_names(text: str, store: Vocabulary) -> Sequence[Feature] | None:
+    """Return the features of bits, hex digits, a hash or a word of letters, or None for any other text."""
     if store.knows(text):
-        return [text]
+        return None
     if not store.is_named and coded_words.is_hex_of([text], len(store)):
         ones = coded_words.bits_from_hex([text], len(store), "the store's patterns").to_array()
     elif _BITS.fullmatch(text):
@@ -55,13 +75,29 @@ def _typed_names(text: str, store: Vocabulary) -> Sequence[Feature]:
         ones = coded_words.bits_from_decimal_hashes([text]).to_array()
     else:
         letters = coded_words.letter_features(text)
-        return letters if 2 * sum(map(store.knows, letters)) > len(text) else _split_names(text, store)
+        return letters if 2 * sum(map(store.knows, letters)) > len(text) else None
     return [store.names[column] for column in np.flatnonzero(ones).tolist()]
 
 
-def _split_names(text: str, store: Vocabulary) -> list[str]:
-    separator = best_separator([text], "," + MARKS + " ", store.knows) or ","
-    return split_known(text, separator, store.knows)
+def _listed_names(text: str, request: Request) -> tuple[Sequence[Feature], Sequence[Feature] | None]:
+    """Return the names that are present, and those that are absent unless that is all the others."""
+
+    def read(item: str) -> tuple[str, str]:
+        """Return the feature that an item means, and its sign if it has one."""
+        if not request.knows(item):
+            if item.endswith(("+", "-")) and request.knows(item[:-1]):
+                return item[:-1].strip(), item[-1]
+            if (shown := _NAME_AND_CODE.fullmatch(item)) and all(map(request.knows, shown.groups())):
+                return shown[2], ""
+        return item, ""
+
+    # Signs hide the names from the choice of a separator.
+    unsigned = _SIGN.sub("", text)
+    separator = best_separator([text, unsigned], "," + MARKS, request) or ","
+    items = list(map(read, split_known(text, separator, lambda item: request.knows(read(item)[0]))))
+    lacks = [name for name, sign in items if sign == "-"]
+    says_only_what_it_lists = request.are_tests or any(sign for _, sign in items)
+    return [name for name, sign in items if sign != "-"], lacks if says_only_what_it_lists else None
 
 
 def check_names(names: Vocabulary, store: Vocabulary, origin: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.align import match_columns, merges, move_columns
-from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, starts_of
+from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, no_ones, starts_of
 from assocmem.core.names import Feature, Id, IdArray, Vocabulary
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.batches import Batch
@@ -284,21 +284,17 @@ def take_cues(cues: Cues, rows: Rows) -> Cues:
     return taken
 
 
-def as_complete(cues: Cues) -> Cues:
-    """Return the cues with their present features alone, so that all others are absent."""
-    complete = cues._copy()
-    complete.absent = complete.unknown = complete.log_ratios = complete.sample = None
-    return complete
-
-
 def with_listed_absences(cues: Cues) -> Cues:
-    """Return cues in which only their own columns can be absent, so that any other feature is unknown."""
-    words = cues.bits.to_packed().words
-    if cues.unknown is not None:
-        words = words | cues.unknown.to_packed().words
-    every = PackedBits.from_array(np.ones(cues.bits.n_features, np.bool)).words
-    listed = cues._copy()
-    listed.absent, listed.unknown = PackedBits(every & ~words, cues.bits.n_features), None
+    """Return cues in which only the zeros of a table are absent, so that any other feature is unknown."""
+    listed, n_columns = cues._copy(), cues.bits.n_features
+    listed.absent, listed.unknown = no_ones(len(cues), n_columns), None
+    if cues.vocabulary.has_column_order:
+        words = cues.bits.to_packed().words
+        if cues.unknown is not None:
+            words = words | cues.unknown.to_packed().words
+        listed.absent = PackedBits(
+            PackedBits.from_array(np.ones(n_columns, np.bool)).words & ~words, n_columns
+        )
     return listed
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from assocmem.inputs.cells import Cells, Flags
 from assocmem.inputs.options import TableOptions
-from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, TICK, parse_float
+from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, TICK, parse_float, parse_probability
 
 
 class FlagReader:
@@ -64,8 +64,8 @@ class FlagReader:
         spell, number, advice = self._options.spell, parse_float(text), []
         if number is not None and 0 < number < 1 and self._is_long:
             advice.append(f"for frequencies, name the column with {spell('frequency_column')}")
-        elif number is not None and 0 < number < 1:
-            advice.append(f"for probabilities, choose that layout with {spell('layout')}")
+        elif not self._is_long and (parse_probability(text) == 0.5 if number is None else 0 < number <= 100):
+            advice.append(f"for rates or percentages, choose probabilities with {spell('layout')}")
         if number is not None:
             advice.append(f"{spell('filled_present')} takes any number above 0 as 1")
         if number is not None and number > 1 and not number.is_integer():

@@ -38,8 +38,11 @@ class FrameOrigin:
 
 
 def is_frame(value: object) -> bool:
-    """Tell a frame, without importing its library."""
-    return any(hasattr(type(value), name) for name in ("collect_schema", "columns"))
+    """Tell a frame, without importing its library. Our own cues and records have columns too."""
+    kind = type(value)
+    return (hasattr(kind, "collect_schema") or hasattr(kind, "columns")) and not kind.__module__.startswith(
+        "assocmem."
+    )
 
 
 def spelled_as_call(call: str) -> Callable[[str], str]:

@@ -47,7 +47,7 @@ class ItemSplitter:
     """Splits the lists of one file, by the separator that its first lists show."""
 
     def __init__(self, origin: Origin, request: Request) -> None:
-        self._origin, self._knows = origin, request.knows
+        self._origin, self._request, self._knows = origin, request, request.knows
         self.separator = origin.options.item_separator
         self._are_cues = request.store is not None
         self._memory = request.store or request.joins
@@ -117,7 +117,7 @@ class ItemSplitter:
         """Return the separator of these texts, each with its line, or None if they show none."""
         texts = [text for text in lines if not self._knows(text)]
         if self._are_cues:
-            return best_separator(texts[:_N_TRIED_LISTS], MARKS + " ", self._knows)
+            return best_separator(texts[:_N_TRIED_LISTS], MARKS, self._request)
         bare = {text: _LOCANTS.sub("", text) for text in texts}
         marked = {mark: [text for text in texts if mark in bare[text]] for mark in MARKS + " "}
         if self._has_spaced_names and not any(all(map(self._knows, text.split())) for text in marked[" "]):
@@ -148,8 +148,12 @@ def _stripped(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
     ]
 
 
-def best_separator(texts: Sequence[str], marks: Sequence[str], knows: Knows) -> str | None:
-    """Return the mark that cuts the most text into known names, or None if no text has any of them."""
+def best_separator(texts: Sequence[str], marks: str, request: Request) -> str | None:
+    """Return the mark, or the space, that cuts the most text into known names. None if there is none."""
+    knows, words = request.knows, " ".join(texts).split()
+    # "mild hypotonia" is one phrase, though both its words are terms. Only codes are listed with spaces.
+    if not request.has_phrases or 2 * sum(any(map(str.isdigit, word)) for word in words) > len(words):
+        marks += " "
 
     def known_length(mark: str) -> int:
         return sum(len(name) for text in texts for name in split_known(text, mark, knows) if knows(name))

@@ -1,8 +1,9 @@
 """Patterns from a table whose columns have their roles, in each layout but the long one."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from assocmem.core.bits import Bits, PackedBits
 from assocmem.core.messages import listed, quoted
 from assocmem.core.names import Vocabulary
 from assocmem.core.patterns import probability_cells, probability_schema
-from assocmem.inputs.cells import Cells, CellTable, Flags
+from assocmem.inputs.cells import SAMPLE_ROWS, Cells, CellTable, Flags
 from assocmem.inputs.column_names import are_bare, plain_name
 from assocmem.inputs.content import Content, Numbering, Piece, Request, unnamed
 from assocmem.inputs.flags import FlagReader
@@ -23,10 +24,14 @@ from assocmem.inputs.items import ItemSplitter
 from assocmem.inputs.long import MAX_UNGROUPED_ROWS, long_pieces
 from assocmem.inputs.repeats import first_places, numbered, repeat_advice
 from assocmem.inputs.roles import Roles, find_roles
-from assocmem.inputs.spelling import BLANK, BLANKS, UNKNOWN, parse_frequency
+from assocmem.inputs.spelling import BLANK, BLANKS, UNKNOWN, are_percentages, parse_probability
+
+logger = logging.getLogger("assocmem.files")
 
 # Cues with blanks wait for a 0, which would make their blanks unknown, for at most this many rows.
 MAX_WAITING_ROWS = 1 << 18
+# A matrix of signs has a + among this many rows.
+_N_SIGN_ROWS = 50
 
 
 def table_content(table: CellTable, request: Request, *, is_streamed: bool = False) -> Content:
@@ -72,6 +77,15 @@ def table_content(table: CellTable, request: Request, *, is_streamed: bool = Fal
 
 def _is_of_cues(table: CellTable, roles: Roles) -> bool:
     return roles.id is not None and plain_name(table.columns[roles.id]) == "cue"
+
+
+def _is_in_per_cent(sample: Cells, columns: list[int], parse: Callable[[str], float | None]) -> bool:
+    values = sample.floats(columns, parse)
+    if not are_percentages(values):
+        return False
+    # A cell such as 85% is a fraction already, and must not be divided again.
+    fractions = np.argwhere((values > 0) & (values < 1)).tolist()
+    return not any("%" in sample.shown(row, columns[index]) for row, index in fractions[:SAMPLE_ROWS])
 
 
 def _then_note_lookalikes(pieces: Iterator[Piece], names: Numbering, table: CellTable) -> Iterator[Piece]:
@@ -210,7 +224,7 @@ class _LayoutReader:
         n_gap_rows = 0
         for block, flags in blocks:
             piece, most = self._piece(block, PackedBits.from_array(flags == 1)), flags.max(initial=0)
-            if reader.has_zeros:
+            if reader.has_zeros or self._request.are_tests:
                 if n_gap_rows > MAX_WAITING_ROWS:
                     option = self._options.spell("blanks_absent")
                     raise reader.gap_error(
@@ -232,8 +246,16 @@ class _LayoutReader:
         yield from (earlier for earlier, _ in waiting)
 
     def probabilities(self, columns: _WideColumns) -> Iterator[Piece]:
+        sample = self._table.sample[:SAMPLE_ROWS]
+        worded = (column for column in columns.columns if not sample.holds_numbers(column))
+        has_signs = any("+" in sample[:_N_SIGN_ROWS].texts(column) for column in worded)
+        parse = partial(parse_probability, has_signs=has_signs)
+        scale = 1
+        if not has_signs and _is_in_per_cent(sample, columns.columns, parse):
+            logger.warning("%s: the numbers go up to 100, so they are taken as per cent", sample.origin.name)
+            scale = 100
         for block in self._table.blocks:
-            values = block.floats(columns.columns, parse_frequency)
+            values = block.floats(columns.columns, parse) / scale
             if len(outside := np.argwhere((values < 0) | (values > 1))):
                 row, column = outside[0][0], columns.columns[outside[0][1]]
                 cause = f"expected a probability from 0 to 1, or with its %, got {block.shown(row, column)}"

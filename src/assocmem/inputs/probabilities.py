@@ -1,5 +1,6 @@
 """Patterns that say how often each feature shows, as an identification matrix does."""
 
+import logging
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, Self
 
@@ -11,8 +12,9 @@ from assocmem.core.patterns import Patterns, changed, is_sparse, probability_cel
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
 from assocmem.inputs.convert import PatternsLike, as_patterns, frame_batch, renamed
-from assocmem.inputs.cues import Cues, CuesLike, as_cues, with_listed_absences
+from assocmem.inputs.cues import Cues, CuesLike, as_cues, batch_cues, with_listed_absences
 from assocmem.inputs.frames import is_frame
+from assocmem.inputs.spelling import are_percentages
 from assocmem.inputs.values import as_values
 
 
@@ -50,15 +52,21 @@ class ProbabilityMatrix(Codec):
         return changed(patterns, bits=bits, frequencies=certainties, schema=self)
 
     def to_cues(self, data: CuesLike, vocabulary: Vocabulary) -> Cues:
-        """A test that a table of cues has no column for was not done. Sets of names stay complete."""
-        cues = as_cues(data, vocabulary)
+        """A test that a cue does not speak of was not done: a blank, a lacking column, an unlisted name."""
+        if is_frame(data):
+            cues = batch_cues(frame_batch(data, Request(store=vocabulary, are_tests=True)))
+        else:
+            cues = as_cues(data) if _holds_names(data) else as_cues(data, vocabulary)
         theirs = cues.vocabulary
-        is_table = theirs.has_column_order and theirs.is_named and theirs is not vocabulary
-        if not is_table or cues.absent is not None or cues.log_ratios is not None:
+        if (
+            theirs is vocabulary
+            or not theirs.is_named
+            or cues.absent is not None
+            or cues.log_ratios is not None
+        ):
             return cues
-        if set(map(vocabulary.column_like, theirs.names)).issuperset(range(len(vocabulary))):
-            return cues
-        return with_listed_absences(cues)
+        has_all = set(map(vocabulary.column_like, theirs.names)).issuperset(range(len(vocabulary)))
+        return cues if has_all and theirs.has_column_order else with_listed_absences(cues)
 
     def _from_dicts(self, rows: Mapping[Id, Mapping[Feature, float]]) -> Patterns:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))
@@ -68,6 +76,9 @@ class ProbabilityMatrix(Codec):
     def _from_values(
         self, values: NDArray[np.float64], ids: Iterable[Id] | None, features: Iterable[Feature] | None
     ) -> Patterns:
+        if are_percentages(values):
+            logging.getLogger("assocmem").warning("the numbers go up to 100, so they are taken as per cent")
+            values = values / 100
         if len(outside := np.argwhere((values < 0) | (values > 1))):
             row, column = outside[0]
             raise ValueError(

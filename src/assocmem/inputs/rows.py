@@ -12,6 +12,7 @@ from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns, bits_from_array, is_masked, unmasked
 from assocmem.inputs.batches import Batch
 
+FINGERPRINT_ADVICE = "make them with rdFingerprintGenerator.GetMorganGenerator().GetFingerprint(molecule)"
 # Counts do not reach this, and hardly any hash lies below it.
 _SMALLEST_SURE_HASH = 2**32
 
@@ -50,6 +51,8 @@ def from_words(words: Sequence[Any], store: Vocabulary | None) -> Patterns | Non
         return None
     if coded_words.is_bit_vector(words[0]):
         return Patterns(coded_words.bits_from_vectors(words))
+    if type(words[0]).__module__.startswith("rdkit."):
+        raise TypeError(f"expected bit vectors, got RDKit's {type(words[0]).__name__}; {FINGERPRINT_ADVICE}")
     if not all(isinstance(word, str) for word in words):
         return None
     if store and not store.is_named and coded_words.is_hex_of(words, len(store)):

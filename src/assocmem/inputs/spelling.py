@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
+
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 # What `flag_code` gives besides 0 and 1. A dash and an x mean what the cells around them let them mean.
@@ -20,7 +23,18 @@ _FLAGS = {
     **dict.fromkeys(("true", "yes", "t", "y", "+", "pos", "positive", "\u2713", "\u2714"), True),
     **dict.fromkeys(("false", "no", "f", "n", "neg", "negative"), False),
 }
-_UNKNOWN_WORDS = BLANKS | {"?", "<na>", "unknown", "untested", "not tested", "not done", "nt"}
+_UNKNOWN_WORDS = BLANKS | {
+    "?",
+    "<na>",
+    "unknown",
+    "untested",
+    "not tested",
+    "not done",
+    "nt",
+    "nd",
+    "n.d.",
+    "n/d",
+}
 _DASHES = frozenset("-\u2013\u2014\u2212")
 _ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+?0+)?")
 
@@ -33,6 +47,10 @@ _HPO_FREQUENCIES = {
     "HP:0040284": 0.025,  # very rare, 1-4%
     "HP:0040285": 0.0,  # excluded
 }
+# Identification tables mark a test on which the strains of a species differ.
+_VARIABLE_WORDS = frozenset({"v", "d", "variable", "+/-", "-/+", "\xb1"})
+# A table of percentages has a common feature somewhere, whereas a slip such as 1.2 or 9.9 stays below this.
+_LEAST_TOP_PERCENTAGE = 50
 _SHARE = re.compile(r"([0-9]{1,15}) ?(?:/|of) ?([1-9][0-9]{0,15})")
 
 _SPACERS = " \xa0\u202f\u2009'\u2019"
@@ -89,6 +107,25 @@ def parse_frequency(text: str) -> float | None:
     if share := _SHARE.fullmatch(text):
         return int(share[1]) / int(share[2])
     return float("nan") if flag_code(text) in (UNKNOWN, DASH) else _HPO_FREQUENCIES.get(text)
+
+
+def parse_probability(text: str, *, has_signs: bool = False) -> float | None:
+    """Do as `parse_frequency` for a cell of a matrix. With `has_signs`, a dash is the opposite of +.
+
+    >>> [parse_probability(text, has_signs=True) for text in ("+", "-", "v", "ND")]
+    [1.0, 0.0, 0.5, nan]
+    """
+    code = flag_code(text)
+    if code < BLANK or (code == DASH and has_signs):
+        return float(code == 1)
+    return 0.5 if text.lower() in _VARIABLE_WORDS else parse_frequency(text)
+
+
+def are_percentages(values: NDArray[np.float64]) -> bool:
+    """Say whether probabilities are in per cent: numbers above 1 are the rule, and not a slip or two."""
+    n_large, n_fractions = int((values > 1).sum()), int(((values > 0) & (values < 1)).sum())
+    is_usual = n_large > 2 * n_fractions and 2 * n_large > int((values == 1).sum())
+    return is_usual and bool(np.nanmax(values) >= _LEAST_TOP_PERCENTAGE)
 
 
 def parse_float(text: str, mark: str | None = None) -> float | None:

@@ -114,6 +114,7 @@ def table_values(table: CellTable, request: Request, *, are_intensities: bool = 
         if are_intensities and (floats < 0).any():
             row, index = np.argwhere(floats < 0)[0]
             cause = f"expected a brightness of 0 or more, got {block.shown(row, columns[index])}"
+            cause += "; after subtracting a background, clip at 0"
             raise block.error(row, columns[index], cause)
         ids += id_reader.listed(block) or ()
         for name, column in roles.kept.items():

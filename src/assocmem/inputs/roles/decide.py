@@ -9,6 +9,7 @@ from assocmem.inputs.options import Setting
 from assocmem.inputs.roles import features, header, ids, long
 from assocmem.inputs.roles.columns import Columns, Roles
 from assocmem.inputs.roles.layout import find_layout
+from assocmem.inputs.spelling import parse_probability
 
 
 def find_roles(table: CellTable, request: Request) -> Roles:
@@ -32,7 +33,7 @@ def find_value_roles(table: CellTable, request: Request) -> Roles:
     header.check_value_header(columns)
     id_column = ids.take_value_ids(columns)
     are_probabilities = columns.options.layout == "probabilities"
-    remarks = set(filter(columns.sample.is_words, columns.free)) if are_probabilities else set()
+    remarks = {column for column in columns.free if are_probabilities and _is_a_remark(columns, column)}
     if not remarks.isdisjoint(columns.usual(FEATURE_NAMES)):
         raise columns.error(
             "probabilities need a column for each feature; a long table gives frequencies as it is"
@@ -43,6 +44,13 @@ def find_value_roles(table: CellTable, request: Request) -> Roles:
     if are_probabilities:
         return roles
     return replace(roles, used=roles.used - {Setting("layout"), Setting("blanks_absent"), Setting("repeats")})
+
+
+def _is_a_remark(columns: Columns, column: int) -> bool:
+    sample = columns.sample
+    return sample.is_words(column) and all(
+        parse_probability(cell) is None for cell in sample.filled_cells(column)
+    )
 
 
 def _pattern_roles(columns: Columns, label: int | None) -> Roles:

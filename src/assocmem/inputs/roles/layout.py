@@ -2,7 +2,7 @@
 
 import re
 
-from assocmem.core.coded_words import letter_features
+from assocmem.core.coded_words import is_hex_of, letter_features
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import BITS_NAMES, FEATURE_NAMES, FREQUENCY_NAMES, SINGLE_FEATURE_NAMES
@@ -101,6 +101,8 @@ def _find_word_layout(columns: Columns, column: int, *, has_repeated_ids: bool) 
         return None
     # Only cues repeat an id above whole patterns, and bits need a store with columns.
     may_be_long = has_repeated_ids and not (store and store.has_column_order)
+    if cells and store and not store.is_named and is_hex_of(cells, len(store)):
+        return "hex"
     if kind is Kind.BIT_STRINGS:
         is_long = sum(cell.count("0") + cell.count("1") for cell in cells) >= SHORTEST_SURE_BITS * len(cells)
         if name in FEATURE_NAMES:
