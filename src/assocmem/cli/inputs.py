@@ -155,9 +155,9 @@ def _open_store(
 
 def read_hierarchy(path: Path | None, reader: FileFlags) -> Hierarchy | None:
     """Return the hierarchy of `--hierarchy`. Of the options, only the encoding serves that file too."""
-    from assocmem.memory.hierarchy import Hierarchy
+    from assocmem.memory.hierarchy import hierarchy_from_file
 
-    return None if path is None else Hierarchy.from_file(path, TableFlags(reader.encoding).options())
+    return None if path is None else hierarchy_from_file(path, TableFlags(reader.encoding).options())
 
 
 def _new_memory(patterns: Patterns, path: Path, reader: PairFlags) -> Memory:
@@ -198,10 +198,10 @@ def _check_flags(store: Path, reader: PairFlags, cues: Path | None, levels: int 
 
 def _load_store(path: Path) -> Memory:
     from assocmem.memory.format import read_checked_contents
-    from assocmem.memory.memory import Memory
+    from assocmem.memory.memory import memory_of
     from assocmem.storage.snapshot import open_snapshot
 
-    return Memory.from_contents(read_checked_contents(open_snapshot(path)))
+    return memory_of(read_checked_contents(open_snapshot(path)))
 
 
 def _share_store(

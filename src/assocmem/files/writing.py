@@ -53,6 +53,7 @@ Column = NDArray[Any] | Sequence[Any] | Coded
 # Each `Column` by its name. All are equally long.
 Columns = Mapping[str, Any]
 
+_BETWEEN_NAMES = "; "
 # Text that already starts with our guard gets another, so that reading can always take one off.
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # The bytes with which such text can start. The last four start the spaces that are not in ASCII.
@@ -223,10 +224,7 @@ class CsvWriter:
         if type(column) is np.ndarray and column.dtype.kind in "iu" and column.min(initial=0) >= 0:
             return NumberCells(column)
         if type(column) is np.ndarray and column.dtype == np.float64:
-            # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
-            distinct = np.unique(column.view(np.int64))
-            codes = distinct.searchsorted(column.view(np.int64))
-            return self._encode_values(distinct.view(np.float64)).gather(codes)
+            return _encode_floats(column)
         return self._encode_values(column)
 
     def _encode_values(self, column: Column) -> TextCells:
@@ -237,6 +235,8 @@ class CsvWriter:
         if kinds <= {str}:
             return self._encode_texts([value or "" for value in values])
         if kinds <= {list, tuple}:
+            with suppress(TypeError):  # unless all the names are text
+                return self._encode_texts(list(map(_BETWEEN_NAMES.join, values)))
             return self._encode_texts(list(map(as_text, values)))
         if kinds <= {int, float}:
             return TextCells.from_texts(["" if v is None or v != v else repr(v) for v in values])
@@ -249,11 +249,31 @@ class CsvWriter:
         rows = cells.rows_with(first=_FORMULA_STARTS, anywhere=marks).tolist()
         if not rows:
             return cells
-        distinct = list({texts[row] for row in rows})
+        # Lists of names all need quotes, and seldom anything else.
+        special = cells.rows_with(first=_FORMULA_STARTS, anywhere=b'"').tolist()
+        distinct = list({texts[row] for row in special})
         escaped = dict(zip(distinct, self.cells(distinct), strict=True))
         for row in rows:
-            texts[row] = escaped[texts[row]]
+            texts[row] = escaped.get(texts[row]) or f'"{texts[row]}"'
         return TextCells.from_texts(texts)
+
+
+def _encode_floats(column: NDArray[np.float64]) -> Cells:
+    """Spell each distinct float once, unless most are distinct, when finding them would not pay."""
+    # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
+    patterns = column.view(np.int64)
+    rising = np.sort(patterns)
+    distinct = np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
+    if 2 * len(distinct) > len(column):
+        return _spelled(column)
+    return _spelled(distinct.view(np.float64)).gather(distinct.searchsorted(patterns))
+
+
+def _spelled(floats: NDArray[np.float64]) -> TextCells:
+    texts = list(map(repr, floats.tolist()))
+    for row in np.flatnonzero(np.isnan(floats)).tolist():
+        texts[row] = ""
+    return TextCells.from_texts(texts)
 
 
 class JsonLinesWriter:
@@ -289,7 +309,7 @@ def plain_values(column: Any) -> list[Any]:
 def as_text(value: object) -> str:
     """Return a value as the text of one cell."""
     if isinstance(value, list | tuple):
-        return "; ".join(map(str, value))
+        return _BETWEEN_NAMES.join(map(str, value))
     return "" if value is None else str(value)
 
 

@@ -1,5 +1,7 @@
 """Answer any number of cues in bounded memory: a step at a time, with the rows written as they come."""
 
+from __future__ import annotations
+
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
