@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_tables import differs, league, spoiled, two_way, votes
+from made_tables import differs, invoice_lines, league, spoiled, two_way, votes
 
 import assocmem as am
 from assocmem.tables.grid import Column
@@ -289,3 +289,37 @@ def test_one_sum_changes_nothing_where_it_fails_often(n_wrong, n_changes):
     table.loc[: 6 * n_wrong - 1 : 6, "a"] *= 1000
     fixed = am.repair(table)
     assert (len(fixed.changes), len(fixed.proposals)) == (n_changes, n_wrong - n_changes)
+
+
+@pytest.mark.parametrize("code", [-1, -9, -99, 99, 9999])
+def test_a_missing_code_that_the_totals_skip_is_not_made_zero(code):
+    table = two_way(100)
+    table.loc[9, ["old", "male", "total"]] -= table.loc[9, "men"]
+    table.loc[9, "men"] = code
+    fixed = am.repair(table)
+    assert (len(fixed.changes), "may be a code" in fixed.proposals[0].reason) == (0, True)
+    assert not am.repair(table, missing=code).proposals
+
+
+def test_a_difference_without_its_sign_is_no_swap():
+    table = votes(200)[["a", "b"]]
+    table["a"] += 2200
+    table["lead"] = abs(table["a"] - table["b"])
+    fixed = am.repair(table)
+    assert (len(fixed.changes), len(fixed.problems)) == (0, (table["a"] < table["b"]).sum())
+    assert fixed.problems
+
+
+def test_a_discount_that_the_table_leaves_out_is_not_written_into_the_net():
+    table = invoice_lines(100)[["net", "tax", "total"]]
+    paid = table.loc[9, "net"] - 12.35
+    table.loc[9, ["tax", "total"]] = [round(0.19 * paid, 2), round(paid + round(0.19 * paid, 2), 2)]
+    fixed = am.repair(table)
+    assert (len(fixed.changes), fixed.proposals[0].column) == (0, "net")
+
+
+def test_a_lone_deduction_that_looks_like_transposed_digits_is_only_proposed():
+    table = league(300)
+    table.loc[9] = [46, 30, 6, 10, 69]
+    fixed = am.repair(table)
+    assert (len(fixed.changes), edits(fixed.proposals)) == (0, [(9, "points", 96)])

@@ -1,5 +1,7 @@
 """Repair a data frame, or fill an array's blanks, from the sums among its columns."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -8,6 +10,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.patterns import Frame
 from assocmem.tables.check import check_table
 from assocmem.tables.grid import Column, Grid
 from assocmem.tables.io.frame import changed_frame, read_frame
@@ -47,7 +50,7 @@ def _as_grid(values: NDArray[Any], names: Sequence[str]) -> Grid:
 
 
 def repair(
-    frame: Any,
+    frame: Frame,
     constraints: str | Iterable[str] | None = None,
     *,
     apply: Literal["safe", "all", "none"] = "safe",

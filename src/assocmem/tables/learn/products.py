@@ -22,13 +22,14 @@ LEAST_HOLDING_SHARE = 0.85
 # both of those liberties more is asked, and of more rows.
 MOST_BY_CHANCE = (0.5, 0.15, 0.04)
 LEAST_DISTINCT_ROWS = (8, 15, 20)
-# A formula is taken as rounded just once if at most this share of rows needs more room than that gives.
+# A formula needs more room for rounding if over this share of the rows miss it by a unit or two.
 MOST_NEAR_MISSES = 0.01
+_NEAR_SIZE = 2
 # A chance formula passes about once in e**7 = 1,000 tables.
 _MARGIN = 7
 
 _SAMPLE_ROWS = 600
-_N_PROBES = 6
+_N_PROBES = 8
 _PROBE_ROWS = 6
 # Triples are sought among this many neighbouring columns, as their number grows with its cube.
 _WINDOW = 64
@@ -221,9 +222,11 @@ def _fit(shape: _Shape, sample: Draft, columns: Sequence[Column]) -> _Found | No
             )
             for is_loose in (False, True)
         )
-        if (share := _holding_share(loose, sample)) < LEAST_HOLDING_SHARE:
+        if _holding_share(loose, sample) < LEAST_HOLDING_SHARE:
             continue
-        is_loose = share - _holding_share(tight, sample) > MOST_NEAR_MISSES
+        is_checked, is_broken, sizes = tight.check(sample, sample.all_rows)
+        is_often_near = np.sum(is_broken & (sizes <= _NEAR_SIZE)) > MOST_NEAR_MISSES * is_checked.sum()
+        is_loose = bool(is_often_near) or _holding_share(tight, sample) < LEAST_HOLDING_SHARE
         if is_loose and shape.kind == "rate":
             # Any two columns that rise together, such as two kinds of id, are roughly in proportion.
             continue

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from assocmem.tables.grid import Marks, Rows, Units
 from assocmem.tables.locate.plausibility import Floats, Plausibility
-from assocmem.tables.locate.slips import BREADTH, SHARES, Slip, likeliest_slip, roundness
+from assocmem.tables.locate.slips import BREADTH, SHARES, Slip, likeliest_slip, looks_like_a_code, roundness
 from assocmem.tables.plan import Plan
 
 # Each further unit of a column's weight makes an error in it this many times less likely.
@@ -30,6 +30,8 @@ class Evidence(NamedTuple):
         The change is no greater than rounding.
     is_barred
         The plan objects to the new value.
+    is_code
+        The old value may be a code for a missing one.
     slips
         The likeliest `Slip`, or None.
     """
@@ -40,6 +42,7 @@ class Evidence(NamedTuple):
     fits: Floats
     is_one_unit: Marks
     is_barred: Marks
+    is_code: Marks
     slips: NDArray[np.object_]
 
 
@@ -48,7 +51,8 @@ def gather_evidence(
 ) -> Evidence:
     """Return the evidence for putting `units[i]` into column `columns[i]` of `rows[i]`."""
     slip_chances, steps, rounds, fits = np.zeros((4, len(rows)))
-    is_barred, slips = np.zeros(len(rows), np.bool), np.full(len(rows), None, object)
+    is_barred, is_code = np.zeros((2, len(rows)), np.bool)
+    slips = np.full(len(rows), None, object)
     order = np.argsort(columns, kind="stable")
     for at in np.split(order, np.flatnonzero(np.diff(columns[order])) + 1) if len(rows) else ():
         j, own = int(columns[at[0]]), rows[at]
@@ -59,6 +63,7 @@ def gather_evidence(
         )
         steps[at] = [abs(new - old) / column.step for new, old in pairs]
         rounds[at] = [roundness(abs(new - old) // column.step) for new, old in pairs]
+        is_code[at] = [looks_like_a_code(new, old, column) for new, old in pairs]
         is_repeat = (own > 0) & column.is_known[own - 1] & (column.units[own - 1] == column.units[own])
         # Only a table of some length shows whether its values repeat by themselves, as zeros do.
         is_repeat &= (column.units[own] != 0) & (plan.grid.n_rows >= _LEAST_ROWS_FOR_COPIES)
@@ -70,4 +75,4 @@ def gather_evidence(
             plan.is_barred(j, own, units[at]),
         )
     other_chances = rounds / (BREADTH * np.maximum(steps, 1))
-    return Evidence(slip_chances, other_chances, rounds, fits, steps <= 1, is_barred, slips)
+    return Evidence(slip_chances, other_chances, rounds, fits, steps <= 1, is_barred, is_code, slips)

@@ -31,6 +31,9 @@ MOST_ERRORS = 0.07
 LEAST_SLIP_RATIO = 5
 # An odd old value makes an exception less likely, but by no more than this factor.
 MOST_ODDNESS = 200
+# Exceptions are often odd too. So oddness counts for little until this share of other failures are slips.
+SLIPS_ABOUND = 0.6
+MOST_ODDNESS_WITHOUT_SLIPS = 2
 # If chance would gather so many repairs in one column this seldom, and few are slips, they may be exceptions.
 GATHERING_LEVEL = 0.01
 # A running total with this many failures, few of them slips, belongs to a series that gets revised.
@@ -53,6 +56,7 @@ class Standing(Word):
     CONFIRMED = "two or more rules call for this value"
     PLAIN_SLIP = "no other explanation comes close"
     ONLY_REPAIR = "the only repair that the given rules allow"
+    CODE = "the old value may be a code for a missing one"
     RIVALLED = "the likeliest repair, but another is possible"
     ROUNDING = "so small a miss may be rounding"
     GATHERED = "this column is off far more often than the others, perhaps for a reason"
@@ -82,11 +86,12 @@ class Policy:
         is_confirmed, has_gap = self._is_confirmed(), unusual_blanks(self._plan.columns)[suspects.rows]
         is_gathered, may_be_rounding = self._is_gathered(is_confirmed), self._may_be_rounding(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
-        is_allowed = ~odds.evidence.is_barred & ~is_inexact
+        is_allowed = ~odds.evidence.is_barred & ~is_inexact & ~odds.evidence.is_code
         cases = {
             Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
             Standing.ONLY_REPAIR: is_allowed & self._is_only_repair() & ~has_gap,
             Standing.PLAIN_SLIP: is_allowed & self._is_plain_slip() & ~has_gap & ~may_be_rounding,
+            Standing.CODE: odds.evidence.is_code,
             Standing.RIVALLED: odds.weights < SAFE_ODDS * odds.rivals,
             Standing.ROUNDING: may_be_rounding,
             Standing.GATHERED: is_gathered,
@@ -105,7 +110,9 @@ class Policy:
         """Mark the suspects that only mend tendencies, and have nothing else to show."""
         odds = self._odds
         is_notable = odds.as_slip >= NOTABLE_ODDS * (odds.exception + odds.rivals)
-        is_notable |= odds.evidence.fits >= np.log(NOTABLE_ODDNESS)
+        # Any other rate makes a value look odd beside the column that it follows.
+        is_odd = odds.evidence.fits >= np.log(NOTABLE_ODDNESS)
+        is_notable |= is_odd & (self._links.n_rules(lambda rule: not rule.is_likeness) > 0)
         return np.asarray((self._links.n_rules(lambda rule: rule not in tendencies) == 0) & ~is_notable)
 
     def _is_confirmed(self) -> Marks:
@@ -118,14 +125,18 @@ class Policy:
         """Mark the repairs that one equation calls for, and that only a typing slip explains."""
         odds = self._odds
         # Where just one rule is broken, only an odd old value tells any other error from an exception.
-        oddness: Floats = np.exp(odds.evidence.fits).clip(1, MOST_ODDNESS)
+        is_sign = odds.evidence.slips == Slip.SIGN
+        most = np.where(is_sign | (odds.slip_share >= SLIPS_ABOUND), MOST_ODDNESS, MOST_ODDNESS_WITHOUT_SLIPS)
+        oddness: Floats = np.exp(odds.evidence.fits).clip(1, most)
         doubt = odds.rivals + odds.exception + odds.as_other / oddness
         is_called_for = self._links.n_rules(self._can_call_for_a_change) > 0
         # Among numbers of one digit every miss looks like a wrong digit, which then says nothing.
         is_telling = odds.evidence.slip_chances >= LEAST_SLIP_RATIO * odds.evidence.other_chances
-        is_telling |= odds.evidence.slips == Slip.SIGN
-        # Two ratios cannot tell their swapped inputs from their swapped results.
-        is_telling &= (odds.evidence.slips != Slip.SWAP) | self._mends_exact_sum
+        is_telling |= is_sign
+        # Two ratios cannot tell swapped inputs from swapped results, and a difference that is given without
+        # its sign looks like a swap whenever it is negative.
+        has_sign_rival = self._links.max_by_suspect(self._links.sum_by_check(is_sign)) > 0
+        is_telling &= (odds.evidence.slips != Slip.SWAP) | (self._mends_exact_sum & ~has_sign_rival)
         is_likely = (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
         return np.asarray(is_called_for & is_telling & is_likely)
 
@@ -207,5 +218,10 @@ def find_tendencies(checks: Checks, policy: Policy | None) -> set[Rule]:
 
 
 def _is_witness(rule: Rule) -> bool:
-    """Say whether a broken rule points at a cell, as an equation or a bound on one column does."""
-    return not isinstance(rule, Condition) or (len(rule.columns) == 1 and rule.premise == ALWAYS)
+    """Say whether a broken rule points at a cell, as an equation or a bound on one column does.
+
+    A fixed rate does not: a discount that the table leaves out breaks it together with the sum beside it.
+    """
+    if isinstance(rule, Condition):
+        return len(rule.columns) == 1 and rule.premise == ALWAYS
+    return not (rule.is_likeness and rule.is_across)

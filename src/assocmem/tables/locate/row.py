@@ -14,6 +14,7 @@ from assocmem.tables.groups import NO_ROW
 from assocmem.tables.locate.evidence import ODDS_A_WEIGHT, gather_evidence
 from assocmem.tables.locate.plausibility import Plausibility
 from assocmem.tables.locate.shifts import ShiftFinder
+from assocmem.tables.locate.slips import looks_like_a_code
 from assocmem.tables.locate.solver import Budget, Search
 from assocmem.tables.locate.verdicts import LIKELY_SHARE, Repair, Verdict
 from assocmem.tables.plan import Plan
@@ -144,6 +145,10 @@ class RowJudge:
         if not all(watched >= system.solved[j].terms.keys() for j in repair.cells):
             return False
         changed = repair.cells.keys() & case.known.keys()
+        if any(
+            looks_like_a_code(repair.cells[j] or 0, case.known[j], self._plan.columns[j]) for j in changed
+        ):
+            return False
         rest = System(case.equations).free(system.freed - changed).rest
         broken = [terms for terms, miss in rest if miss]
         is_rounding = all(

@@ -1,5 +1,6 @@
 """How likely a person is to type one number for another."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -43,6 +44,9 @@ BREADTH = 16
 # People adjust figures by round amounts, so this share of other misses has a single significant digit.
 ROUND_MISS_SHARE = 0.05
 
+_CODE = re.compile(r"-1|-9+|-?999+|-?99+[78]")
+# Where the sums come out right without the cell, they may be skipping it, so more numbers are suspect.
+_SKIPPED_CODE = re.compile(rf"{_CODE.pattern}|-\d|-?(?:9+[6-9]|88+|77+)")
 _DIGITS = "0123456789"
 
 
@@ -65,6 +69,13 @@ def likeliest_slip(true: int, typed: int, column: Column) -> tuple[float, Slip |
         return 0.0, None
     weighted = {slip: SHARES[slip] * chance for slip, chance in chances.items()}
     return sum(weighted.values()), max(weighted, key=weighted.__getitem__)
+
+
+def looks_like_a_code(true: int, typed: int, column: Column) -> bool:
+    """Say whether a cell may hold a code for a missing value, such as -1 or 999, that nobody declared."""
+    whole, rest = divmod(typed, 10**column.places)
+    pattern = _SKIPPED_CODE if true == 0 else _CODE
+    return not rest and typed != -true and bool(pattern.fullmatch(str(whole)))
 
 
 def roundness(steps: int) -> float:
