@@ -65,7 +65,9 @@ def first_repeat(ids: IdArray) -> int | None:
 
 def id_hashes(ids: IdArray) -> NDArray[np.int64]:
     """Return a quick hash of each id's spelling, which holds only within this process."""
-    return np.fromiter(map(hash, map(str, ids.tolist())), np.int64, len(ids))
+    listed = ids.tolist()
+    texts = listed if set(map(type, listed)) == {str} else map(str, listed)
+    return np.fromiter(map(hash, texts), np.int64, len(ids))
 
 
 def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:

@@ -119,8 +119,13 @@ class Source:
             text = chunk.removeprefix("\ufeff") if first_line == 1 else chunk
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
-            yield first_line, [""] if text.isspace() else text.removesuffix("\n").split("\n")
-            first_line += text.count("\n")
+            if text.isspace():
+                lines, n_lines = [""], text.count("\n")
+            else:
+                lines = text.removesuffix("\n").split("\n")
+                n_lines = len(lines)
+            yield first_line, lines
+            first_line += n_lines
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line that is not blank, after its number."""

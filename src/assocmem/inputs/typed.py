@@ -277,7 +277,8 @@ class PandasCells(TypedCells):
 
     def _values(self, column: int) -> list[Any]:
         series = self.data.iloc[:, column]
-        values: list[Any] = series.tolist()
+        # Text that Arrow holds would be handed over one cell at a time.
+        values: list[Any] = (series.to_numpy(object) if series.dtype.kind == "O" else series).tolist()
         for row in np.flatnonzero(series.array.isna()).tolist():
             values[row] = None
         return values
@@ -361,9 +362,10 @@ def _is_row_of_bits(value: object) -> bool:
 
 
 def _flags_of_numbers(numbers: NDArray[Any]) -> Flags:
-    ones = numbers if numbers.dtype == np.bool else numbers == 1
-    flags = ones.astype(np.uint8)
-    if numbers.dtype != np.bool and (is_other := numbers != ones).any():
+    ones = numbers.copy("K") if numbers.dtype == np.bool else numbers == 1
+    flags: Flags = ones.view(np.uint8)
+    if numbers.dtype != np.bool and np.count_nonzero(numbers != 0) > np.count_nonzero(ones):
+        is_other = ~ones & (numbers != 0)
         flags[is_other] = np.where(np.isnan(numbers[is_other]), UNKNOWN, NOT_A_FLAG)
     return flags
 
