@@ -1,5 +1,4 @@
 import os
-from unittest import mock
 
 import numpy as np
 import oracle
@@ -9,9 +8,9 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
-from assocmem.memory import cpu_indexed
+from assocmem.memory import cpu_counts, cpu_indexed, cpu_rows
 
-N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "200"))
+N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "120"))
 RULES = [
     am.Adaptive(),
     am.Hamming(),
@@ -42,7 +41,7 @@ def cases(draw):
     if draw(st.booleans()):
         patterns = patterns[rng.integers(0, n_patterns // 3 + 1, n_patterns)]
 
-    n_cues = draw(st.sampled_from([1, 3, 9]))
+    n_cues = draw(st.sampled_from([1, 1, 3, 3, 9, 35]))
     cues = patterns[rng.integers(0, n_patterns, n_cues)]
     cues &= rng.random(cues.shape) >= rng.choice([0, 0.3, 0.9, 1], (n_cues, 1), p=[0.2, 0.5, 0.2, 0.1])
     cues |= rng.random(cues.shape) < rng.choice(
@@ -62,9 +61,19 @@ def with_ids(answers, ids):
     return [(ids[row], *rest) for row, *rest in answers]
 
 
-@pytest.fixture(autouse=True)
-def threads_for_any_size():
-    with mock.patch.object(cpu_indexed, "_PAIRS_FOR_THREADS", 1):
+@pytest.fixture(autouse=True, params=["as chosen", "index", "rows", "postings, in pieces"])
+def scan(request):
+    """Force each scan in turn, on threads whatever the size."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
+        patch.setattr(cpu_rows, "_WORK_FOR_THREADS", 1)
+        if request.param != "as chosen":
+            patch.setattr(cpu_counts, "suits_rows", lambda *_: request.param != "index")
+            patch.setattr(cpu_rows, "suits_postings", lambda *_: request.param != "rows")
+        if request.param == "postings, in pieces":
+            for name in "_TILE_ROWS", "_POSTING_TILE_ROWS", "_ROWS_PER_PLACE", "LONGEST_INSERTED":
+                patch.setattr(cpu_rows, name, 3)
+            patch.setattr(cpu_rows, "_WORK_PER_CALL", 2**17)
         yield
 
 

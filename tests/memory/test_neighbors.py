@@ -185,7 +185,7 @@ def test_a_stream_writes_what_one_call_answers(tmp_path, as_given):
 def test_a_huge_k_takes_memory_for_its_hits_alone():
     patterns = np.random.default_rng(0).random((100_000, 96)) < 0.5
     memory = am.Memory(patterns)
-    for k in 10**9, 90_000:
-        with mock.patch("assocmem.memory.cpu_indexed.empty_heaps", wraps=backend.empty_heaps) as heaps:
+    for k, module in (10**9, "cpu_hits"), (90_000, "cpu_counts"):
+        with mock.patch(f"assocmem.memory.{module}.empty_heaps", wraps=backend.empty_heaps) as heaps:
             assert memory.search(patterns[:1900], k, rule=am.Matcher()).counts.max() <= 2
         assert max(call.args[0] * call.args[1] for call in heaps.call_args_list) <= 2**20

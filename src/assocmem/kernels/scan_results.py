@@ -70,14 +70,19 @@ def sort_heaps(heaps: Records) -> None:
         _sort_heap(heaps[cue], heaps.shape[1] - 1)
 
 
+@inlined
+def sort_run(entries: Records, size: int) -> None:
+    """Put the first entries in order, by cost and then by row. One spare entry must follow them."""
+    for at in range(size // 2 - 1, -1, -1):
+        _sink(entries, at, size, entries[at].cost, entries[at].row, entries[at].matched)
+    _sort_heap(entries, size)
+
+
 @kernel
 def sort_runs(entries: Records, starts: Counts) -> None:
     """Put each run of entries in order, by cost and then by row. One spare entry must follow the last."""
     for run in range(len(starts) - 1):
-        heap, size = entries[starts[run] :], starts[run + 1] - starts[run]
-        for at in range(size // 2 - 1, -1, -1):
-            _sink(heap, at, size, heap[at].cost, heap[at].row, heap[at].matched)
-        _sort_heap(heap, size)
+        sort_run(entries[starts[run] :], starts[run + 1] - starts[run])
 
 
 @kernel

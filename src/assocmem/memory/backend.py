@@ -23,6 +23,9 @@ from assocmem.memory.segments import Contents
 Counts = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
+# Copying bytes is quicker than a kernel call for a lone cue, and needs no compiling.
+_VACANT, _NO_RUNNER_UP = (np.array([(cost, NO_ROW, 0)], ENTRY).tobytes() for cost in (ANY_COST, np.inf))
+
 
 class Search(NamedTuple):
     """What a back end is to look for, and where."""
@@ -111,11 +114,15 @@ class TopK:
 
     def filled(self) -> "Matches":
         """Return the places that patterns fill."""
-        is_filled, places = self.rows != NO_ROW, self.entries[:, :-1]
-        rows, overlaps, costs = (places[field][is_filled] for field in ("row", "matched", "cost"))
-        return Matches(
-            starts_of(is_filled.sum(axis=1)), rows, overlaps, costs, self.entries["cost"][:, -1].copy()
-        )
+        entries, k = self.entries, self.k
+        rows, overlaps, costs = entries["row"][:, :k], entries["matched"][:, :k], entries["cost"][:, :k]
+        runners_up = entries["cost"][:, k].copy()
+        if not np.count_nonzero(rows == NO_ROW):
+            starts = np.arange(0, rows.size + 1, k)
+            return Matches(starts, rows.ravel(), overlaps.ravel(), costs.ravel(), runners_up)
+        is_filled = rows != NO_ROW
+        starts = starts_of(is_filled.sum(axis=1))
+        return Matches(starts, rows[is_filled], overlaps[is_filled], costs[is_filled], runners_up)
 
 
 class Matches(NamedTuple):
@@ -206,6 +213,11 @@ class Backend(ABC):
 
 def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
     """Return heaps for `kernels.scan_results.offer`, which take patterns that cost at most `limit`."""
+    if n_cues <= 1:
+        heaps = np.ndarray((n_cues, k + 1), ENTRY, bytearray(_VACANT * k + _NO_RUNNER_UP))
+        if limit < ANY_COST:
+            heaps["cost"][:, :k] = limit
+        return heaps
     heaps = np.empty((n_cues, k + 1), ENTRY)
     clear_heaps(heaps, limit)
     return heaps

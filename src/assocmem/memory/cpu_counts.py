@@ -10,10 +10,12 @@ from assocmem.core.names import IdColumn
 from assocmem.core.rules import Formula, Matcher, Rule
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK
+from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty_heaps
 from assocmem.memory.blocks import Block
-from assocmem.memory.cpu_indexed import find_all, find_best
-from assocmem.memory.cpu_partial import find_best_partial
+from assocmem.memory.cpu_choice import suits_rows
+from assocmem.memory.cpu_hits import Scan, find_all
+from assocmem.memory.cpu_indexed import Scanner, find_best
+from assocmem.memory.cpu_rows import RowScanner, find_by_rows
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents, Segment
 
@@ -29,25 +31,38 @@ class CountScorer(Scorer):
         self.has_evidence = rule.cost.formula == Formula.ADAPTIVE
 
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
+        if (rows := self._few_rows(cues, search)) is not None:
+            top = self._gathered(rows).top_k(cues, search._replace(among=None, segments=None), k)
+            top.entries["row"] = np.append(rows, NO_ROW).take(top.entries["row"], mode="clip")
+            return top
         if cues.is_complete:
             return self._top_of_complete(cues, search, k)
         is_partial = count_known(cues) < len(self.contents.vocabulary)
         if is_partial.all():
-            return find_best_partial(self.contents, cues, search, k)
+            return self._top_of_partial(cues, search, k)
         complete, partial = np.flatnonzero(~is_partial), np.flatnonzero(is_partial)
         tops = (
             self._top_of_complete(take_cues(cues, complete), search, k),
-            find_best_partial(self.contents, take_cues(cues, partial), search, k),
+            self._top_of_partial(take_cues(cues, partial), search, k),
         )
         return TopK(np.concatenate([top.entries for top in tops])[np.argsort(np.append(complete, partial))])
 
     def all_hits(self, cues: Cues, search: Search) -> Matches:
         if not cues.is_complete:
             return super().all_hits(cues, search)
-        if (rows := self._few_rows(cues, search)) is None:
-            return find_all(self.contents, cues.bits, search)
-        hits = find_all(self._gathered(rows), cues.bits, search._replace(among=None, segments=None))
-        return hits._replace(rows=rows[hits.rows])
+        if (rows := self._few_rows(cues, search)) is not None:
+            hits = self._gathered(rows).all_hits(cues, search._replace(among=None, segments=None))
+            return hits._replace(rows=rows[hits.rows])
+        contents, indexed = self.contents, []
+        scans: list[Scan] = []
+        for number in search.segment_numbers(contents):
+            if suits_rows(contents.segments[number], cues.bits, search, 1):
+                scans.append(RowScanner(contents, cues, search, number).calls)
+            else:
+                indexed.append(number)
+        if indexed:
+            scans.append(Scanner(contents, cues.bits, search._replace(segments=indexed), False).calls)
+        return find_all(contents, cues, search, scans)
 
     def scores(self, cues: Cues, matches: Matches) -> Floats:
         if not self._is_ranked_by_extra_first():
@@ -66,11 +81,25 @@ class CountScorer(Scorer):
         return isinstance(self.rule, Matcher) and self.rule.rank == "extra"
 
     def _top_of_complete(self, cues: Cues, search: Search, k: int) -> TopK:
-        if (rows := self._few_rows(cues, search)) is None:
-            return find_best(self.contents, cues.bits, search, k)
-        top = find_best(self._gathered(rows), cues.bits, search._replace(among=None, segments=None), k)
-        top.entries["row"] = np.append(rows, NO_ROW).take(top.entries["row"], mode="clip")
-        return top
+        contents, bits = self.contents, cues.bits
+        by_rows: list[int] = []
+        indexed: list[int] = []
+        for number in search.segment_numbers(contents):
+            (by_rows if suits_rows(contents.segments[number], bits, search, k) else indexed).append(number)
+        best = empty_heaps(len(bits), k, search.limit)
+        if by_rows:
+            find_by_rows(contents, cues, search, by_rows, best)
+            if not indexed:
+                return TopK(best)
+            search = search._replace(segments=indexed)
+            if k > 1:
+                best[:, :k] = best[:, k - 1 :: -1]  # With the worst first, a sorted list is a heap.
+        return find_best(contents, bits, search, best)
+
+    def _top_of_partial(self, cues: Cues, search: Search, k: int) -> TopK:
+        best = empty_heaps(len(cues), k, search.limit)
+        find_by_rows(self.contents, cues, search, search.segment_numbers(self.contents), best)
+        return TopK(best)
 
     def _few_rows(self, cues: Cues, search: Search) -> Counts | None:
         """Return the rows that compete, if indexing them alone is quicker than skipping all the others."""
@@ -83,6 +112,6 @@ class CountScorer(Scorer):
         is_few = len(rows) * (_SCANS_PER_INDEXING + len(cues)) <= 2 * len(cues) * self.contents.first_rows[-1]
         return rows if is_few and 2 * len(rows) <= self.contents.first_rows[-1] else None
 
-    def _gathered(self, rows: Counts) -> Contents:
+    def _gathered(self, rows: Counts) -> "CountScorer":
         segments = (Segment(Block(self.contents.bits_at(rows), IdColumn(rows))),) if len(rows) else ()
-        return replace(self.contents, segments=segments)
+        return CountScorer(replace(self.contents, segments=segments), self.rule)

@@ -15,7 +15,7 @@ from assocmem.memory.segments import Contents
 # Heaps of this many places take 25 MB, so a large k never sets aside much more than its hits need.
 _MOST_PLACES = 2**20
 # Where few patterns may qualify, k starts here, and grows by this factor for the cues whose lists fill up.
-_FIRST_K, _K_GROWTH = 256, 8
+FIRST_K, _K_GROWTH = 256, 8
 
 
 class Scorer(ABC):
@@ -96,4 +96,4 @@ def collect(find: Callable[[Cues, int], TopK], cues: Cues, k: int, *, expects_fe
             chunks.append(matches)
         return Matches.from_chunks(chunks)
 
-    return collect_from(cues, min(k, _FIRST_K) if expects_few else k)
+    return collect_from(cues, min(k, FIRST_K) if expects_few else k)

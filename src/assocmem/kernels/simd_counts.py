@@ -1,0 +1,181 @@
+"""Vector operations that count the overlaps of many rows, and pick out the rows with high counts.
+
+Counts are float32, which holds every weight exactly. A row that does not compete has the weight NaN, and so
+passes no comparison. Whole loops are written here because Numba would take far longer to compile them.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from assocmem.kernels.simd import _prefetch, operation
+
+LANES = 16
+CACHE_LINE_WORDS = 8
+# Rows are compared this many at a time, so that the results fill a word.
+RUN = 64
+MARK_BITS = 2 * LANES
+# Rows are fetched this many words ahead, since memory does not foresee reads that run across rows.
+_AHEAD_WORDS = 1024
+
+_WORD, _INDEX, _FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
+_WORDS, _INTEGERS, _FLOATS = (ir.VectorType(element, LANES) for element in (_WORD, _INDEX, _FLOAT))
+
+
+def _address(builder: Any, data: Any, at: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
+def _read(builder: Any, data: Any, at: Any, kind: Any = _FLOATS) -> Any:
+    return builder.load(_address(builder, data, at, kind), align=4)
+
+
+def _write(builder: Any, data: Any, at: Any, value: Any) -> None:
+    builder.store(value, _address(builder, data, at, value.type), align=4)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _heights(builder: Any, matched: Any, weights: Any, at: Any, slope: Any) -> Any:
+    tilt = builder.fmul(_read(builder, weights, at), _spread(builder, builder.fptrunc(slope, _FLOAT)))
+    return builder.fsub(_read(builder, matched, at), tilt)
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@operation(types.none)
+def fill_tile(builder: Any, tile: Any, n_rows: Any, n_words: Any, words: Any, first: Any) -> None:
+    """Copy rows from `words[first]` to the shape (n_groups, n_words, LANES), padded with the last row."""
+    last = builder.sub(n_rows, _WORD(1))
+    with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
+        group = builder.gep(tile, [builder.mul(row, n_words)])
+        rows = [builder.add(row, _WORD(lane)) for lane in range(LANES)]
+        rows = [builder.select(builder.icmp_signed("<", each, last), each, last) for each in rows]
+        sources = [builder.gep(words, [builder.add(first, builder.mul(each, n_words))]) for each in rows]
+        with cgutils.for_range(builder, n_words) as word:
+            target = builder.gep(group, [builder.mul(word.index, _WORD(LANES))])
+            ahead = builder.gep(
+                sources[0], [builder.add(builder.mul(word.index, _WORD(LANES)), _WORD(_AHEAD_WORDS))]
+            )
+            for line in range(0, LANES, CACHE_LINE_WORDS):
+                _prefetch(builder, builder.gep(ahead, [_WORD(line)]))
+            for lane, source in enumerate(sources):
+                # An atomic load keeps LLVM from using scatters, which are slower to compile and to run.
+                value = builder.load_atomic(builder.gep(source, [word.index]), "unordered", 8)
+                builder.store(value, builder.gep(target, [_WORD(lane)]))
+
+
+@operation(types.none)
+def count_shared(
+    builder: Any, tile: Any, n_rows: Any, n_words: Any, cues: Any, first: Any, counts: Any
+) -> None:
+    """Count the ones that each row of a tile shares with the words from `cues[first]`."""
+    cue = builder.gep(cues, [first])
+    kind = ir.FunctionType(_WORDS, [_WORDS])
+    count_ones = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctpop.v{LANES}i64")
+    total = cgutils.alloca_once(builder, _WORDS)
+    with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
+        builder.store(_WORDS(None), total)
+        group = builder.gep(tile, [builder.mul(row, n_words)])
+        with cgutils.for_range(builder, n_words) as word:
+            words = _read(builder, group, builder.mul(word.index, _WORD(LANES)), _WORDS)
+            shared = builder.and_(words, _spread(builder, builder.load(builder.gep(cue, [word.index]))))
+            builder.store(builder.add(builder.load(total), builder.call(count_ones, [shared])), total)
+        _write(builder, counts, row, builder.sitofp(builder.trunc(builder.load(total), _INTEGERS), _FLOATS))
+
+
+@operation(types.none)
+def count_marked(
+    builder: Any, marks: Any, features: Any, first: Any, end: Any, squares: Any, row: Any
+) -> None:
+    """For each bit of the marks, count the `features[first:end]` that have it, in a row of two squares."""
+    total = cgutils.alloca_once_value(builder, ir.VectorType(_INDEX, MARK_BITS)(None))
+    with cgutils.for_range(builder, end, start=first) as one:
+        feature = builder.zext(builder.load(builder.gep(features, [one.index])), _WORD)
+        mark = builder.load(builder.gep(marks, [feature]))
+        flags, counts = builder.bitcast(mark, ir.VectorType(ir.IntType(1), MARK_BITS)), builder.load(total)
+        builder.store(builder.add(counts, builder.zext(flags, counts.type)), total)
+    counts = builder.load(total)
+    for bit in range(0, MARK_BITS, LANES):
+        half = builder.shuffle_vector(counts, counts, _INTEGERS(list(range(bit, bit + LANES))))
+        at = builder.mul(builder.add(row, _WORD(bit)), _WORD(LANES))
+        _write(builder, squares, at, builder.sitofp(half, _FLOATS))
+
+
+@operation(types.none)
+def transpose_square(builder: Any, square: Any, out: Any, at: Any, stride: Any) -> None:
+    """Write column j of LANES x LANES counts at `out[at + j * stride]`."""
+    half = LANES // 2
+    zips = [_INTEGERS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
+    rows = [_read(builder, square, _WORD(LANES * row)) for row in range(LANES)]
+    for _ in range(half.bit_length()):
+        rows = [builder.shuffle_vector(rows[n], rows[n + half], order) for n in range(half) for order in zips]
+    for number, row in enumerate(rows):
+        _write(builder, out, builder.add(at, builder.mul(stride, _WORD(number))), row)
+
+
+def _greatest_lane(builder: Any, lanes: Any) -> Any:
+    for distance in (8, 4, 2, 1):
+        order = _INTEGERS([lane ^ distance for lane in range(LANES)])
+        lanes = _larger(builder, builder.shuffle_vector(lanes, lanes, order), lanes)
+    return lanes
+
+
+@operation(types.UniTuple(types.float64, 2))
+def greatest_heights(builder: Any, matched: Any, weights: Any, n_rows: Any, slope: Any) -> Any:
+    """Return the greatest `matched - slope * weight`, and one that two rows reach, or else minus infinity."""
+    lowest = _FLOATS([float("-inf")] * LANES)
+    greatest = cgutils.alloca_once_value(builder, lowest)
+    with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
+        heights = _heights(builder, matched, weights, row, slope)
+        builder.store(_larger(builder, heights, builder.load(greatest)), greatest)
+    lanes = builder.load(greatest)
+    first = _greatest_lane(builder, lanes)
+    second = _greatest_lane(builder, builder.select(builder.fcmp_ordered("<", lanes, first), lanes, lowest))
+    return tuple(
+        builder.fpext(builder.extract_element(each, _INDEX(0)), ir.DoubleType()) for each in (first, second)
+    )
+
+
+@operation(types.int64)
+def rows_reaching(builder: Any, matched: Any, weights: Any, first: Any, slope: Any, height: Any) -> Any:
+    """Return a bit for each of RUN rows from `first` whose `matched - slope * weight` reaches `height`."""
+    bits, least = _WORD(0), _spread(builder, builder.fptrunc(height, _FLOAT))
+    for row in range(0, RUN, LANES):
+        heights = _heights(builder, matched, weights, builder.add(first, _WORD(row)), slope)
+        flags = builder.bitcast(builder.fcmp_ordered(">=", heights, least), ir.IntType(LANES))
+        bits = builder.or_(bits, builder.shl(builder.zext(flags, _WORD), _WORD(row)))
+    return bits
+
+
+@operation(types.int64)
+def hash_of(builder: Any, number: Any, salt: Any) -> Any:
+    """Mix a float and an integer into 32 bits. Both zeros mix alike."""
+    bits = builder.bitcast(builder.fadd(number, number.type(0)), _WORD)
+    folded = builder.add(builder.xor(bits, builder.lshr(bits, _WORD(32))), salt)
+    return builder.lshr(builder.mul(folded, _WORD(0x9E3779B97F4A7C15)), _WORD(32))
+
+
+@operation(types.int64)
+def words_to_cache_line(builder: Any, words: Any, at: Any) -> Any:
+    """Return how many words it is from `words[at]` to the start of a cache line."""
+    return builder.lshr(
+        builder.and_(builder.neg(builder.ptrtoint(builder.gep(words, [at]), _WORD)), _WORD(63)), _WORD(3)
+    )
+
+
+@operation(types.int64)
+def count_words(builder: Any, words: Any, first: Any, n_words: Any) -> Any:
+    """Return the number of ones in `words[first : first + n_words]`."""
+    total = cgutils.alloca_once_value(builder, _WORD(0))
+    with cgutils.for_range(builder, builder.add(first, n_words), start=first) as word:
+        n_ones = builder.ctpop(builder.load(builder.gep(words, [word.index])))
+        builder.store(builder.add(builder.load(total), n_ones), total)
+    return builder.load(total)

@@ -1,0 +1,177 @@
+"""Drive the scans that count every row, over segments, groups of cues and threads."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
+from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.inputs.cues import Cues, count_known, count_stored, take_cues
+from assocmem.kernels.row_selection import line_room
+from assocmem.kernels.row_sorting import sorting_room
+from assocmem.kernels.scan_layout import Records
+from assocmem.kernels.scan_rows import pack_cues, scan_packed_rows, scan_posting_lists, scan_sparse_rows
+from assocmem.kernels.simd_counts import LANES, RUN
+from assocmem.memory.backend import Counts, Search
+from assocmem.memory.blocks import Block
+from assocmem.memory.cpu_choice import suits_postings
+from assocmem.memory.kernel_arguments import NO_HITS, as_terms
+from assocmem.memory.postings import posting_lists
+from assocmem.memory.segments import Contents
+
+# A longer list is sorted by counting, since inserting moves half of it for each pattern.
+LONGEST_INSERTED = 48
+# The counts of this many rows stay in the first cache, and this many bytes of rows in the second.
+_TILE_ROWS, _TILE_BYTES = 1024, 2**19
+# Each posting list is searched once for each tile, so those tiles fill the second cache.
+_POSTING_TILE_ROWS = 2**16
+# Each tile sorts a long list anew, so it has at least this many rows for each place.
+_ROWS_PER_PLACE = 256
+
+# Work is counted in bytes of rows that are compared with a cue. One call takes some 30 ms with AVX2.
+_WORK_PER_CALL = 2**29
+_WORK_PER_ROW, _WORK_PER_CUE, _WORK_PER_PLACE = 16, 2**11, 2**9
+# Reading or rearranging the rows takes as long as this many cues do, so a call has more if it can.
+_CUES_PER_READING, _CUES_PER_CALL = LANES, 128
+# Starting threads takes about as long as this much work.
+_WORK_FOR_THREADS = 2**24
+
+_NO_SIZES = np.empty((0, 3), np.int64)
+_THREAD = threading.local()
+
+
+def find_by_rows(
+    contents: Contents, cues: Cues, search: Search, numbers: Sequence[int], best: Records
+) -> None:
+    """Offer the patterns of these segments, in rising order, to sorted lists as `TopK` has them."""
+    n_cues, k = len(best), best.shape[1] - 1
+    if n_cues == 1 and k <= LONGEST_INSERTED and len(numbers) == 1 and cues.is_complete:
+        block = contents.segments[numbers[0]].block
+        if block.is_small:
+            _find_in_one_tile(contents, cues.bits, search, numbers[0], best)
+            return
+    scanners = [RowScanner(contents, cues, search, number) for number in numbers]
+    work = sum(_work_per_cue(contents.segments[number].block, k) for number in numbers)
+    n_useful = n_cues * work // _WORK_FOR_THREADS
+    n_threads = min(count_threads(search.n_threads), n_useful) if n_useful > 1 else 1
+    size = max(_CUES_PER_CALL, _WORK_PER_CALL // max(1, work))
+    size = max(1, min(size, _WORK_PER_CALL // (k * _WORK_PER_PLACE), -(-n_cues // n_threads)))
+
+    def scan(group: slice) -> Job:
+        for scanner in scanners:
+            for call in scanner.calls(group, best[group]):
+                call(NO_HITS)
+                yield
+
+    run_jobs([scan(slice(first, min(first + size, n_cues))) for first in range(0, n_cues, size)], n_threads)
+
+
+def _find_in_one_tile(contents: Contents, cue: Bits, search: Search, number: int, best: Records) -> None:
+    """Make the one call that a lone cue needs. Planning it would take longer than the call."""
+    block = contents.segments[number].block
+    bits, terms, n_features = block.bits, as_terms(search.rule.cost, search.margin), len(contents.vocabulary)
+    extent = n_features, contents.first_rows[number], block.n_rows + -block.n_rows % RUN
+    excluded, lines = search.excluded_rows(contents, number), line_room(1, block.n_rows)
+    present, sizes = _like_rows(cue, bits, n_features)
+    scan: Callable[..., int]
+    rows: Any
+    if isinstance(bits, PackedBits):
+        scan, rows = scan_packed_rows, bits.words
+    else:
+        scan, rows = scan_sparse_rows, (bits.starts, bits.indices, _marks(bits.n_features))
+    scan(rows, extent, excluded, present, None, sizes, terms, best, lines, None, NO_HITS)
+
+
+class RowScanner:
+    """The kernel calls that put some cues to one segment."""
+
+    def __init__(self, contents: Contents, cues: Cues, search: Search, number: int) -> None:
+        self._block, self._cues = contents.segments[number].block, cues
+        self._bits, self._excluded = self._block.bits, search.excluded_rows(contents, number)
+        self._n_features, self._first_row = len(contents.vocabulary), contents.first_rows[number]
+        self._terms, self._lists = as_terms(search.rule.cost, search.margin), None
+        kinds = [bits for bits in (cues.bits, cues.absent, cues.unknown) if bits is not None]
+        if isinstance(self._bits, SparseBits) and suits_postings(contents.segments[number], *kinds):
+            self._lists = posting_lists(self._block)[:2]
+
+    def calls(self, group: slice, best: Records) -> Iterator[Callable[[Counts], int]]:
+        """Yield each call for a group of cues. It takes room for hits, and returns their number."""
+        cues, n_rows, k = self._cues, self._block.n_rows, best.shape[1] - 1
+        (present, sizes), others = _like_rows(_take(cues.bits, group), self._bits, self._n_features), None
+        if (listed := cues.unknown if cues.absent is None else cues.absent) is not None:
+            others = (
+                _like_rows(_take(listed, group), self._bits, self._n_features)[0],
+                cues.absent is not None,
+            )
+            sizes = _sizes(take_cues(cues, group))
+        row_bytes = self._block.n_bytes // n_rows + 1
+        size = min(_TILE_ROWS, _TILE_BYTES // row_bytes + 1) if self._lists is None else _POSTING_TILE_ROWS
+        if k > LONGEST_INSERTED:
+            size = max(size, min(_ROWS_PER_PLACE * k, max(2 * k, 2 * _TILE_BYTES // row_bytes)))
+        size = -(-min(size, n_rows) // RUN) * RUN
+        sorting = sorting_room(size + k) if k > LONGEST_INSERTED else None
+        tile_work = size * (row_bytes + _WORK_PER_ROW) * (len(best) + _CUES_PER_READING)
+        step = size * max(1, _WORK_PER_CALL // tile_work)
+        lines = line_room(len(best), n_rows)
+        scan: Callable[..., int]
+        rows: Any
+        for first in range(0, n_rows, step):
+            bits, end, extent = self._bits, first + step, (self._n_features, self._first_row + first, size)
+            if isinstance(bits, PackedBits):
+                scan, rows = scan_packed_rows, bits.words[first:end]
+            elif self._lists is None:
+                scan, rows = (
+                    scan_sparse_rows,
+                    (bits.starts[first : end + 1], bits.indices, _marks(bits.n_features)),
+                )
+            else:
+                scan, rows = scan_posting_lists, (bits.starts[first : end + 1], first, self._lists)
+            excluded = self._excluded[first:end]
+            yield partial(
+                scan, rows, extent, excluded, present, others, sizes, self._terms, best, lines, sorting
+            )
+
+
+def _marks(n_features: int) -> NDArray[np.uint32]:
+    """Return this thread's zeros, since clearing new ones would take longer than a small scan."""
+    if len(getattr(_THREAD, "marks", ())) < max(1, n_features):
+        _THREAD.marks = np.zeros(2 * n_features + 1, np.uint32)
+    return _THREAD.marks  # type: ignore[no-any-return]
+
+
+def _take(bits: Bits, group: slice) -> Bits:
+    """Return some rows without copying their ones, so that sparse ones need not start at 0."""
+    if isinstance(bits, PackedBits):
+        return bits.take(group)
+    return SparseBits(bits.starts[group.start : group.stop + 1], bits.indices, bits.n_features)
+
+
+def _like_rows(cues: Bits, rows: Bits, n_features: int) -> tuple[Any, Counts]:
+    """Return cues in the form of the rows, and their sizes if they are complete."""
+    if isinstance(cues, PackedBits) and isinstance(rows, PackedBits):
+        if cues.n_features == n_features:
+            return cues.words, _NO_SIZES
+        weights = cues.weights()
+        return cues.words, _stacked(
+            weights, np.full_like(weights, n_features), count_stored(cues, n_features)
+        )
+    listed, n_words = cues.to_sparse(), rows.words.shape[1] if isinstance(rows, PackedBits) else 0
+    words, sizes = np.zeros((len(listed), n_words), np.uint64), np.empty((len(listed), 3), np.int64)
+    pack_cues(listed.starts, listed.indices, n_features, words, sizes)
+    return frozen(words) if isinstance(rows, PackedBits) else (listed.starts, listed.indices), sizes
+
+
+def _sizes(cues: Cues) -> Counts:
+    return _stacked(cues.bits.weights(), count_known(cues), count_stored(cues.bits, len(cues.vocabulary)))
+
+
+def _stacked(weights: Counts, n_known: Counts, n_stored: Counts) -> Counts:
+    return np.column_stack([weights, n_known, weights - n_stored])
+
+
+def _work_per_cue(block: Block, k: int) -> int:
+    return block.n_bytes + block.n_rows * _WORK_PER_ROW + _WORK_PER_CUE + k * _WORK_PER_PLACE

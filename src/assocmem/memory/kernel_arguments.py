@@ -1,0 +1,32 @@
+"""Cues and rules in the forms that the counting kernels take."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import Bits, PackedBits, frozen
+from assocmem.core.rules import Cost, Formula
+
+NO_HITS = np.empty(0, np.int64)
+
+_NO_WORDS = frozen(np.empty((0, 0), np.uint64))
+_NO_STARTS, _NO_INDICES = frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.int32))
+
+
+def kernel_cues(cues: Bits, group: slice | None = None) -> tuple[NDArray[Any], ...]:
+    """Return (words, starts, indices), of which either the packed or the sparse form is empty."""
+    if isinstance(cues, PackedBits):
+        return cues.words if group is None else cues.words[group], _NO_STARTS, _NO_INDICES
+    return (
+        _NO_WORDS,
+        cues.starts if group is None else cues.starts[group.start : group.stop + 1],
+        cues.indices,
+    )
+
+
+@lru_cache(maxsize=64)
+def as_terms(cost: Cost, margin: float) -> tuple[float, ...]:
+    """Return a rule's cost as the kernels take it. An unknown formula raises ValueError."""
+    return tuple(map(float, (Formula(cost.formula), *cost[1:], margin)))
