@@ -12,15 +12,7 @@ import pytest
 import assocmem
 
 UNCHECKED = (
-    "assocmem.core.schema",
-    "assocmem.core.terms",
-    "assocmem.dask",
-    "assocmem.inputs.cues",
     "assocmem.inputs.records",
-    "assocmem.memory.clusters",
-    "assocmem.memory.hierarchy",
-    "assocmem.memory.memory.Memory.from_contents",
-    "assocmem.memory.streaming",
     "assocmem.tables.repair",
 )
 

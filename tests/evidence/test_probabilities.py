@@ -12,7 +12,7 @@ from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
 from assocmem.memory import cpu_dense
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
 
 NAN = np.nan
 PANEL = pd.DataFrame(
@@ -100,6 +100,8 @@ def test_confidence_is_bayes_rule(n_done, error, monkeypatch):
     relatives = (1 - RELATIVE_CHANGE) * chances + RELATIVE_CHANGE * chances.mean(axis=0)
     stored = likelihoods(chances, results, error) * prior / prior.sum()
     unstored = RELATIVE_ODDS * likelihoods(relatives, results, 0).mean(axis=1)
+    usual = (chances.sum(axis=0, keepdims=True) + 0.5) / (len(kept) + 1)
+    unstored = np.maximum(unstored, likelihoods(usual, results, 0)[:, 0] / 9)
     best = memory.recall(results, rule=am.Willcox(prior, error=error))
     totals = stored.sum(axis=1) + unstored
     np.testing.assert_allclose(best.confidence, stored.max(axis=1) / totals, rtol=1e-4)
@@ -122,6 +124,13 @@ def test_a_few_clear_tests_are_enough():
     best = panel().recall(am.Cues({"indole", "motile"}))
     assert (best.rule, best.ids[0], best.status[0]) == (am.Willcox(), "coli", "found")
     assert "confidence" in best.to_columns()
+
+
+def test_a_pattern_without_rivals_still_needs_evidence():
+    lone = am.Memory(am.Patterns.from_probabilities([[0.2, 0.99, 0.99, 0.01, NAN]]))
+    results = [[1, NAN, NAN, NAN, NAN], [NAN, NAN, NAN, NAN, 1], [NAN, 1, 1, 0, NAN], [NAN] * 5]
+    assert lone.recall(results).status.tolist() == ["weak", "weak", "found", "none"]
+    assert panel().recall(am.Cues({"motile"}), among=["klebsiella"]).confidence[0] < 0.25
 
 
 def test_every_form_of_an_untested_feature_gives_the_same_score():

@@ -15,7 +15,7 @@ from weighted_cases import assert_ranked, in_segments, share_found
 import assocmem as am
 from assocmem.memory import cpu_soft
 from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
 
 
 def hamming_barcodes():
@@ -89,9 +89,11 @@ def test_confidence_is_bayes_rule(scale, has_families, monkeypatch):
     ratios = rng.normal(2 * ones[:70] - 1, 1.5)
     ratios[:, 0] *= scale
     prior, shares = rng.uniform(1, 9, len(kept)), (ones[kept].sum(axis=0) + 0.5) / (len(kept) + 1)
-    rates = (1 - RELATIVE_CHANGE) * ones[kept] + RELATIVE_CHANGE * shares if has_families else shares[None]
+    rates = np.vstack([shares, (1 - RELATIVE_CHANGE) * ones[kept] + RELATIVE_CHANGE * shares])
     each_source = np.logaddexp(np.log(rates) + ratios[:, None], np.log1p(-rates)).sum(axis=2)
-    unstored = logsumexp(each_source, axis=1, b=RELATIVE_ODDS / len(rates) if has_families else UNSTORED_ODDS)
+    unstored = each_source[:, 0] + np.log(UNSTORED_ODDS)
+    if has_families:
+        unstored = np.maximum(unstored, logsumexp(each_source[:, 1:], axis=1, b=RELATIVE_ODDS / len(kept)))
     stored = ratios @ ones[kept].T + np.log(prior / prior.sum())
     total = np.logaddexp(logsumexp(stored, axis=1), unstored)
     hits = memory.search(am.Cues.from_log_ratios(ratios), 3, rule=am.SoftLikelihood(prior))
@@ -99,6 +101,18 @@ def test_confidence_is_bayes_rule(scale, has_families, monkeypatch):
     np.testing.assert_allclose(hits.confidence, expected.ravel(), rtol=1e-4)
     np.testing.assert_allclose(hits.none_of_these[::3], np.exp(unstored - total), rtol=1e-4)
     assert (hits.status == "found").tolist() == (expected.ravel() >= 0.9).tolist()
+
+
+def test_a_pattern_without_rivals_still_needs_evidence():
+    cues = am.Cues.from_log_ratios([[0.1, 0.1, -0.1, -0.1], [5, 5, -5, -5]])
+    assert am.Memory(["1100"]).recall(cues).status.tolist() == ["weak", "found"]
+
+
+@pytest.mark.parametrize(("n_barcodes", "is_noted"), [(1, True), (len(BARCODES), False)])
+def test_spots_that_show_only_one_level_in_each_column_are_noted(n_barcodes, is_noted, caplog):
+    rng = np.random.default_rng(0)
+    am.Cues.from_intensities(rng.lognormal(1.2 * BARCODES[rng.integers(n_barcodes, size=2000)], 0.5))
+    assert ("no distinct dark and lit level" in caplog.text) == is_noted
 
 
 def test_many_cues_with_the_same_signs_are_different_cues_at_any_thread_count():

@@ -186,10 +186,10 @@ def test_terms_go_with_their_rule_and_rules_pickle():
     memory, rule = am.Memory(np.eye(3, dtype=bool)), am.Likelihood([0.1, 0.2, 0.3], 0.1)
     memory.recall([[1, 0, 0]], rule=rule)
     assert pickle.loads(pickle.dumps(rule)) == rule
-    assert len(prepared._PREPARED[memory.contents]) == 1
+    assert len(prepared._results_by_owner(memory.contents)) == 1
     del rule
     gc.collect()
-    assert len(prepared._PREPARED[memory.contents]) == 0
+    assert len(prepared._results_by_owner(memory.contents)) == 0
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,20 @@ def test_a_cue_of_terms_that_no_pattern_lists_can_be_found():
     assert (best.ids.tolist(), best.status.tolist()) == ([1, 1], ["found", "tied"])
 
 
+def test_a_pattern_is_no_rival_of_its_namesake():
+    hierarchy = am.Hierarchy({str(n): "all" for n in range(100)})
+    sets = [set(map(str, range(n, n + 10))) for n in range(0, 100, 10)]
+    patterns = am.Patterns.from_sets([*sets, sets[0] - {"9"} | {"50"}])
+    statuses = []
+    for last in ("Disease 0", "disease 0", "Another", ""):
+        names = ["Disease 0" if last else "", *(f"Disease {n}" for n in range(1, 10)), last]
+        named = am.Patterns(patterns.bits, features=patterns.features, names=names)
+        hits = am.Memory(named, hierarchy=hierarchy).search([sets[0] - {"9"}], 2)
+        statuses.append(hits.status.tolist())
+        assert set(hits.ids) == {0, 10}
+    assert statuses == [["found", "weak"]] * 2 + [["weak", "weak"]] * 2
+
+
 @pytest.mark.parametrize(
     ("store", "cue_file", "group", "least_first", "least_in_ten", "least_kept"),
     [

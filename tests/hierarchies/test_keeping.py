@@ -83,6 +83,6 @@ def test_a_cluster_gives_the_same_answers(memory, tmp_path, monkeypatch):
         assert len(shared.contents.segments) == 4
         assert answers(shared) == answers(memory)
         assert (
-            shared.search(CUES, None, min_score=1).ids.tolist()
-            == memory.search(CUES, None, min_score=1).ids.tolist()
+            shared.search(CUES, None, min_score=1.1).ids.tolist()
+            == memory.search(CUES, None, min_score=1.1).ids.tolist()
         )

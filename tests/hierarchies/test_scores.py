@@ -44,6 +44,19 @@ def reference(parents, patterns, cue):
     return {d: sum(W(t, d) / math.sqrt(sum(cosine(t, u) for u in cue)) for t in cue) for d in f}
 
 
+def implied(parents, terms):
+    """Return some terms and all above them."""
+    return {each for term in terms for each in {term} | implied(parents, parents.get(term, ()))}
+
+
+def is_related(parents, patterns, cue):
+    """Say whether a cue shares more with the patterns than an unlisted root that is above them all."""
+    covered = [implied(parents, pattern) for pattern in patterns.values() if pattern]
+    listed = set().union(*patterns.values())
+    roots = {term for term in parents if not parents[term] and all(term in each for each in covered)}
+    return any(each & (cue | (implied(parents, cue) - (roots - listed))) for each in covered)
+
+
 def as_patterns(patterns):
     pairs = [(d, s, x) for d, each in patterns.items() for s, x in each.items() or [(None, None)]]
     ids, terms, frequencies = zip(*pairs, strict=True)
@@ -83,7 +96,7 @@ def test_every_query_equals_brute_force(case, data):
         memory.remove(removed)
         patterns = {name: each for name, each in patterns.items() if name not in removed}
         among = data.draw(st.none() | st.sets(st.sampled_from(list(patterns)), min_size=1))
-        k, min_score = data.draw(st.sampled_from([1, 3, None])), data.draw(st.sampled_from([None, 0.9, 1.7]))
+        k, min_score = data.draw(st.sampled_from([1, 3, None])), data.draw(st.sampled_from([None, 1.05, 1.7]))
         hits = memory.search(
             cues, k, among=among, min_score=min_score, n_threads=data.draw(st.integers(1, 3))
         )
@@ -91,7 +104,7 @@ def test_every_query_equals_brute_force(case, data):
 
     assert hits.rule == best.rule == am.Prevalence()
     for number, cue in enumerate(cues):
-        scores = reference(parents, patterns, cue) if cue else {}
+        scores = reference(parents, patterns, cue) if is_related(parents, patterns, cue) else {}
         scores = {d: x for d, x in scores.items() if d in (among or scores) and x >= (min_score or -math.inf)}
         ranked = sorted(scores, key=lambda d: -round(scores[d], 9))
         are_tied = [sum(abs(scores[d] - x) < 1e-9 for x in scores.values()) > 1 for d in ranked]
@@ -101,6 +114,32 @@ def test_every_query_equals_brute_force(case, data):
         assert (hits[number].status == "tied").tolist() == are_tied[:k]
         assert best.ids[number] == (ranked[0] if ranked else None)
         assert (best.status[number] == "tied") == any(are_tied[:1])
+
+
+@settings(max_examples=60)
+@given(cases(), st.data())
+def test_screens_follow_the_hierarchy(case, data):
+    parents, patterns, cues = case
+    memory = am.Memory(as_patterns(patterns), hierarchy=am.Hierarchy(parents))
+    memory.remove("p0")
+    among = data.draw(st.sets(st.sampled_from(memory.ids.tolist())))
+    own = {name: set(pattern) for name, pattern in patterns.items() if name in among}
+    supersets, subsets = memory.supersets(cues, among=among), memory.subsets(cues, among=among)
+    not_excluded = memory.subsets(am.Cues([set()] * len(cues), cues), among=among)
+    for number, cue in enumerate(cues):
+        nearest = sorted(own, key=lambda name: len(own[name] ^ cue))
+        assert supersets[number].ids.tolist() == [d for d in nearest if cue <= implied(parents, own[d])]
+        assert subsets[number].ids.tolist() == [d for d in nearest if own[d] <= implied(parents, cue)]
+        assert set(not_excluded[number].ids) == {d for d in own if not cue & implied(parents, own[d])}
+        for hits in supersets[number], subsets[number]:
+            assert hits.score.tolist() == [-len(own[d] ^ cue) for d in hits.ids]
+            assert hits.matched.tolist() == [len(own[d] & cue) for d in hits.ids]
+
+
+def test_a_cue_that_shares_only_the_root_has_no_answer():
+    terms = am.Hierarchy({"dog": "pet", "cat": "pet", "pet": "all", "oak": "all", "hamster": "pet"})
+    memory = am.Memory({"a": {"dog"}, "b": {"cat"}}, hierarchy=terms)
+    assert memory.recall([{"oak"}, {"hamster"}, {"oak", "cat"}]).ids.tolist() == [None, "a", "b"]
 
 
 def test_a_cue_of_more_terms_than_are_worked_out_together():

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import frozen, starts_of
-from assocmem.core.messages import counted, quoted
+from assocmem.core.messages import quoted
 from assocmem.core.names import Feature, as_name, folded
 
 Links = Mapping[Feature, Feature | Iterable[Feature]]
@@ -36,8 +36,8 @@ class Terms:
         obsolete: Links | None = None,
     ) -> None:
         links = _as_links("parents", parents)
-        self._terms = tuple(dict.fromkeys(chain(links, *links.values())))
-        self._parents = {term: links.get(term, ()) for term in self._terms}
+        self.ids = tuple(dict.fromkeys(chain(links, *links.values())))
+        self._parents = {term: links.get(term, ()) for term in self.ids}
         self._names = {term: texts[0] for term, texts in _as_links("names", names or {}).items() if texts}
         self._synonyms = _as_links("synonyms", synonyms or {})
         self._obsolete = _as_links("obsolete", obsolete or {})
@@ -47,89 +47,27 @@ class Terms:
         try:
             graphlib.TopologicalSorter(self._parents).prepare()
         except graphlib.CycleError as error:
-            cycle = " is a ".join(map(self._described, reversed(error.args[1])))
+            cycle = " is a ".join(map(self.described, reversed(error.args[1])))
             raise ValueError(f"the hierarchy has a cycle: {cycle}") from None
 
     def __len__(self) -> int:
-        return len(self._terms)
+        return len(self.ids)
 
     def __contains__(self, text: Feature) -> bool:
         return bool(self._meanings(str(text)))
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {counted(len(self), 'term')}>"
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        """The id of each term."""
-        return self._terms
-
     def term(self, text: Feature) -> str:
-        """Return the id of the term that a text stands for.
-
-        Parameters
-        ----------
-        text : str
-            An id, a former id, a name or a synonym.
-
-        Returns
-        -------
-        str
-
-        Raises
-        ------
-        ValueError
-            If it stands for no term or for several. The message suggests terms.
-
-        Examples
-        --------
-        >>> am.Hierarchy.read("examples/symptoms.obo").term("pyrexia")
-        'SYM:21'
-        """
+        """Return the id of the term that a text stands for."""
         text = str(text)
         meanings = self._meanings(text)
         if len(meanings) == 1:
             return meanings[0]
         if meanings:
             raise ValueError(f"{quoted(text)} may mean {self._either(meanings)}; give the id")
-        raise ValueError(self._why_unknown(text))
-
-    def name(self, term: Feature) -> str:
-        """Return a term's name, or its id if it has none.
-
-        Parameters
-        ----------
-        term : str
-            As for `term`.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> am.Hierarchy({"T2": ["T1"]}, names={"T2": "dog"}).name("T2")
-        'dog'
-        """
-        return str(self.shown_name(self.term(term)))
+        raise ValueError(self.why_unknown(text))
 
     def ancestors(self, term: Feature) -> tuple[str, ...]:
-        """Return the ids of all terms that are more general than this one, the nearest first.
-
-        Parameters
-        ----------
-        term : str
-            As for `term`.
-
-        Returns
-        -------
-        tuple of str
-
-        Examples
-        --------
-        >>> am.Hierarchy({"poodle": ["dog"], "dog": ["mammal", "pet"]}).ancestors("poodle")
-        ('dog', 'mammal', 'pet')
-        """
+        """Return the ids of all terms that are more general than this one, the nearest first."""
         line = [self.term(term)]
         seen = set(line)
         for below in line:
@@ -139,8 +77,8 @@ class Terms:
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """The place of each id in `terms`."""
-        return {term: number for number, term in enumerate(self._terms)}
+        """The place of each id in `ids`."""
+        return {term: number for number, term in enumerate(self.ids)}
 
     @cached_property
     def links(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -149,10 +87,21 @@ class Terms:
         numbers = np.fromiter(map(self.numbers.__getitem__, chain(*self._parents.values())), np.int32)
         return frozen(starts_of(lengths)), frozen(numbers)
 
+    def to_arguments(self) -> dict[str, Mapping[str, object]]:
+        """Return the arguments that would make these terms again."""
+        given = self._parents, self._names, self._synonyms, self._obsolete
+        return dict(zip(("parents", "names", "synonyms", "obsolete"), given, strict=True))
+
+    def texts(self) -> Iterable[str]:
+        """Return every id, name and synonym."""
+        return chain(self.ids, self._names.values(), *self._synonyms.values())
+
     def shown_name(self, feature: Feature) -> Feature:
+        """Return a term's name. One without a name, and a feature that is no term, stay as they are."""
         return self._names.get(str(feature), feature)
 
-    def _why_unknown(self, text: str) -> str:
+    def why_unknown(self, text: str) -> str:
+        """Return the message for a text that is no term."""
         if text in self._obsolete:
             advice = f"; consider {self._either(self._obsolete[text])}" if self._obsolete[text] else ""
             return f"the term {quoted(text)} is obsolete{advice}"
@@ -173,7 +122,7 @@ class Terms:
         """The terms that each loose spelling may mean. Ids go before names, and names before synonyms."""
         synonyms = ((term, text) for term, texts in self._synonyms.items() for text in texts)
         spellings: dict[str, list[str]] = {}
-        for pairs in synonyms, self._names.items(), zip(self._terms, self._terms, strict=True):
+        for pairs in synonyms, self._names.items(), zip(self.ids, self.ids, strict=True):
             meanings: dict[str, list[str]] = {}
             for term, text in pairs:
                 if term not in (terms := meanings.setdefault(_spelling(text), [])):
@@ -188,11 +137,12 @@ class Terms:
         close += sorted((other for other in self._spellings if f" {spelling}" in f" {other}"), key=len)
         return list(dict.fromkeys(self._spellings[other][0] for other in close))[:_N_SUGGESTED]
 
-    def _described(self, term: str) -> str:
+    def described(self, term: str) -> str:
+        """Return a term as messages give it."""
         return f"{quoted(self._names[term])} ({term})" if term in self._names else quoted(term)
 
     def _either(self, terms: Iterable[str]) -> str:
-        return " or ".join(map(self._described, terms))
+        return " or ".join(map(self.described, terms))
 
 
 def _spelling(text: str) -> str:

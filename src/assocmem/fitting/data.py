@@ -8,19 +8,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, PackedBits, row_chunks, starts_of
+from assocmem.core.bits import Bits, PackedBits, starts_of
 from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.cues import Cues, cues_of, without_new_features
 from assocmem.memory.memory import Memory
+from assocmem.memory.priors import feature_shares
 from assocmem.memory.segments import Contents
-from assocmem.memory.typical import as_searched
+from assocmem.memory.typical import FULL_TABLE_DENSITY, as_searched
 
 Counts = NDArray[np.int64]
 
 UNLABELLED = -1
-# Above this, the few cells that are not listed are too few, and too special, to measure commission by.
-_FULL_TABLE_DENSITY = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +40,9 @@ class StoredPatterns:
     def patterns(self) -> Patterns:
         return self.contents.to_patterns()
 
-    @cached_property
+    @property
     def prevalence(self) -> Floats:
-        """The share of the patterns that have each feature, kept away from 0 and 1."""
-        bits = self.patterns.bits
-        if isinstance(bits, PackedBits):
-            counts = sum(bits.take(rows).to_array().sum(axis=0) for rows in row_chunks(*self.patterns.shape))
-        else:
-            counts = np.bincount(bits.indices, minlength=bits.n_features)
-        return (np.asarray(counts, np.float64) + 0.5) / (len(bits) + 1)
+        return feature_shares(self.contents)
 
     @cached_property
     def has_frequencies(self) -> bool:
@@ -58,8 +51,8 @@ class StoredPatterns:
 
     @cached_property
     def lists_every_cell(self) -> bool:
-        """Whether the store is a table of frequencies, in which hardly any pattern lacks a feature."""
-        return self.has_frequencies and bool(self.prevalence.mean() > _FULL_TABLE_DENSITY)
+        """Whether the store is a table of frequencies, whose few gaps cannot show the rate of commission."""
+        return self.has_frequencies and bool(self.prevalence.mean() > FULL_TABLE_DENSITY)
 
     @cached_property
     def rows(self) -> Counts:

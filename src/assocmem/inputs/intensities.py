@@ -7,6 +7,7 @@ A reading is modelled as
 and the levels, the noise and the spread of brightness are fitted by expectation-maximisation.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -19,6 +20,8 @@ from assocmem.core.names import Feature
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
+
+logger = logging.getLogger("assocmem")
 
 MAX_LOG_RATIO = 10**6
 """Far above any evidence, and low enough that a sum of ratios keeps six decimals."""
@@ -38,6 +41,8 @@ _FIRST_QUANTILE = 0.03
 _POOLED_SPOTS = 4
 # No camera is steadier than 1%. This keeps the ratios of noiseless readings finite.
 _LEAST_VARIANCE = 0.01**2
+# In standard deviations. Pure noise is fitted with levels about 1.1 apart, and real spots have 3 or more.
+_LEAST_GAP = 1.6
 # Readings that are converted at a time, so that the working arrays stay in the cache.
 _CHUNK_CELLS = 2**15
 
@@ -78,6 +83,12 @@ def learn_log_ratios(values: Floats, names: Sequence[Feature] | None) -> tuple[F
     size = min(n_spots, max(_LEAST_SAMPLE, _SAMPLE_CELLS // max(1, n_columns)))
     sample = np.sort(np.random.default_rng(0).choice(n_spots, size, replace=False))
     model, ratios = _Model.fit(values[sample]), np.empty(values.shape)
+    gaps = (model.gaps / np.sqrt(model.variances))[~np.isnan(model.means)]
+    if not len(gaps) or np.median(gaps) < _LEAST_GAP:
+        logger.warning(
+            "most columns show no distinct dark and lit level, so the calls may be poor; if nearly all spots "
+            "have one barcode, as in a control, give them together with spots of other barcodes"
+        )
     step = max(1, _CHUNK_CELLS // max(1, n_columns))
     for first in range(0, n_spots, step):
         ratios[first : first + step] = model.log_ratios(values[first : first + step]).T

@@ -6,6 +6,7 @@ are equal in theory, as in ln 4 = 2 ln 2, tie as well.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined
 
@@ -18,6 +19,10 @@ MOST_ERROR = 1e-3
 """In nats. Where those estimates are likely to be off by more, likelihoods are added up in float64."""
 NEGLIGIBLE = 40.0
 """In nats. A billion patterns that are this far behind the best change that sum by less than 1e-8."""
+
+
+def on_grid(terms: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.rint(terms * TERM_GRID) / TERM_GRID
 
 
 @inlined

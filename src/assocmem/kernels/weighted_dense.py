@@ -1,9 +1,12 @@
-"""The weighted scan of a dense table, for cues that have a few terms each.
+"""The weighted scan of a dense table, for cues that pick a few of its lines each.
 
-    score = the pattern's base + the sum, over the cue's terms, of weight * values[line, pattern]
+    score = the pattern's base + the sum of values[line, pattern] over the cue's lines
 
 Vectors of float32 give every score to within a known error. Only a pattern that may then be among a cue's
 best is scored again, in float64, so the answers are exact.
+
+It serves probability matrices, in which every cell has its own value. The other scans read one bit for each
+cell, or a posting for each one.
 """
 
 import math
@@ -22,7 +25,6 @@ from assocmem.kernels.simd_float import (
     greatest,
     lanes_above,
     larger,
-    multiply_add,
     read_lanes,
     splat,
     total,
@@ -38,9 +40,9 @@ BLOCK_ROWS = 3 * LANES
 
 
 class DenseRows(NamedTuple):
-    """Consecutive patterns under one rule."""
+    """The patterns under one rule."""
 
-    values: NDArray[Any]
+    values: Floats
     """Of shape (n_lines, n_rows)."""
     blocks: Singles
     """The same, of shape (n_blocks, n_lines, BLOCK_ROWS), with zeros past the last row."""
@@ -50,21 +52,17 @@ class DenseRows(NamedTuple):
     coarse_bases: Singles
     """For whole blocks, with -inf for each row that does not compete."""
     largest_base: float
-    first_row: int
 
 
-class CueWeights(NamedTuple):
-    """Cue i has the terms from `starts[i]` to `starts[i + 1]`."""
+class CueLines(NamedTuple):
+    """Cue i has the lines from `starts[i]` to `starts[i + 1]`."""
 
     starts: NDArray[np.int64]
     lines: NDArray[np.int32]
-    weights: Floats
 
 
 @inlined
-def _estimate(
-    rows: Any, first_block: int, lines: NDArray[np.int32], weights: Singles, scores: Singles
-) -> float:
+def _estimate(rows: Any, first_block: int, lines: NDArray[np.int32], scores: Singles) -> float:
     """Fill `scores` in float32, from the rows of `first_block` on, and return the greatest."""
     table, bases, peaks = rows.blocks, rows.coarse_bases, splat(-math.inf)
     for number in range(len(scores) // BLOCK_ROWS):
@@ -72,10 +70,10 @@ def _estimate(
         first, second = read_lanes(bases, 3 * block), read_lanes(bases, 3 * block + 1)
         third = read_lanes(bases, 3 * block + 2)
         for term in range(len(lines)):
-            weight, at = splat(weights[term]), 3 * (block * table.shape[1] + lines[term])
-            first = multiply_add(weight, read_lanes(table, at), first)
-            second = multiply_add(weight, read_lanes(table, at + 1), second)
-            third = multiply_add(weight, read_lanes(table, at + 2), third)
+            at = 3 * (block * table.shape[1] + lines[term])
+            first = first + read_lanes(table, at)
+            second = second + read_lanes(table, at + 1)
+            third = third + read_lanes(table, at + 2)
         write_lanes(scores, 3 * number, first)
         write_lanes(scores, 3 * number + 1, second)
         write_lanes(scores, 3 * number + 2, third)
@@ -84,10 +82,10 @@ def _estimate(
 
 
 @inlined
-def _cost(rows: Any, row: int, lines: NDArray[np.int32], weights: Floats) -> float:
+def _cost(rows: Any, row: int, lines: NDArray[np.int32]) -> float:
     score, values = rows.bases[row], rows.values
     for term in range(len(lines)):
-        score += weights[term] * values[np.uint32(lines[term]), np.uint64(row)]
+        score += values[np.uint32(lines[term]), np.uint64(row)]
     return rounded(0 - score)
 
 
@@ -111,19 +109,13 @@ def _sum_above(scores: Singles, level: float) -> float:
 
 @subroutine
 def _scan(
-    rows: Any, first_block: int, cues: Any, margin: float, heaps: Records, sums: Floats, scratch: Any
+    rows: Any, first_block: int, cues: Any, margin: float, heaps: Records, sums: Floats, scores: Singles
 ) -> None:
-    coarse_weights, scores = scratch
     first_row = first_block * BLOCK_ROWS
     for cue in range(len(heaps)):
-        heap, start, end = heaps[cue], cues.starts[cue], cues.starts[cue + 1]
-        lines, weights = cues.lines[start:end], cues.weights[start:end]
-        magnitude = 0.0
-        for term in range(len(lines)):
-            coarse_weights[term] = weights[term]
-            magnitude += abs(weights[term])
-        error = (len(lines) + 4) * EPSILON * (magnitude * rows.largest_value + rows.largest_base)
-        peak, earlier_cost = _estimate(rows, first_block, lines, coarse_weights, scores), heap[0].cost
+        heap, lines = heaps[cue], cues.lines[cues.starts[cue] : cues.starts[cue + 1]]
+        error = (len(lines) + 4) * EPSILON * (len(lines) * rows.largest_value + rows.largest_base)
+        peak, earlier_cost = _estimate(rows, first_block, lines, scores), heap[0].cost
         if peak == -math.inf:
             continue
         slack = error + margin + 2 / TOTAL_GRID
@@ -133,7 +125,7 @@ def _scan(
             hopeful = _hopeful(scores, number, max(needed, -heap[0].cost) - slack)
             while hopeful:
                 row = first_row + number * BLOCK_ROWS + lowest_bit(hopeful)
-                offer(heap, _cost(rows, row, lines, weights), rows.first_row + row, 0)
+                offer(heap, _cost(rows, row, lines), row, 0)
                 hopeful &= hopeful - 1
         if not len(sums):
             continue
@@ -147,18 +139,17 @@ def _scan(
             continue
         for place in range(len(scores)):
             if scores[place] > -best_cost - error - NEGLIGIBLE:
-                sums[cue] += math.exp(best_cost - _cost(rows, first_row + place, lines, weights))
+                sums[cue] += math.exp(best_cost - _cost(rows, first_row + place, lines))
 
 
 @kernel
 def scan_dense(
     rows: Any, first_block: int, end_block: int, cues: Any, margin: float, heaps: Records, sums: Floats
 ) -> None:
-    """Offer some blocks to the heaps of the cues, none of which has more terms than there are lines.
+    """Offer some blocks to the heaps of the cues.
 
     If `sums` is not empty, the heaps must have one place and no limit. Each cue's sum is then kept up to
     date: of exp(score - the best score), over all the patterns so far.
     """
-    coarse_weights = np.empty(rows.blocks.shape[1], np.float32)
     scores = np.empty((end_block - first_block) * BLOCK_ROWS, np.float32)
-    _scan(rows, first_block, cues, margin, heaps, sums, (coarse_weights, scores))
+    _scan(rows, first_block, cues, margin, heaps, sums, scores)

@@ -5,6 +5,9 @@
 Each lane of a vector holds one cue, so a pattern takes one addition for each of its ones, for a whole group
 of cues. Those sums are in float32, with a known error. Only a pattern that may then be among a cue's best is
 scored again, in float64, so the answers are exact.
+
+It needs patterns of bits. With the patterns in the lanes, as in `weighted_dense`, every feature would take a
+product, which was 2 to 5 times as slow.
 """
 
 import math

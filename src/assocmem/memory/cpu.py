@@ -8,19 +8,21 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
 from assocmem.memory.cpu_counts import CountScorer
-from assocmem.memory.hierarchy import HierarchyCodec
 from assocmem.memory.hierarchy_scorer import HierarchyScorer
+from assocmem.memory.hierarchy_screens import HierarchyScreen
 from assocmem.memory.likelihood import LikelihoodScorer
 from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
-from assocmem.memory.records import holds_records
 from assocmem.memory.records.scorer import RecordScorer
 from assocmem.memory.scorer import Scorer
+from assocmem.memory.screens import SUBSETS, SUPERSETS
 from assocmem.memory.segments import Contents
 from assocmem.memory.soft import SoftScorer, soft_rule
 from assocmem.memory.typical import as_searched, is_probability_matrix
 from assocmem.memory.willcox import WillcoxScorer
 
 _ADAPTIVE, _PREVALENCE, _WILLCOX = Adaptive(), Prevalence(), Willcox()
+# By the kind of a memory's schema.
+_PREVALENCE_SCORERS: dict[str | None, type[Scorer]] = {"hierarchy": HierarchyScorer, "records": RecordScorer}
 
 
 class CpuBackend(Backend):
@@ -57,8 +59,9 @@ def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
         return SoftScorer(contents, rule)
     if isinstance(rule, Likelihood):
         return LikelihoodScorer(contents, rule)
-    if isinstance(rule, Prevalence) and isinstance(contents.schema, HierarchyCodec):
-        return HierarchyScorer(contents, rule)
+    kind = None if contents.schema is None else contents.schema.kind
     if isinstance(rule, Prevalence):
-        return (RecordScorer if holds_records(contents) else PrevalenceScorer)(contents, rule)
+        return _PREVALENCE_SCORERS.get(kind, PrevalenceScorer)(contents, rule)
+    if kind == "hierarchy" and rule in (SUPERSETS, SUBSETS):
+        return HierarchyScreen(contents, rule)
     return CountScorer(contents, rule)

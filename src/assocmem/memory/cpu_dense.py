@@ -1,45 +1,44 @@
 """Drive the weighted scan of dense tables."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, frozen, row_chunks
-from assocmem.core.threads import run_chunks
+from assocmem.core.threads import Job
 from assocmem.inputs.cues import Cues, has_ones
 from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.kernels.simd_float import LANES
-from assocmem.kernels.weighted_dense import BLOCK_ROWS, CueWeights, DenseRows, scan_dense
+from assocmem.kernels.weighted_dense import BLOCK_ROWS, CueLines, DenseRows, scan_dense
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.segments import Contents
+from assocmem.memory.weighted_search import competing_rows, scan_in_groups, useful_threads
 
 # A tile of this many float32 cells stays in the second-level cache while the cues pass over it.
 _TILE_CELLS = 2**16
 # Each cue pays some 50 ns for each tile, which fewer blocks would not repay.
 _LEAST_TILE_BLOCKS = 8
-# A thread takes cues for about this many products at a time, which last a few milliseconds.
-_PRODUCTS_PER_CHUNK = 2**26
+# A group of cues takes about this many additions, which last a few milliseconds.
+_ADDITIONS_PER_GROUP = 2**26
 _NO_SUMS = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    """What each line of a rule is worth to each of some consecutive rows, removed ones included."""
+    """What each line of a rule is worth to each row, removed ones included."""
 
-    values: NDArray[Any]
+    values: Floats
     """Of shape (n_lines, n_rows), and finite."""
     blocks: NDArray[np.float32]
     largest_value: float
     bases: Floats
     """Each row's score for an empty cue. A row with -inf does not compete."""
-    first_row: int
 
     @classmethod
-    def from_values(cls, values: NDArray[Any], bases: Floats | None = None, first_row: int = 0) -> Self:
+    def from_values(cls, values: Floats, bases: Floats | None) -> Self:
         n_lines, n_rows = values.shape
         n_whole, n_left = divmod(n_rows, BLOCK_ROWS)
         shape = n_whole + (n_left > 0), n_lines, BLOCK_ROWS
@@ -50,7 +49,7 @@ class ScoreTable:
         blocks[:n_whole], blocks[n_whole:, :, :n_left] = whole.swapaxes(0, 1), values[:, n_rows - n_left :]
         largest = float(max(blocks.max(initial=0), -blocks.min(initial=0)))
         bases = np.zeros(n_rows) if bases is None else bases
-        return cls(frozen(np.ascontiguousarray(values).view()), frozen(blocks), largest, bases, first_row)
+        return cls(frozen(np.ascontiguousarray(values).view()), frozen(blocks), largest, bases)
 
 
 def find_dense(
@@ -58,16 +57,16 @@ def find_dense(
     cues: Cues,
     search: Search,
     k: int,
-    tables: Iterable[ScoreTable],
-    weights: CueWeights,
+    table: ScoreTable,
+    lines: CueLines,
     sums: Floats = _NO_SUMS,
 ) -> TopK:
-    """Return each cue's `k` best rows of the tables. `kernels.weighted_dense` defines their scores.
+    """Return each cue's `k` best rows of the table. `kernels.weighted_dense` defines their scores.
 
     If `k` is 1 and the search has no limit, `sums` can be zeros for `log_totals`.
     """
     heaps = empty_heaps(len(cues), k, search.limit)
-    _scan(contents, search, tables, weights, heaps, sums)
+    _scan(table, competing_rows(contents, search), lines, search, heaps, sums)
     top = TopK.from_heaps(heaps)
     _fill_overlaps(contents, cues, top)
     return top
@@ -84,11 +83,8 @@ def _fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
     if not contents.n_patterns:
         return
     # Each of a pair's features takes up to 256 bits of working memory.
-    n_bits = (
-        cues.bits.n_features
-        if isinstance(cues.bits, PackedBits)
-        else 256 * cues.bits.weights().max(initial=0)
-    )
+    is_packed = isinstance(cues.bits, PackedBits)
+    n_bits = cues.bits.n_features if is_packed else 256 * cues.bits.weights().max(initial=0)
     for chunk in row_chunks(len(cues), top.k * int(n_bits)):
         rows, present = top.rows[chunk], cues.bits.take(chunk)
         is_filled = rows != NO_ROW
@@ -106,44 +102,30 @@ def _fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
 
 
 def _scan(
-    contents: Contents,
+    table: ScoreTable,
+    competes: NDArray[np.bool],
+    cues: CueLines,
     search: Search,
-    tables: Iterable[ScoreTable],
-    weights: CueWeights,
     heaps: Records,
     sums: Floats,
 ) -> None:
-    competes = np.zeros(contents.first_rows[-1], np.bool)
-    for number in search.segment_numbers(contents):
-        excluded = search.excluded_rows(contents, number)
-        competes[slice(*contents.first_rows[number : number + 2])] = ~excluded if len(excluded) else True
-    # Read-only views, so that the kernel is compiled for one form only.
-    weights = CueWeights._make(frozen(part.view()) for part in weights)
-    for table in tables:
-        bases = np.where(competes[table.first_row : table.first_row + len(table.bases)], table.bases, -np.inf)
-        if not len(live := np.flatnonzero(bases > -np.inf)):
-            continue
-        coarse = np.full(len(table.blocks) * BLOCK_ROWS, -np.inf, np.float32)
-        coarse[: len(bases)] = bases
-        largest = float(np.abs(bases[live]).max())
-        rows = DenseRows(
-            table.values, table.blocks, table.largest_value, bases, coarse, largest, table.first_row
-        )
-        _scan_blocks(
-            rows, range(live[0] // BLOCK_ROWS, live[-1] // BLOCK_ROWS + 1), weights, search, heaps, sums
-        )
-
-
-def _scan_blocks(
-    rows: DenseRows, blocks: range, cues: CueWeights, search: Search, heaps: Records, sums: Floats
-) -> None:
+    bases = np.where(competes, table.bases, -np.inf)
+    if not len(live := np.flatnonzero(bases > -np.inf)):
+        return
+    coarse_bases = np.full(len(table.blocks) * BLOCK_ROWS, -np.inf, np.float32)
+    coarse_bases[: len(bases)] = bases
+    largest_base = float(np.abs(bases[live]).max())
+    rows = DenseRows(table.values, table.blocks, table.largest_value, bases, coarse_bases, largest_base)
+    blocks = range(live[0] // BLOCK_ROWS, live[-1] // BLOCK_ROWS + 1)
     tile = max(_LEAST_TILE_BLOCKS, _TILE_CELLS // (BLOCK_ROWS * max(1, len(rows.values))))
 
-    def scan(group: slice) -> None:
-        chosen = cues._replace(starts=cues.starts[group.start : group.stop + 1])
+    def scan(group: slice) -> Job:
+        chosen = CueLines(cues.starts[group.start : group.stop + 1], cues.lines)
         for first in blocks[::tile]:
             end = min(first + tile, blocks.stop)
             scan_dense(rows, first, end, chosen, search.margin, heaps[group], sums[group])
+            yield
 
-    n_products = len(blocks) * BLOCK_ROWS * (1 + len(cues.weights) // max(1, len(heaps)))
-    run_chunks(scan, len(heaps), max(1, _PRODUCTS_PER_CHUNK // n_products), search.n_threads)
+    per_cue = len(blocks) * BLOCK_ROWS * (1 + len(cues.lines) // max(1, len(heaps)))
+    n_threads = useful_threads(search.n_threads, len(heaps) * per_cue, _ADDITIONS_PER_GROUP // 2)
+    scan_in_groups(scan, len(heaps), n_threads, most=_ADDITIONS_PER_GROUP // per_cue)

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from assocmem.core.bits import SparseBits
-from assocmem.core.threads import run_chunks
+from assocmem.core.threads import Job
 from assocmem.kernels.weighted_soft import GROUP, ListedRows, Totals, scan_soft
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.prepared import prepared_once
 from assocmem.memory.segments import Block, Contents
+from assocmem.memory.weighted_search import competing_rows, scan_in_groups, useful_threads
 
 # Stored patterns are turned into lists this many bytes at a time. The lists take up to 32 times as much, and
 # then still fit a second-level cache.
@@ -30,7 +31,7 @@ def find_soft(
     """
     heaps = empty_heaps(len(ratios), k, search.limit)
 
-    def scan(rows: ListedRows, is_first: bool, cues: slice) -> None:
+    def scan(rows: ListedRows, is_first: bool, cues: slice) -> Job:
         stored = totals.stored[cues]
         own = Totals(stored, totals.any_word[cues], totals.rates)
         if not is_first:
@@ -38,20 +39,22 @@ def find_soft(
         scan_soft(rows, ratios[cues], search.margin, heaps[cues], own)
         if not is_first:
             np.logaddexp(stored, own.stored, out=stored)
+        yield
 
     for number, rows in enumerate(_parts(contents, bases, search)):
         n_additions = len(rows.indices) + len(rows.bases) + len(contents.vocabulary)
-        size = GROUP * max(1, _ADDITIONS_PER_CALL // (GROUP * n_additions))
-        run_chunks(partial(scan, rows, number == 0), len(ratios), size, search.n_threads)
+        n_threads = useful_threads(search.n_threads, len(ratios) * n_additions, _ADDITIONS_PER_CALL // 2)
+        most = _ADDITIONS_PER_CALL // n_additions
+        scan_in_groups(partial(scan, rows, number == 0), len(ratios), n_threads, most=most, lanes=GROUP)
     return TopK.from_heaps(heaps)
 
 
 def _parts(contents: Contents, bases: Floats, search: Search) -> Iterator[ListedRows]:
     """Yield the patterns in parts, in each of which some compete."""
+    bases = np.where(competing_rows(contents, search), bases, -np.inf)
     for number in search.segment_numbers(contents):
         block, first = contents.segments[number].block, contents.first_rows[number]
-        own = bases[first : first + block.n_rows].copy()
-        own[np.flatnonzero(search.excluded_rows(contents, number))] = -np.inf
+        own = bases[first : first + block.n_rows]
         size = max(1, _PART_BYTES * block.n_rows // max(1, block.n_bytes))
         for start in range(0, block.n_rows, size):
             part = own[rows := slice(start, start + size)]

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits, frozen
 from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios, noise_model
-from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.core.threads import Job
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.simd import FULL, LANES
-from assocmem.kernels.weighted_costs import TERM_GRID
+from assocmem.kernels.weighted_costs import on_grid
 from assocmem.kernels.weighted_packed import ListedCues, PackedRows, scan_packed
 from assocmem.kernels.weighted_postings import CueTerms, WeightedLists
 from assocmem.memory.backend import Search, TopK, empty_heaps
@@ -18,13 +18,12 @@ from assocmem.memory.postings import posting_lists
 from assocmem.memory.prepared import prepared
 from assocmem.memory.priors import prior_costs
 from assocmem.memory.segments import Contents, Segment
+from assocmem.memory.weighted_search import scan_in_groups, useful_threads
 
 # One call bounds this many words for a vector of cues, so it stays short even if no row can be skipped.
 _WORDS_PER_CALL = 2**18
 # A vector's tables take as long to fill as this many rows take to bound.
 _ROWS_PER_TABLE = 2**10
-# A thread takes 0.1 ms to start, which fewer pairs of a cue and a pattern would not repay.
-_PAIRS_PER_THREAD = 500_000
 # Cues are turned into lists of features this many at a time, which bounds the memory that the lists take.
 _MAX_GROUP = 2**12
 
@@ -42,11 +41,11 @@ class Terms:
         self._blank_frequency = rule.blank_frequency if rule.use_frequencies else None
         # A feature that the memory has never seen costs every pattern alike, unless none can ever be gained.
         unseen = 0 if np.any(rule.commission) else np.inf
-        extra, missing = map(_on_grid, log_ratios(self.model.omission, self.model.commission))
+        extra, missing = map(on_grid, log_ratios(self.model.omission, self.model.commission))
         self.costs = np.stack([np.append(extra, unseen), np.append(missing, 0)])
         self.greatest_prior, self._row_costs = 1 / max(1, contents.n_patterns), np.empty(0)
         if rule.prior is not None and contents.n_patterns:
-            self._row_costs = _on_grid(prior_costs(contents, rule))
+            self._row_costs = on_grid(prior_costs(contents, rule))
             self.greatest_prior = 1 / np.exp(-self._row_costs).sum()
         self._packed: dict[int, PackedRows] = {}
         self._posted: dict[tuple[int, bool, bool], WeightedLists] = {}
@@ -87,8 +86,8 @@ class Terms:
         if self._blank_frequency is not None:
             shown = np.nan_to_num(frequencies, nan=self._blank_frequency)
             omission, commission = self.model.omission[features], self.model.commission[features]
-            matched = _on_grid(log_ratio(1 - omission, shown * (1 - omission) + (1 - shown) * commission))
-            missing = _on_grid(log_ratio(1 - commission, shown * omission + (1 - shown) * (1 - commission)))
+            matched = on_grid(log_ratio(1 - omission, shown * (1 - omission) + (1 - shown) * commission))
+            missing = on_grid(log_ratio(1 - commission, shown * omission + (1 - shown) * (1 - commission)))
         if_missing, is_vetoed = _finite(missing), np.isinf(missing).astype(np.int8)
         gains, lifted = (
             [_finite(extra) - _finite(matched)],
@@ -116,10 +115,6 @@ class Terms:
         )
 
 
-def _on_grid(costs: Floats) -> Floats:
-    return np.rint(costs * TERM_GRID) / TERM_GRID
-
-
 def _finite(costs: Floats) -> Floats:
     return np.where(costs < np.inf, costs, 0)
 
@@ -133,9 +128,6 @@ def find_weighted(contents: Contents, cues: Cues, rule: Likelihood, search: Sear
         )
         for number in search.segment_numbers(contents)
     ]
-    n_useful = len(cues) * (contents.n_patterns + _ROWS_PER_TABLE) // _PAIRS_PER_THREAD
-    n_threads = max(1, min(count_threads(search.n_threads), n_useful))
-    size = min(_MAX_GROUP, LANES * max(1, -(-len(cues) // (LANES * n_threads))))
 
     def scan(group: slice) -> Job:
         listed = _as_lists(cues, group)
@@ -143,11 +135,11 @@ def find_weighted(contents: Contents, cues: Cues, rule: Likelihood, search: Sear
             if isinstance(layout, PackedRows):
                 yield from _scan_packed(layout, listed, heaps[group])
             else:
-                yield from list_scan(layout, layout.excluded, _as_terms(listed, terms), heaps[group])(
-                    slice(None)
-                )
+                scan_lists = list_scan(layout, layout.excluded, _as_terms(listed, terms), heaps[group])
+                yield from scan_lists(slice(None))
 
-    run_jobs([scan(slice(first, first + size)) for first in range(0, len(cues), size)], n_threads)
+    n_threads = useful_threads(search.n_threads, len(cues) * (contents.n_patterns + _ROWS_PER_TABLE))
+    scan_in_groups(scan, len(cues), n_threads, most=_MAX_GROUP, lanes=LANES)
     return TopK.from_heaps(heaps)
 
 

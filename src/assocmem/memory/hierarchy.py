@@ -1,10 +1,10 @@
-"""A hierarchy as the schema of a memory: it turns the names in patterns and cues into current ids."""
+"""A hierarchy as users see it, and as the schema of a memory."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from assocmem.core.messages import counted, listed
 from assocmem.core.names import Feature, Id, Vocabulary, folded
 from assocmem.core.patterns import Patterns, changed
 from assocmem.core.prevalence import Prevalence
-from assocmem.core.terms import ONTOLOGY_ID, Terms
+from assocmem.core.terms import ONTOLOGY_ID, Links, Terms
 from assocmem.files.hierarchies import read_terms
 from assocmem.files.options import ReadOptions
 from assocmem.inputs.codec import Codec
@@ -30,7 +30,7 @@ logger = logging.getLogger("assocmem")
 _MOST_WARNINGS = 3
 
 
-class Hierarchy(Terms, Codec):
+class Hierarchy:
     """Terms of which some are kinds of others, for `Memory(patterns, hierarchy=...)`.
 
     A cue's term then also speaks for patterns that have a more general or a more specific one. Wherever a
@@ -55,11 +55,18 @@ class Hierarchy(Terms, Codec):
     ['farm', 'flat', 'hedge']
     """
 
-    kind = "hierarchy"
-    default_rule = Prevalence()
+    def __init__(
+        self,
+        parents: Links,
+        *,
+        names: Mapping[Feature, str] | None = None,
+        synonyms: Links | None = None,
+        obsolete: Links | None = None,
+    ) -> None:
+        self._terms = Terms(parents, names=names, synonyms=synonyms, obsolete=obsolete)
 
-    @classmethod
-    def read(cls, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Self:
+    @staticmethod
+    def read(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Hierarchy:
         """Read an OBO file, or a table with the columns `child`, `parent` and perhaps `name`.
 
         Of an OBO file this takes the `is_a` links, names, exact synonyms, alternative ids and replacements.
@@ -79,19 +86,118 @@ class Hierarchy(Terms, Codec):
         >>> am.Hierarchy.read("examples/symptoms.obo").name("SYM:12")
         'Barking cough'
         """
-        return cls.from_file(path, ReadOptions(encoding=encoding))
+        return hierarchy_from_file(path, ReadOptions(encoding=encoding))
 
-    @classmethod
-    def from_file(cls, path: str | os.PathLike[str], options: ReadOptions) -> Self:
-        """As `read`, with messages that spell an option as `options` does."""
-        terms = read_terms(path, options)
-        try:
-            return cls(**vars(terms))
-        except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from None
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def __contains__(self, text: Feature) -> bool:
+        return text in self._terms
+
+    def __repr__(self) -> str:
+        return f"<Hierarchy: {counted(len(self), 'term')}>"
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The id of each term."""
+        return self._terms.ids
+
+    def term(self, text: Feature) -> str:
+        """Return the id of the term that a text stands for.
+
+        Parameters
+        ----------
+        text : str
+            An id, a former id, a name or a synonym.
+
+        Returns
+        -------
+        str
+
+        Raises
+        ------
+        ValueError
+            If it stands for no term or for several. The message suggests terms.
+
+        Examples
+        --------
+        >>> am.Hierarchy.read("examples/symptoms.obo").term("pyrexia")
+        'SYM:21'
+        """
+        return self._terms.term(text)
+
+    def name(self, term: Feature) -> str:
+        """Return a term's name, or its id if it has none.
+
+        Parameters
+        ----------
+        term : str
+            As for `term`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> am.Hierarchy({"T2": ["T1"]}, names={"T2": "dog"}).name("T2")
+        'dog'
+        """
+        return str(self._terms.shown_name(self.term(term)))
+
+    def ancestors(self, term: Feature) -> tuple[str, ...]:
+        """Return the ids of all terms that are more general than this one, the nearest first.
+
+        Parameters
+        ----------
+        term : str
+            As for `term`.
+
+        Returns
+        -------
+        tuple of str
+
+        Examples
+        --------
+        >>> am.Hierarchy({"poodle": ["dog"], "dog": ["mammal", "pet"]}).ancestors("poodle")
+        ('dog', 'mammal', 'pet')
+        """
+        return self._terms.ancestors(term)
+
+
+def hierarchy_from_file(path: str | os.PathLike[str], options: ReadOptions) -> Hierarchy:
+    """As `Hierarchy.read`, with messages that spell an option as `options` does."""
+    arguments = vars(read_terms(path, options))
+    try:
+        return Hierarchy(**arguments)
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+
+def codec_of(hierarchy: object) -> HierarchyCodec:
+    """Return the schema for the `hierarchy` argument of a public call."""
+    if not isinstance(hierarchy, Hierarchy):
+        raise TypeError(
+            f"hierarchy must be an assocmem.Hierarchy, got {hierarchy!r:.60}; Hierarchy(...) takes a dict of "
+            "parents, and Hierarchy.read(...) a file"
+        )
+    return HierarchyCodec(hierarchy)
+
+
+class HierarchyCodec(Codec):
+    """The schema of a memory with a hierarchy. It turns the names in patterns and cues into current ids."""
+
+    kind = "hierarchy"
+    default_rule = Prevalence()
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self.hierarchy, self.terms = hierarchy, hierarchy._terms
+
+    def shown_name(self, feature: Feature) -> Feature:
+        return self.terms.shown_name(feature)
 
     def cue_names(self, vocabulary: Vocabulary) -> Vocabulary:
-        texts = chain(self._terms, self._names.values(), *self._synonyms.values(), map(str, vocabulary.names))
+        texts = chain(self.terms.texts(), map(str, vocabulary.names))
         # One spelling of each, since a vocabulary knows no loose spelling that fits two of its names.
         return Vocabulary(tuple({folded(text): text for text in texts}.values()), has_column_order=False)
 
@@ -100,7 +206,9 @@ class Hierarchy(Terms, Codec):
     ) -> Patterns:
         """Return patterns whose features are current ids. One that is no term stays as it is, unrelated."""
         patterns = super().to_patterns(data, ids, features)
-        if isinstance(patterns.schema, Hierarchy):  # perhaps an earlier release, whose ids are looked up anew
+        if isinstance(
+            patterns.schema, HierarchyCodec
+        ):  # it may be an older release, so ids are looked up anew
             patterns = changed(patterns, schema=None)
         given = patterns.vocabulary
         if not given.is_named and len(given):
@@ -108,18 +216,18 @@ class Hierarchy(Terms, Codec):
                 "with a hierarchy, features need names: give `features`, one term for each column"
             )
         texts = list(map(str, given.names))
-        if strays := [text for text in texts if text not in self]:
+        if strays := [text for text in texts if text not in self.terms]:
             if len(strays) == len(texts):
                 raise ValueError(
                     f"no feature is a term of the hierarchy: got {listed(strays, 3)}, "
-                    f"but it has {listed(list(self._terms), 3)}"
+                    f"but it has {listed(list(self.terms.ids), 3)}"
                 )
             logger.warning(
                 "%s not in the hierarchy, and so related to no other: %s",
                 counted(len(strays), "feature"),
                 listed(strays),
             )
-        terms = [self.term(text) if text in self else text for text in texts]
+        terms = [self.terms.term(text) if text in self.terms else text for text in texts]
         if terms == texts:
             return patterns
         vocabulary = Vocabulary(tuple(dict.fromkeys(terms)), has_column_order=given.has_column_order)
@@ -144,8 +252,8 @@ class Hierarchy(Terms, Codec):
         names = (*cues.vocabulary.names, *cues.new_names)
         tables = (bits for bits in (cues.bits, cues.absent, cues.unknown) if bits is not None)
         used = np.unique(np.concatenate([bits.to_sparse().indices for bits in tables]))
-        if names and not any(name in self or vocabulary.knows(name) for name in names):
-            raise ValueError(self._why_unknown(str(names[0])))
+        if names and not any(name in self.terms or vocabulary.knows(name) for name in names):
+            raise ValueError(self.terms.why_unknown(str(names[0])))
         terms = self._features([str(names[column]) for column in used.tolist()], vocabulary)
         new_names = tuple(term for term in dict.fromkeys(terms) if vocabulary.column_of(term) is None)
         columns, n_columns = _columns_of(terms, vocabulary, new_names), len(vocabulary) + len(new_names)
@@ -160,7 +268,7 @@ class Hierarchy(Terms, Codec):
             keys = [bits.row_of_each_one() << 32 | bits.indices for bits in (present, absent)]
             if len(both := np.intersect1d(keys[0], keys[1])):
                 cue, column = divmod(int(both[0]), 2**32)
-                term = self._described(terms[columns.tolist().index(column)])
+                term = self.terms.described(terms[columns.tolist().index(column)])
                 raise ValueError(f"cue {cues.ids[cue]}: {term} is both present and absent")
         unknown = None if cues.unknown is None else moved(cues.unknown)
         aligned = cues_of(Patterns(present, ids=cues.given_ids), absent=absent, unknown=unknown)
@@ -168,16 +276,11 @@ class Hierarchy(Terms, Codec):
         return aligned
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        return {
-            "parents": self._parents,
-            "names": self._names,
-            "synonyms": self._synonyms,
-            "obsolete": self._obsolete,
-        }, {}
+        return self.terms.to_arguments(), {}
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        return cls(**settings)
+        return cls(Hierarchy(**settings))
 
     def _features(self, texts: list[str], vocabulary: Vocabulary) -> list[str]:
         """Return the term that each text of the cues means, or else the stored feature that is no term.
@@ -187,36 +290,22 @@ class Hierarchy(Terms, Codec):
         """
         features, lacking = [], []
         for text in texts:
-            if text in self:
-                features.append(self.term(text))
+            if text in self.terms:
+                features.append(self.terms.term(text))
             elif (column := vocabulary.column_like(text)) is not None:
                 features.append(str(vocabulary.names[column]))
             elif ONTOLOGY_ID.fullmatch(text):
                 features.append(text)
                 lacking.append(text)
             else:
-                raise ValueError(self._why_unknown(text))
+                raise ValueError(self.terms.why_unknown(text))
         for text in lacking[:_MOST_WARNINGS]:
-            logger.warning("left out: %s", self._why_unknown(text))
+            logger.warning("left out: %s", self.terms.why_unknown(text))
         if others := lacking[_MOST_WARNINGS:]:
             logger.warning("also left out: %s", listed(others))
         return features
 
 
-def check_hierarchy(value: object) -> Hierarchy:
-    if not isinstance(value, Hierarchy):
-        raise TypeError(
-            f"hierarchy must be an assocmem.Hierarchy, got {value!r:.60}; Hierarchy(...) takes a dict of "
-            "parents, and Hierarchy.read(...) a file"
-        )
-    return value
-
-
 def _columns_of(terms: list[str], vocabulary: Vocabulary, new_names: Sequence[str] = ()) -> NDArray[np.int32]:
     new_columns = {name: column for column, name in enumerate(new_names, len(vocabulary))}
     return np.array([new_columns.get(term, vocabulary.column_of(term)) for term in terms], np.int32)
-
-
-HierarchyCodec = Hierarchy
-codec_of = check_hierarchy
-hierarchy_from_file = Hierarchy.from_file

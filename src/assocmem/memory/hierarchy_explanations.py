@@ -6,6 +6,7 @@ from functools import cache
 
 from assocmem.core.bits import Bits
 from assocmem.core.results import Explanation
+from assocmem.core.terms import Terms
 from assocmem.memory.explanations import Pairs, names_by_row, plain_explanations
 from assocmem.memory.hierarchy import HierarchyCodec
 from assocmem.memory.pairs import patterns_at
@@ -18,7 +19,7 @@ def with_relations(pairs: Pairs) -> list[Explanation]:
     """Explain each answer, with a detail for each of its cue's terms that is related to the pattern's."""
     cues, codec, plain = pairs.cues, pairs.contents.schema, plain_explanations(pairs)
     assert isinstance(codec, HierarchyCodec)
-    relations = _Relations(codec)
+    relations = _Relations(codec.terms)
 
     def terms_of(bits: Bits) -> list[list[str]]:
         return [list(map(str, names)) for names in names_by_row(bits.to_sparse(), cues)]
@@ -29,7 +30,7 @@ def with_relations(pairs: Pairs) -> list[Explanation]:
     )
     absent = [[]] * len(plain) if cues.absent is None else terms_of(cues.absent.take(pairs.numbers))
     # A term that no pattern lists is still in the memory, through the hierarchy.
-    unknown = {name for name in cues.new_names if name not in codec.numbers}
+    unknown = {name for name in cues.new_names if name not in codec.terms.numbers}
     return [
         replace(
             explanation,
@@ -41,7 +42,7 @@ def with_relations(pairs: Pairs) -> list[Explanation]:
 
 
 class _Relations:
-    def __init__(self, hierarchy: HierarchyCodec) -> None:
+    def __init__(self, hierarchy: Terms) -> None:
         self._hierarchy = hierarchy
         self._above = cache(lambda term: hierarchy.ancestors(term) if term in hierarchy.numbers else ())
 

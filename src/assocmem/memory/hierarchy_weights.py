@@ -18,9 +18,13 @@ terms that say nearly the same count less than independent ones.
 All of W would take gigabytes for a medical ontology, so its rows are made when a cue needs them.
 """
 
-import numpy as np
+from collections.abc import Iterable
 
-from assocmem.core.bits import SparseBits, starts_of
+import numpy as np
+from numpy.typing import NDArray
+
+from assocmem.core.bits import Bits, SparseBits, starts_of
+from assocmem.core.terms import Terms
 from assocmem.core.threads import Job
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.hierarchy import (
@@ -37,6 +41,7 @@ from assocmem.kernels.hierarchy import (
 from assocmem.memory.hierarchy import HierarchyCodec
 from assocmem.memory.prepared import prepared_once
 from assocmem.memory.prevalence import statistics_of
+from assocmem.memory.priors import smoothed_shares
 from assocmem.memory.segments import Contents, Segment
 
 # These three were chosen on published patients with rare diseases.
@@ -54,13 +59,13 @@ MAX_COVERS = 2**28
 @prepared_once
 def weights_of(contents: Contents) -> "TermWeights":
     assert isinstance(contents.schema, HierarchyCodec)
-    return TermWeights(contents, contents.schema)
+    return TermWeights(contents, contents.schema.terms)
 
 
 class TermWeights:
     """Terms go by their numbers in the hierarchy. Features that are not in it follow, without parents."""
 
-    def __init__(self, contents: Contents, hierarchy: HierarchyCodec) -> None:
+    def __init__(self, contents: Contents, hierarchy: Terms) -> None:
         self._hierarchy, self._n_rows = hierarchy, contents.first_rows[-1]
         self.listings = listings = _listings_of(contents, hierarchy)
         self._covers = covers = _covers_of(listings)
@@ -68,9 +73,14 @@ class TermWeights:
         terms = np.repeat(np.arange(n_terms), np.diff(covers.starts))
         self._lengths = np.sqrt(np.bincount(terms, covers.greatest**2, n_terms))
         own, covered = (
-            (np.bincount(terms, frequencies, n_terms) + 0.5) / (contents.n_patterns + 1)
+            smoothed_shares(np.bincount(terms, frequencies, n_terms), contents.n_patterns)
             for frequencies in (covers.own, covers.greatest)
         )
+        n_covering, n_listing = np.diff(covers.starts), np.bincount(terms, covers.own > 0, n_terms)
+        is_root = np.diff(listings.parent_starts) == 0
+        is_above_all = n_covering >= np.count_nonzero(np.diff(listings.starts))
+        self._is_covered = n_covering > 0
+        self._relates = self._is_covered & ~(is_root & is_above_all & (n_listing == 0))
         rows = np.repeat(np.arange(self._n_rows), np.diff(listings.starts))
         lengths = np.bincount(rows, listings.frequencies, self._n_rows)
         n_counted = np.bincount(listings.columns)[listings.columns] - 1 + N_IMAGINED
@@ -79,13 +89,39 @@ class TermWeights:
         self._ratios = Ratios(own, covered, covered**KIN_EXPONENT, shares, row_shares, float(N_IMAGINED))
         self._penalties = np.log1p(lengths / (BACKGROUND * statistics_of(contents).mean_length)) / 2
 
-    def terms_of(self, cues: Cues) -> SparseBits:
-        """Return the present features of aligned cues as terms, less those that the memory cannot place."""
-        numbers, present = self._hierarchy.numbers, cues.bits.to_sparse()
+    def terms_of(self, cues: Cues, bits: Bits | None = None) -> SparseBits:
+        """Return the present features of aligned cues, or their other `bits`, as terms.
+
+        A feature that is neither in the hierarchy nor in a pattern is left out.
+        """
+        numbers, present = self._hierarchy.numbers, (cues.bits if bits is None else bits).to_sparse()
         unlisted = np.array([numbers.get(str(name), -1) for name in cues.new_names], np.int32)
         terms = np.concatenate([self.listings.term_of_column, unlisted])[present.indices]
         owners, shape = present.row_of_each_one(), (len(cues), len(self._lengths))
         return SparseBits.from_pairs(owners[terms >= 0], terms[terms >= 0], shape)[0]
+
+    def with_ancestors(self, terms: Iterable[int]) -> set[int]:
+        starts, parents = self.listings.parent_starts, self.listings.parents
+        found, newest = set[int](), set(terms)
+        while newest:
+            found |= newest
+            newest = {above for term in newest for above in parents[starts[term] : starts[term + 1]].tolist()}
+            newest -= found
+        return found
+
+    def covered_rows(self, terms: Iterable[int]) -> NDArray[np.bool]:
+        """Mark the rows that list any of these terms, or one below."""
+        covers, is_covered = self._covers, np.zeros(self._n_rows, np.bool)
+        for term in terms:
+            is_covered[covers.rows[covers.starts[term] : covers.starts[term + 1]]] = True
+        return is_covered
+
+    def find_unrelated(self, cues: SparseBits) -> list[int]:
+        """Return the cues that have nothing in common with any pattern, but perhaps the root of them all."""
+        n_covered = np.bincount(cues.row_of_each_one(), self._is_covered[cues.indices], len(cues))
+        doubted = np.flatnonzero(n_covered == 0).tolist()
+        lines = (self.with_ancestors(cues.take(slice(cue, cue + 1)).indices.tolist()) for cue in doubted)
+        return [cue for cue, line in zip(doubted, lines, strict=True) if not self._relates[list(line)].any()]
 
     def factors(self, cues: SparseBits) -> Floats:
         """Return 1 / sqrt(R) for each term of each cue."""
@@ -111,7 +147,7 @@ class TermWeights:
             yield
 
 
-def _listings_of(contents: Contents, hierarchy: HierarchyCodec) -> Listings:
+def _listings_of(contents: Contents, hierarchy: Terms) -> Listings:
     parent_starts, parents = hierarchy.links
     names = map(str, contents.vocabulary.names)
     term_of_column = np.array([hierarchy.numbers.get(name, -1) for name in names], np.int32)

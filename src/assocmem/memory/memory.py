@@ -14,7 +14,7 @@ from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.inputs.records import Records, RecordsLike
 from assocmem.memory.cpu import CPU
 from assocmem.memory.format import commit_contents
-from assocmem.memory.hierarchy import Hierarchy, check_hierarchy
+from assocmem.memory.hierarchy import Hierarchy, HierarchyCodec, codec_of
 from assocmem.memory.queries import Searchable
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.adding import with_records
@@ -63,11 +63,10 @@ class Memory(Searchable):
         first = as_patterns(
             [] if patterns is None else patterns, ids=ids, features=features, joins=Vocabulary(())
         )
-        if hierarchy is not None:
-            first = check_hierarchy(hierarchy).to_patterns(first, None, None)
-        self.contents = Contents((), Vocabulary(()), schema=hierarchy).with_added(first)
-        for segment in self.contents.segments:
-            _ = segment.block.index
+        codec = None if hierarchy is None else codec_of(hierarchy)
+        if codec is not None:
+            first = codec.to_patterns(first, None, None)
+        self.contents = _indexed(Contents((), Vocabulary(()), schema=codec).with_added(first))
 
     @classmethod
     def from_records(cls, records: RecordsLike, *, ids: Iterable[Id] | None = None) -> Self:
@@ -94,16 +93,7 @@ class Memory(Searchable):
         ('P19', 'found', 'Matterhorn')
         """
         memory = cls()
-        memory.contents = with_records(Contents((), Vocabulary(())), records, ids)
-        for segment in memory.contents.segments:
-            _ = segment.block.index
-        return memory
-
-    @classmethod
-    def from_contents(cls, contents: Contents) -> Self:
-        """As `memory_of`."""
-        memory = cls()
-        memory.contents = contents
+        memory.contents = _indexed(with_records(Contents((), Vocabulary(())), records, ids))
         return memory
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -117,7 +107,7 @@ class Memory(Searchable):
     @property
     def hierarchy(self) -> Hierarchy | None:
         """The hierarchy of the features, if the memory has one."""
-        return schema if isinstance(schema := self.contents.schema, Hierarchy) else None
+        return codec.hierarchy if isinstance(codec := self.contents.schema, HierarchyCodec) else None
 
     @property
     def records(self) -> Records:
@@ -205,3 +195,10 @@ def memory_of(contents: Contents) -> Memory:
     memory = Memory()
     memory.contents = contents
     return memory
+
+
+def _indexed(contents: Contents) -> Contents:
+    """Build the indexes now, so that the first query is as quick as any."""
+    for segment in contents.segments:
+        _ = segment.block.index
+    return contents

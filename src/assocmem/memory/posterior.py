@@ -12,21 +12,10 @@ import numpy as np
 
 from assocmem.core.calibration import Calibration
 from assocmem.inputs.cues import Cues
-from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
+from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search, TopK
 from assocmem.memory.scorer import Scorer
 
-RELATIVE_ODDS = 1 / 14
-"""The odds, before its readings are seen, that a cue comes from an unstored relative of some pattern.
-
-Few readings cannot tell the two apart, so at 1/9 or more they would never give a confidence of 0.9. At much
-less, too many cues of unstored patterns are found.
-"""
-RELATIVE_CHANGE = 0.15
-"""An unstored relative of a pattern has this share of its features drawn anew from the whole memory's.
-
-With much less, it can hardly be told from the pattern, and with much more it misses real relatives.
-"""
 # Its exponential is still finite.
 _MAX_EXPONENT = 700
 
@@ -57,25 +46,13 @@ class PosteriorScorer(Scorer):
     """
 
     prunes_by_k = True
-    has_posterior = True
 
     log_priors: Floats
     """For each row. The greatest is 0, and a row that was removed has -inf."""
-    _scanned: tuple[Cues, Likelihoods] | None = None
 
     @abstractmethod
     def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
         """Return each cue's best pattern, for a search with no limit, and its likelihoods."""
-
-    def best_for_posterior(self, cues: Cues, search: Search) -> TopK:
-        top, likelihoods = self.scan(cues, search._replace(limit=ANY_COST))
-        self._scanned = cues, likelihoods
-        return top
-
-    def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
-        scanned, self._scanned = self._scanned, None
-        known = scanned[1] if scanned is not None and scanned[0] is cues else None
-        return self.probabilities(cues, search, matches, known)
 
     def probabilities(
         self, cues: Cues, search: Search, matches: Matches, likelihoods: Likelihoods | None

@@ -1,8 +1,10 @@
-"""A rule's prior, in the rows of a memory."""
+"""What is known before any cue is seen: how common each pattern is, and each feature."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from assocmem.core.likelihood import Floats, RuleWithPrior, log_ratio, prior_for
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.segments import Contents
 
 
@@ -17,3 +19,17 @@ def prior_costs(contents: Contents, rule: RuleWithPrior) -> Floats:
         raise ValueError("the prior gives every stored pattern a weight of 0")
     costs[rows] = log_ratio(prior.max(), prior)
     return costs
+
+
+@prepared_once
+def feature_shares(contents: Contents) -> Floats:
+    """Return the smoothed share of the stored patterns that have each feature."""
+    counts = np.zeros(len(contents.vocabulary))
+    for segment in contents.segments:
+        counts[: len(segment.feature_counts)] += segment.feature_counts
+    return smoothed_shares(counts, contents.n_patterns)
+
+
+def smoothed_shares(counts: ArrayLike, n_patterns: int) -> Floats:
+    """Return counts / n_patterns, with one more pattern that has half of each, so that none is 0 or 1."""
+    return np.add(counts, 0.5) / (n_patterns + 1)

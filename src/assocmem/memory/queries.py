@@ -3,49 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from assocmem.core.checks import MAX_WEIGHT, check_count
 from assocmem.core.messages import counted
 from assocmem.core.names import Feature, Id, IdArray, as_ids, as_name
-from assocmem.core.rules import Cost, Jaccard, Rule
+from assocmem.core.rules import Jaccard, Rule
 from assocmem.inputs.cues import CuesLike
 from assocmem.memory.answers import Hits, Recalled
 from assocmem.memory.asking import Question, aligned_cues, ask
 from assocmem.memory.backend import Backend, Counts
 from assocmem.memory.clusters import Clusters, Method, find_clusters
 from assocmem.memory.neighbors import SelfSearch
+from assocmem.memory.screens import SUBSETS, SUPERSETS, WITHIN
 from assocmem.memory.segments import Contents
 from assocmem.memory.typical import as_searched
 
-
-@dataclass(frozen=True)
-class _Screen(Rule):
-    """A filter on extra or missing features. What passes is ordered by Hamming distance."""
-
-    filter: Cost
-    way_out: str
-
-    @property
-    def cost(self) -> Cost:
-        return self.filter
-
-    @property
-    def advice(self) -> str:
-        return self.way_out
-
-
-_SUPERSETS = _Screen(
-    Cost(max_extra=0),
-    "No pattern has all of the cue's features; a search with Tversky(1, 0) gives those with the most",
-)
-_SUBSETS = _Screen(
-    Cost(max_missing=0),
-    "No pattern lies wholly in the cue; a search with Tversky(0, 1) gives those that nearly do",
-)
-_WITHIN = _Screen(
-    Cost(), "No pattern is that near; try a larger radius, or a search with Hamming for the nearest"
-)
 _JACCARD = Jaccard()
 # The Tanimoto score from which chemists usually call two molecules similar.
 _USUAL_SIMILARITY = 0.7
@@ -99,7 +71,7 @@ class Searchable:
         ----------
         cues : array of shape (n_cues, n_features), frame, sets of feature names, Patterns or Cues
             Named features match by name. One that the memory has never seen is extra for every pattern. NaN
-            is unknown, and counts for nothing.
+            marks a feature that was not tested, which counts for nothing.
         rule : Rule, optional
             By default the memory picks one for what it holds: `Adaptive` for plain 0/1 patterns. The answers
             name it as `rule`.
@@ -170,6 +142,8 @@ class Searchable:
     ) -> Hits:
         """Return every pattern that has all of a cue's features.
 
+        With a hierarchy, a pattern also has each term that is more general than one of its own.
+
         Parameters
         ----------
         cues, among, n_threads
@@ -185,12 +159,14 @@ class Searchable:
         >>> am.Memory({"a": "1110", "b": "1100", "c": "1001"}).supersets("1100").ids.tolist()
         ['b', 'a']
         """
-        return self._ask(cues, _SUPERSETS, among, n_threads).screen()
+        return self._ask(cues, SUPERSETS, among, n_threads).screen()
 
     def subsets(
         self, cues: CuesLike, *, among: Iterable[Id] | None = None, n_threads: int | None = None
     ) -> Hits:
         """Return every pattern whose features are all in a cue.
+
+        With a hierarchy, a cue also has each term that is more general than one of its own.
 
         Parameters
         ----------
@@ -207,7 +183,7 @@ class Searchable:
         >>> am.Memory({"a": "1000", "b": "1100", "c": "1001"}).subsets("1110").ids.tolist()
         ['b', 'a']
         """
-        return self._ask(cues, _SUBSETS, among, n_threads).screen()
+        return self._ask(cues, SUBSETS, among, n_threads).screen()
 
     def within(
         self, cues: CuesLike, radius: int, *, among: Iterable[Id] | None = None, n_threads: int | None = None
@@ -232,7 +208,7 @@ class Searchable:
         ['b', 'a']
         """
         distance = min(check_count("radius", radius), 2 * MAX_WEIGHT)
-        return self._ask(cues, _WITHIN, among, n_threads, -distance).screen()
+        return self._ask(cues, WITHIN, among, n_threads, -distance).screen()
 
     def neighbors(
         self,

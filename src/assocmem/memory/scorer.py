@@ -5,11 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from assocmem.core.calibration import Calibration
-from assocmem.core.results import Explanation
 from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues, take_cues
-from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, check_hits
+from assocmem.memory.backend import Floats, Matches, Search, TopK, check_hits
 from assocmem.memory.segments import Contents
 
 # Heaps of this many places take 25 MB, so a large k never sets aside much more than its hits need.
@@ -19,22 +17,16 @@ FIRST_K, _K_GROWTH = 256, 8
 
 
 class Scorer(ABC):
-    """The scan and the scores of one rule over one memory. Cues are in the memory's columns."""
+    """The scan and the scores of one rule over one memory. Cues are in the memory's columns.
+
+    A new rule needs only `top_k`. `posterior` has the subclasses for rules that bring their own confidence,
+    and an `explanations.Explainer` adds details.
+    """
 
     has_evidence: bool = True
     """Whether costs give Bayes factors. If not, the default rule says how far to trust the answers."""
     prunes_by_k: bool = False
     """Whether a longer list makes the scan much slower, so that it is fetched only when it is needed."""
-    calibration: Calibration | None = None
-    """How evidence becomes a posterior, if the rule has its own model of the noise."""
-    allows_for_correlation: bool = False
-    """Whether that posterior still holds where the stored patterns resemble each other."""
-    has_posterior: bool = False
-    """Whether `posterior` gives the confidence, in place of `evidence` and a list of rivals."""
-    among: Counts | None = None
-    """The only rows that compete in the query that made this scorer, for explanations that name rivals."""
-    uses_new_features: bool = False
-    """Whether a feature that no pattern has can tell patterns apart, so that a cue of those is no guess."""
 
     def __init__(self, contents: Contents, rule: Rule) -> None:
         self.contents, self.rule = contents, rule
@@ -49,19 +41,8 @@ class Scorer(ABC):
         return collect(lambda chunk, k: self.top_k(chunk, search, k), cues, most, expects_few=True)
 
     def evidence(self, cues: Cues, top: TopK) -> Floats:
-        """Return ln P(cue | pattern) / P(cue | an unrelated source) for each place, and -inf where vacant.
-
-        With a `calibration`, it includes the logarithm of the pattern's prior.
-        """
+        """Return ln P(cue | pattern) / P(cue | an unrelated source) for each place, and -inf where vacant."""
         return -top.costs
-
-    def best_for_posterior(self, cues: Cues, search: Search) -> TopK:
-        """As `top_k` for one place, though past the limit too. It spares `posterior` a second scan."""
-        raise NotImplementedError
-
-    def posterior(self, cues: Cues, search: Search, matches: Matches) -> tuple[Floats, Floats]:
-        """Return, for each place, its probability and that of its cue coming from no stored pattern."""
-        raise NotImplementedError
 
     def scores(self, cues: Cues, matches: Matches) -> Floats:
         """Return the rule's own number for each place. Greater is better."""
@@ -71,12 +52,6 @@ class Scorer(ABC):
     def cost_limit(self, cues: Cues, min_score: float) -> float:
         """Return a cost that no pattern with `min_score` or more exceeds. The scores are checked again."""
         return -min_score
-
-    def explain(
-        self, plain: list[Explanation], cues: Cues, numbers: Counts, rows: Counts
-    ) -> list[Explanation]:
-        """Add this rule's details to the explanation of cue `numbers[i]` by `rows[i]`, perhaps NO_ROW."""
-        return plain
 
 
 def collect(find: Callable[[Cues, int], TopK], cues: Cues, k: int, *, expects_few: bool) -> Matches:

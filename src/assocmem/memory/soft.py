@@ -14,17 +14,16 @@ from assocmem.inputs.intensities import SpotSample
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.kernels.weighted_soft import Totals
 from assocmem.memory.backend import Floats, Search, TopK
-from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
+from assocmem.memory.confidence import is_clustered
 from assocmem.memory.cpu_soft import find_soft
 from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
 from assocmem.memory.pairs import patterns_at
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
-from assocmem.memory.prepared import prepared, prepared_once
-from assocmem.memory.priors import prior_costs
+from assocmem.memory.posterior import Likelihoods, PosteriorScorer
+from assocmem.memory.prepared import prepared
+from assocmem.memory.priors import feature_shares, prior_costs
 from assocmem.memory.segments import Contents
+from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS, log_stranger_odds
 
-# Stored bits are counted this many bytes at a time.
-_BATCH_BYTES = 2**21
 # With fewer spots for each pattern, a spot's own call would be much of the prior that confirms it.
 _LEAST_SPOTS_PER_PATTERN = 5
 
@@ -45,14 +44,16 @@ class SoftScorer(PosteriorScorer, Explainer):
         return find_soft(self.contents, self._ratios(cues), self.log_priors, search, k)
 
     def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
-        """Take an unstored source to be any word or, where the patterns come in families, a relative."""
-        contents, ratios, has_families = self.contents, self._ratios(cues), is_clustered(self.contents)
-        any_word = np.zeros(0 if has_families else len(cues))
-        totals = Totals(np.zeros(len(cues)), any_word, _feature_shares(contents))
-        top = find_soft(contents, ratios, self.log_priors, search, 1, totals)
-        if has_families:
-            return top, Likelihoods(totals.stored, partial(_weigh_relatives, contents, ratios, search))
-        return top, Likelihoods(totals.stored, partial(np.add, any_word, math.log(UNSTORED_ODDS), any_word))
+        ratios, n_cues = self._ratios(cues), len(cues)
+        totals = Totals(np.zeros(n_cues), np.zeros(n_cues), feature_shares(self.contents))
+        top = find_soft(self.contents, ratios, self.log_priors, search, 1, totals)
+        return top, Likelihoods(totals.stored, partial(self._weigh_unstored, ratios, search, totals.any_word))
+
+    def _weigh_unstored(self, ratios: Floats, search: Search, strangers: Floats) -> Floats:
+        strangers += log_stranger_odds(search.count_patterns(self.contents))
+        if not is_clustered(self.contents):  # the words of a codebook have no relatives
+            return strangers
+        return np.maximum(strangers, _weigh_relatives(self.contents, ratios, search))
 
     def explanations(self, pairs: Pairs) -> list[Explanation]:
         cues, numbers, rows, plain = pairs.cues, pairs.numbers, pairs.rows, plain_explanations(pairs)
@@ -88,7 +89,7 @@ class SoftScorer(PosteriorScorer, Explainer):
 
 def _weigh_relatives(contents: Contents, ratios: Floats, search: Search) -> Floats:
     """A relative's log likelihood is again a sum over its pattern's ones, of ratios that are less sure."""
-    shares = _feature_shares(contents)
+    shares = feature_shares(contents)
     if_zero, if_one = (
         np.logaddexp(np.log(rates) + ratios, np.log1p(-rates))
         for rates in (RELATIVE_CHANGE * shares, 1 - RELATIVE_CHANGE * (1 - shares))
@@ -97,15 +98,6 @@ def _weigh_relatives(contents: Contents, ratios: Floats, search: Search) -> Floa
     totals = Totals(np.zeros(len(ratios)), np.zeros(0), shares)
     find_soft(contents, frozen(if_one - if_zero), bases, search, 1, totals)
     return totals.stored + if_zero.sum(axis=1)  # type: ignore[no-any-return]
-
-
-@prepared_once
-def _feature_shares(contents: Contents) -> Floats:
-    """Return the share of the patterns that have each feature, kept away from 0 and 1."""
-    counts = np.zeros(len(contents.vocabulary))
-    for patterns in contents.batches(_BATCH_BYTES):
-        counts += np.bincount(patterns.bits.to_sparse().indices, minlength=len(counts))
-    return (counts + 0.5) / (contents.n_patterns + 1)
 
 
 def _with_learnt_prior(contents: Contents, sample: SpotSample) -> SoftLikelihood:

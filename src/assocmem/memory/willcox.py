@@ -7,21 +7,22 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, row_chunks, starts_of
+from assocmem.core.bits import Bits, frozen, row_chunks, starts_of
 from assocmem.core.evidence_rules import Willcox
 from assocmem.core.names import Feature
 from assocmem.core.results import Explanation
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.kernels.weighted_dense import CueWeights
+from assocmem.kernels.weighted_dense import CueLines
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.cpu_dense import ScoreTable, find_dense, log_totals
 from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
-from assocmem.memory.posterior import RELATIVE_CHANGE, RELATIVE_ODDS, Likelihoods, PosteriorScorer
+from assocmem.memory.posterior import Likelihoods, PosteriorScorer
 from assocmem.memory.prepared import prepared
-from assocmem.memory.priors import prior_costs
+from assocmem.memory.priors import prior_costs, smoothed_shares
 from assocmem.memory.segments import Contents
 from assocmem.memory.typical import EVEN, TypicalContents, is_probability_matrix, typical_of
+from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS, log_stranger_odds
 
 # An explanation names each result that its pattern gives less often than this.
 _ODD_RESULT = 0.25
@@ -44,6 +45,12 @@ class _Tables:
         usual = self.chances[self._kept_rows].mean(axis=0)
         return _as_table((1 - RELATIVE_CHANGE) * self.chances + RELATIVE_CHANGE * usual, None)
 
+    @cached_property
+    def of_stranger(self) -> Floats:
+        """A value for each line."""
+        kept = self.chances[self._kept_rows]
+        return _as_lines(smoothed_shares(kept.sum(axis=0), len(kept))[None])[:, 0]
+
 
 class WillcoxScorer(PosteriorScorer, Explainer):
     contents: TypicalContents
@@ -59,21 +66,24 @@ class WillcoxScorer(PosteriorScorer, Explainer):
         self.log_priors = self._tables.of_patterns.bases
 
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
-        top = find_dense(self.contents, cues, search, k, [self._tables.of_patterns], _as_weights(cues))
+        top = find_dense(self.contents, cues, search, k, self._tables.of_patterns, _lines_of(cues))
         return _without_untested(cues, top)
 
     def scan(self, cues: Cues, search: Search) -> tuple[TopK, Likelihoods]:
-        weights, sums = _as_weights(cues), np.zeros(len(cues))
-        top = find_dense(self.contents, cues, search, 1, [self._tables.of_patterns], weights, sums)
-        likelihoods = Likelihoods(
-            log_totals(top, sums), partial(self._weigh_relatives, cues, search, weights)
-        )
+        lines, sums = _lines_of(cues), np.zeros(len(cues))
+        top = find_dense(self.contents, cues, search, 1, self._tables.of_patterns, lines, sums)
+        likelihoods = Likelihoods(log_totals(top, sums), partial(self._weigh_unstored, cues, search, lines))
         return _without_untested(cues, top), likelihoods
 
-    def _weigh_relatives(self, cues: Cues, search: Search, weights: CueWeights) -> Floats:
+    def _weigh_unstored(self, cues: Cues, search: Search, lines: CueLines) -> Floats:
         sums = np.zeros(len(cues))
-        top = find_dense(self.contents, cues, search, 1, [self._tables.of_relatives], weights, sums)
-        return log_totals(top, sums) + math.log(RELATIVE_ODDS / search.count_patterns(self.contents))
+        top = find_dense(self.contents, cues, search, 1, self._tables.of_relatives, lines, sums)
+        n_patterns = search.count_patterns(self.contents)
+        relatives = log_totals(top, sums) + math.log(RELATIVE_ODDS / n_patterns)
+        # The 0 gives a last cue without results a place to start from. No such cue has an answer.
+        terms = np.append(self._tables.of_stranger.take(lines.lines), 0)
+        strangers = np.add.reduceat(terms, lines.starts[:-1]) + log_stranger_odds(n_patterns)
+        return np.maximum(relatives, strangers)
 
     def explanations(self, pairs: Pairs) -> list[Explanation]:
         asked, places = np.unique(pairs.numbers, return_inverse=True)
@@ -167,21 +177,23 @@ def _results(cues: Cues) -> NDArray[np.bool]:
     )
 
 
-def _as_weights(cues: Cues) -> CueWeights:
+def _lines_of(cues: Cues) -> CueLines:
     n_lines = 2 * len(cues.vocabulary)
     lines = [
         np.flatnonzero(_results(take_cues(cues, chunk))) % max(1, n_lines)
         for chunk in row_chunks(len(cues), n_lines)
     ]
-    starts = starts_of(count_known(cues))
-    return CueWeights(starts, np.concatenate(lines, dtype=np.int32), np.ones(starts[-1]))
+    return CueLines(starts_of(count_known(cues)), frozen(np.concatenate(lines, dtype=np.int32)))
 
 
 def _as_table(chances: Floats, bases: Floats | None) -> ScoreTable:
+    return ScoreTable.from_values(_as_lines(chances), bases)
+
+
+def _as_lines(chances: Floats) -> Floats:
     """Line 2f holds ln(1 - p) for the feature f, and line 2f + 1 holds ln(p), in the order of `_results`."""
     n_rows, n_features = chances.shape
-    lines = np.log(np.stack([1 - chances.T, chances.T], axis=1))
-    return ScoreTable.from_values(lines.reshape(2 * n_features, n_rows), bases)
+    return np.log(np.stack([1 - chances.T, chances.T], axis=1)).reshape(2 * n_features, n_rows)
 
 
 def _entropy(chances: Floats) -> Floats:
