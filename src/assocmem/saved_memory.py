@@ -423,11 +423,12 @@ def _with_record_file(
 ) -> Contents:
     from assocmem.memory.records.adding import with_records  # the encoder loads Numba
 
-    for records in RecordReader(file, options).batches(_RECORDS_A_BATCH):
+    reader = RecordReader(file, options)
+    for records in reader.batches(_RECORDS_A_BATCH):
         try:
             contents = with_records(contents, records)
         except ValueError as error:
-            raise ValueError(f"{file}: {error}") from None
+            raise ValueError(f"{file}: {error}{reader.advice(error)}") from None
         contents = spill(writer, contents)
         if progress:
             progress(len(records))

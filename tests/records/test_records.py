@@ -109,6 +109,58 @@ def test_neighbours_are_explained_by_column(peaks):
     assert (explanation.id, explanation.details[0]) == ("P08", 'name: "Gasherbrum I" is like "Gasherbrum II"')
 
 
+def test_the_only_record_with_a_very_value_is_found_however_long_it_is():
+    table = pd.DataFrame(
+        {"name": ["Niger", "Nigeria", "Samoa", "American Samoa"], "code": [562, 566, 882, 883]}
+    )
+    table["note"] = [
+        "a land of dunes, with a great river in the south west",
+        "",
+        "two large volcanic islands",
+        "",
+    ]
+    others = pd.read_csv(PEAKS)[["name", "metres"]].rename(columns={"metres": "code"})
+    memory = am.Memory.from_records(pd.concat([table, others], ignore_index=True))
+    for cues in table[["name"]].map(str.lower), table[["code"]]:
+        best = memory.recall(cues)
+        assert (best.ids.tolist(), set(best.status)) == ([0, 1, 2, 3], {"found"})
+
+
+def test_consecutive_numbers_are_told_apart():
+    orders = {"order": list(range(100_001, 102_001))}
+    best = am.Memory.from_records(orders).recall(orders)
+    assert (best.ids.tolist(), set(best.status)) == (list(range(2000)), {"found"})
+
+
+def test_a_model_with_another_number_is_only_a_guess():
+    models = ["Pixel 6", "Redmi Note 10", "iPhone 13 Pro", "Nord 2", "Moto G100", *pd.read_csv(PEAKS).name]
+    memory = am.Memory.from_records({"model": models})
+    new = memory.recall({"model": ["Pixel 8", "Redmi Note 12", "iPhone 15 Pro", "Nord 3", "Moto G50"]})
+    assert (new.ids.tolist(), set(new.status)) == ([0, 1, 2, 3, 4], {"weak"})
+    maker = {"maker": "Handsets and Tablets Limited"}
+    phones = am.Memory.from_records([{"model": "Pixel 6"} | maker, *({"model": name} for name in models[1:])])
+    assert answer(phones, {"model": "Pixel 8"} | maker) == (0, "weak")
+    misspelt = memory.recall({"model": ["Pixell 6", "Redmy Note 10", "iFone 13 Pro"]})
+    assert (misspelt.ids.tolist(), set(misspelt.status)) == ([0, 1, 2], {"found"})
+
+
+def test_a_word_that_disagrees_counts_against_a_record_unless_its_cell_is_blank(peaks):
+    peaks.add([{"id": "mx", "name": "Mexico"}, {"id": "au", "name": "Australia"}])
+    best = peaks.recall({"name": ["New Mexico", "South Australia", "Mexicco", "Australlia"]})
+    assert (best.ids.tolist(), best.status.tolist()) == (["mx", "au"] * 2, ["weak"] * 2 + ["found"] * 2)
+    assert answer(peaks, {"name": "Australia", "range": "Big"}) == ("au", "found")
+
+
+def test_a_saved_memory_remembers_its_column_of_ids(cli, tmp_path):
+    first, more, saved = tmp_path / "first.csv", tmp_path / "more.csv", tmp_path / "tools.amem"
+    first.write_text("SKU,tool\nA1,hammer\n")
+    more.write_text("sku,tool\nB2,chisel\n")
+    cli("build", first, "--layout", "records", "--id-column", "SKU", "-o", saved)
+    assert cli("add", saved, more).status == 0
+    assert "B2,1,B2,found" in cli("recall", saved, more).out
+    assert "already" in cli("add", saved, more).err
+
+
 def test_other_scripts():
     names = [
         "Москва",
@@ -326,6 +378,7 @@ def test_bad_files_are_named(cli, tmp_path):
     am.Memory({"a": {"x"}}).save(plain)
     ask = "recall", PEAKS, cues, "--layout", "records"
     assert 'cues.csv: the cues have the column "colour"' in cli(*ask).err
+    assert "--ignore leaves" in cli(*ask).err
     assert ",P25,found," in cli(*ask, "--ignore", "colour").out
     assert '"size"' in cli(*ask, "--ignore", "size").err
     assert (

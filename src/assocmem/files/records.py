@@ -16,7 +16,13 @@ from assocmem.files.writing import atomic_output, row_writer, standard_output
 from assocmem.inputs.column_names import LABEL_NAME, find_columns
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.options import Setting
-from assocmem.inputs.records import Records, RecordSchema, find_record_roles, table_batches
+from assocmem.inputs.records import (
+    Records,
+    RecordSchema,
+    UnknownColumnError,
+    find_record_roles,
+    table_batches,
+)
 
 logger = logging.getLogger("assocmem.files")
 
@@ -82,8 +88,15 @@ class RecordReader:
             for records in table_batches(table, roles, n_rows):
                 n_read += len(records)
                 yield records
-        ids = "no ids" if roles.id is None else f"ids from {quoted(table.columns[roles.id])}"
+        heading = None if roles.id is None else table.columns[roles.id]
+        ids = "no ids" if heading is None else f"ids from {quoted(heading) if heading else 'the row names'}"
         logger.info("%s: %s of %s (%s)", origin.name, counted(n_read, noun), listed(list(roles.columns)), ids)
+
+    def advice(self, error: ValueError) -> str:
+        """Return the way out of an error about these records, to follow its message."""
+        ignore, id_column = map(self._options.spell, ("ignore", "id_column"))
+        is_column = isinstance(error, UnknownColumnError)
+        return f" ({ignore} leaves a column out, and {id_column} takes ids from it)" if is_column else ""
 
     def cues(
         self, schema: RecordSchema, vocabulary: Vocabulary, keep: Sequence[str], n_rows: int | None
@@ -98,7 +111,7 @@ class RecordReader:
                 records, kept = _set_apart(records, wanted, schema.names)
                 cues = schema.to_cues(records, vocabulary)
             except ValueError as error:
-                raise ValueError(f"{self._name}: {error}") from None
+                raise ValueError(f"{self._name}: {error}{self.advice(error)}") from None
             cues.columns = {**cues.columns, **kept}
             if cues.given_ids is None:
                 cues.given_ids = as_ids(range(n_before, n_before + len(cues)))

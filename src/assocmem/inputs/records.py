@@ -11,10 +11,11 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assocmem.core.dataframes import to_frame
 from assocmem.core.messages import counted, listed, quoted
-from assocmem.core.names import Id, IdArray, as_ids
+from assocmem.core.names import Id, IdArray, Vocabulary, as_ids
 from assocmem.core.patterns import Frame
 from assocmem.inputs.cells import Cells, CellTable, Coded
 from assocmem.inputs.codec import Codec
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 ANY_COLUMN = ""
 """The column of a cue's text that belongs to no one column."""
 # The preferred name comes first. Others, such as `name`, are data here.
-_ID_NAMES = ("cue", "cue id", "id", *ROW_NAMES)
+ID_NAMES = ("cue", "cue id", "id", *ROW_NAMES)
 _NO_OPTIONS = TableOptions()
 _TYPED_COLUMN = re.compile(r"(?:^|[,;])\s*([^=,;\s][^=,;]{0,60})=")
 
@@ -59,6 +60,8 @@ class Records:
     ids: IdArray | None = None
     decimal: str | None = None
     """The decimal mark, if it was given."""
+    id_column: str | None = None
+    """The name of the column that the ids came from."""
 
     @property
     def columns(self) -> list[str]:
@@ -124,6 +127,10 @@ class Records:
 RecordsLike: TypeAlias = Records | Frame | Mapping[str, object] | Iterable[Mapping[str, object]]
 
 
+class UnknownColumnError(ValueError):
+    """Records or cues have a column that the memory lacks."""
+
+
 class RecordSchema(Codec):
     """What readers know of a memory of records. Its `to_cues` takes `Records`, and text as it is typed."""
 
@@ -131,6 +138,10 @@ class RecordSchema(Codec):
     @abstractmethod
     def names(self) -> list[str]:
         """The names of the columns."""
+
+    @abstractmethod
+    def weights_of(self, vocabulary: Vocabulary) -> NDArray[np.float64]:
+        """Return how many times each feature's gain counts under `Prevalence`."""
 
 
 @dataclass(frozen=True)
@@ -228,7 +239,7 @@ def find_record_roles(table: CellTable, excused: Collection[Setting] = ()) -> Re
         id_column = given[0]
     else:
         usual = (
-            at for name in _ID_NAMES for at in free if plain_name(names[at]) == name and at != table.index
+            at for name in ID_NAMES for at in free if plain_name(names[at]) == name and at != table.index
         )
         id_column = next(usual, table.index)
     columns: dict[str, int] = {}
@@ -253,6 +264,7 @@ def _joined(table: CellTable, blocks: Sequence[Cells], roles: RecordRoles) -> Re
         sum(map(len, blocks)),
         None if id_column is None else as_ids(ids),
         getattr(table.origin.options, "decimal", None),
+        None if id_column is None else table.columns[id_column],
     )
 
 

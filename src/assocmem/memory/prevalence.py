@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from assocmem.core.prevalence import BACKGROUND, BLANK_FREQUENCY
 from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues
+from assocmem.inputs.records import RecordSchema
 from assocmem.kernels.weighted_columns import MAX_CUE_WEIGHT, IndexedRows
 from assocmem.kernels.weighted_costs import TERM_GRID
 from assocmem.kernels.weighted_postings import WeightedLists
@@ -57,6 +58,12 @@ class Statistics:
             n_blank = segment.feature_counts - counts
             self.totals[: len(n_blank)] += sums + self.blank_frequency * n_blank
         self.mean_length = float(self.totals.sum() / max(1, contents.n_patterns)) or 1.0
+        schema = contents.schema
+        self._weights = (
+            schema.weights_of(contents.vocabulary)
+            if isinstance(schema, RecordSchema)
+            else np.ones(len(self.totals))
+        )
         self._n_patterns = contents.n_patterns
         self._lists: dict[int, WeightedLists] = {}
         self._indexed: dict[int, IndexedRows] = {}
@@ -73,14 +80,15 @@ class Statistics:
     @cached_property
     def average_gains(self) -> Floats:
         """What a pattern of average length nets for each feature, and last for one that it alone has."""
-        gains = self.gains(np.append(np.maximum(self.totals, 1), 1))
-        return np.maximum(gains - self.penalties(np.array(self.mean_length)), 0)
+        gains = self.gains(np.append(np.maximum(self.totals, 1), 1)) * np.append(self._weights, 1)
+        return np.maximum(gains - self.penalties(np.array(self.mean_length)), 0)  # type: ignore[no-any-return]
 
     def lists_of(self, segment: Segment, first_row: int) -> WeightedLists:
         if first_row not in self._lists:
             starts, rows, given = posting_lists(segment.block)
             frequencies = np.broadcast_to(np.nan_to_num(given, nan=self.blank_frequency), rows.shape)
-            gains = self.gains(np.repeat(self.totals[: len(starts) - 1], np.diff(starts)), frequencies)
+            features = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+            gains = self.gains(self.totals[features], frequencies) * self._weights[features]
             bases = self.penalties(np.bincount(rows, frequencies, segment.n_rows))
             self._lists[first_row] = weighted_lists((starts, rows), gains, bases, first_row, needs_match=True)
         return self._lists[first_row]
@@ -89,7 +97,8 @@ class Statistics:
         """Lay out a segment of a memory that has no frequencies."""
         if first_row not in self._indexed:
             index = segment.block.index
-            gains, bases = self.gains(self.totals[index.features]), self.penalties(index.weights)
+            gains = self.gains(self.totals[index.features]) * self._weights[index.features]
+            bases = self.penalties(index.weights)
             self._indexed[first_row] = indexed_rows(index, gains, bases, first_row)
         return self._indexed[first_row]
 

@@ -25,6 +25,7 @@ def with_records(
             raise ValueError("records cannot join a memory of other patterns")
         codec = RecordCodec.from_records(records)
         contents = replace(contents, vocabulary=Vocabulary((), has_column_order=False), schema=codec)
+    records = codec.with_ids(records)
     # Encoding straight into the memory's columns spares moving every feature there afterwards.
     bits, new_names = codec.encode_stored(records, contents.vocabulary)
     vocabulary = contents.vocabulary.extended(new_names)

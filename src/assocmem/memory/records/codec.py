@@ -2,25 +2,35 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.messages import listed, quoted
-from assocmem.core.names import Vocabulary
+from assocmem.core.names import Vocabulary, as_ids
 from assocmem.core.patterns import Patterns
 from assocmem.core.prevalence import Prevalence
 from assocmem.inputs.cells import Coded
-from assocmem.inputs.column_names import LABEL_NAME, find_columns, plain_name
+from assocmem.inputs.column_names import LABEL_NAME, ROW_NAMES, find_columns, plain_name
 from assocmem.inputs.cues import Cues, as_cues, cues_of
-from assocmem.inputs.records import ANY_COLUMN, Records, RecordSchema, as_records, typed_records
+from assocmem.inputs.records import (
+    ANY_COLUMN,
+    ID_NAMES,
+    Records,
+    RecordSchema,
+    UnknownColumnError,
+    as_records,
+    typed_records,
+)
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.features import (
     Encoder,
     cell_part,
     free_parts,
+    kinds_of,
     parts_of,
     stray_numbers,
 )
@@ -29,11 +39,15 @@ from assocmem.memory.segments import Contents
 
 # Beside a column `cue`, these say something about a cue, and are no part of it.
 _ABOUT_CUES = (LABEL_NAME, "id")
+# At 1, a long record that has a cue's very value often loses to a short one whose value is only alike.
+_WHOLE_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
 class RecordCodec(RecordSchema):
     columns: tuple[Column, ...]
+    id_column: str | None = None
+    """A column of unusual name that gave the first records their ids, and so gives later ones theirs."""
 
     kind = "records"
     default_rule = Prevalence()
@@ -44,7 +58,8 @@ class RecordCodec(RecordSchema):
         if not records.cells:
             raise ValueError("records need at least one column besides their ids")
         return cls(
-            tuple(Column.from_cells(name, cells, records.decimal) for name, cells in records.cells.items())
+            tuple(Column.from_cells(name, cells, records.decimal) for name, cells in records.cells.items()),
+            None if plain_name(records.id_column or "") in ID_NAMES else records.id_column,
         )
 
     @property
@@ -56,7 +71,7 @@ class RecordCodec(RecordSchema):
             {"name": each.name, "scale": each.scale and list(each.scale), "is_spelled": each.is_spelled}
             for each in self.columns
         ]
-        return {"columns": columns}, {}
+        return {"columns": columns, "id_column": self.id_column}, {}
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
@@ -66,7 +81,23 @@ class RecordCodec(RecordSchema):
             if scale is not None and not all(0 < size < float("inf") for size in scale):
                 raise ValueError(f"the scale of the column {each['name']!r} is out of range")
             columns.append(Column(str(each["name"]), scale, bool(each["is_spelled"])))
-        return cls(tuple(columns))
+        return cls(tuple(columns), None if settings["id_column"] is None else str(settings["id_column"]))
+
+    def weights_of(self, vocabulary: Vocabulary) -> NDArray[np.float64]:
+        return np.where(kinds_of(vocabulary).whole_places >= 0, _WHOLE_WEIGHT, 1.0)
+
+    def with_ids(self, records: Records) -> Records:
+        """Take the ids from the memory's own `id_column`, if the records have that and no others."""
+        if self.id_column is None or not (found := find_columns(records.columns, self.id_column)):
+            return records
+        cells = dict(records.cells)
+        given = cells.pop(records.columns[found[0]]).to_list()
+        is_named = plain_name(records.id_column or "") not in ROW_NAMES
+        if is_named or not any(given):
+            return replace(records, cells=cells)
+        if "" in given:
+            raise ValueError(f"row {given.index('')}, column {quoted(self.id_column)}: the id is blank")
+        return replace(records, cells=cells, ids=as_ids(given))
 
     def encode_stored(self, records: Records, vocabulary: Vocabulary) -> tuple[SparseBits, tuple[str, ...]]:
         """Return records in the columns of a memory, and the names of the new features that follow those."""
@@ -83,6 +114,7 @@ class RecordCodec(RecordSchema):
             data = [data]
         is_typed = isinstance(data, list | tuple) and all(isinstance(each, str) for each in data)
         records = typed_records(data) if is_typed else as_records(data)  # type: ignore[arg-type]
+        records = self.with_ids(records)
         placed = self._placed(records, "the cues", _ABOUT_CUES)
         encoder = self._encoder_of(placed, records, vocabulary)
         cues = cues_of(Patterns(encoder.bits(), ids=records.ids))
@@ -119,7 +151,9 @@ class RecordCodec(RecordSchema):
             if not places and plain_name(name) not in excused:
                 close = difflib.get_close_matches(name, names, 1)
                 hint = f"did you mean {quoted(close[0])}?" if close else f"it has {listed(names, 12)}"
-                raise ValueError(f"{what} have the column {quoted(name)}, which this memory lacks; {hint}")
+                raise UnknownColumnError(
+                    f"{what} have the column {quoted(name)}, which this memory lacks; {hint}"
+                )
             if places and placed.setdefault(places[0], cells) is not cells:
                 raise ValueError(f"{what} have the column {quoted(names[places[0]])} more than once")
         return dict(sorted(placed.items()))

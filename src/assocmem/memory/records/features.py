@@ -4,12 +4,14 @@ For column 2, say, the features are named thus. Saved memories hold these names,
 
     2:ann    an n-gram in that column            *:ann    the same n-gram in any column
     2~1:407  window 407 of level 1 of a number   *#34     the number 34 in any column
+    !2:ann   the whole value of a cell, folded
     =2:Ann   a stored cell, as it was given
 
 Cells are features so that they are saved, merged and erased with their record. No cue has them.
 """
 
 import re
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, count, filterfalse
 from typing import NamedTuple
@@ -21,13 +23,15 @@ from assocmem.core.bits import Bits, SparseBits, starts_of
 from assocmem.core.names import Feature, Vocabulary
 from assocmem.inputs.cells import Coded
 from assocmem.inputs.typed import as_text
-from assocmem.kernels.grams import gather_features, split_pairs
+from assocmem.kernels.grams import CHARACTER_BITS, gather_features, split_pairs
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
 from assocmem.memory.records.text import cut_grams
 
-_CELL, _POOLED = "=", "*"
+_CELL, _POOLED, _WHOLE = "=", "*", "!"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")
+# So many characters of a name hold a 3-gram of any column, or the place of a column.
+_HEAD = 6
 # Features are sorted about this many at a time, which keeps them in the cache.
 _CHUNK_PAIRS = 2**17
 
@@ -48,6 +52,7 @@ class Encoder:
         self.new_names: list[str] = []
         """The features that the vocabulary lacks, which follow its own."""
         self._new_pooled: dict[str, int] = {}
+        """The new features that may come again."""
         self._arrays: list[
             tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]
         ] = []
@@ -81,7 +86,7 @@ class Encoder:
         columns = vocabulary.columns_of(names) if len(vocabulary) else np.full(len(names), -1, np.int32)
         is_new, first = columns < 0, len(vocabulary) + len(self.new_names)
         others = list(compress(names, is_new.tobytes()))
-        if others and others[0].startswith(_POOLED):
+        if others and others[0].startswith((_POOLED, _WHOLE)):
             unseen = dict.fromkeys(filterfalse(pooled.__contains__, others))
             pooled.update(zip(unseen, count(first)))
             columns[is_new] = np.fromiter(map(pooled.__getitem__, others), np.int32, len(others))
@@ -104,16 +109,20 @@ def parts_of(place: int, column: Column, texts: list[str], mark: str | None) -> 
             yield Part(starts_of(is_number * windows.shape[1]), ranks.astype(np.int32), names)
         if not column.is_spelled:
             yield _pooled_numbers(numbers)
-        spellings = map(as_text, numbers.tolist()) if column.is_spelled else [""] * len(texts)
+        exact = list(map(as_text, numbers.tolist()))
+        spellings = exact if column.is_spelled else [""] * len(texts)
         texts = [new if flag else old for old, new, flag in zip(texts, spellings, is_number, strict=True)]
-    starts, places, grams = cut_grams(texts)
+    starts, places, grams, wholes = cut_grams(texts)
+    if column.scale is not None:
+        wholes = [number or whole for number, whole in zip(exact, wholes, strict=True)]
+    yield _spelled_out(f"{_WHOLE}{place}:", wholes)
     for prefix in f"{place}:", f"{_POOLED}:":
         yield Part(starts, places, [prefix + gram for gram in grams])
 
 
 def free_parts(texts: list[str]) -> Iterator[Part]:
     """Yield the features of cues' text that belongs to no one column."""
-    starts, places, grams = cut_grams(texts)
+    starts, places, grams, _ = cut_grams(texts)
     yield Part(starts, places, [f"{_POOLED}:{gram}" for gram in grams])
     words = [text.replace(", ", " ").split() for text in texts]
     part = stray_numbers(list(chain.from_iterable(words)))
@@ -130,8 +139,36 @@ def stray_numbers(texts: list[str]) -> Part:
 
 def cell_part(place: int, texts: list[str]) -> Part:
     """Return the feature that spells out each stored value."""
-    prefix = f"{_CELL}{place}:"
-    return _one_each(np.array(list(map(bool, texts)), np.bool), [prefix + text for text in texts if text])
+    return _spelled_out(f"{_CELL}{place}:", texts)
+
+
+class FeatureKinds(NamedTuple):
+    """What the names of a memory's features say about them."""
+
+    whole_places: NDArray[np.int32]
+    """For each feature, the column whose whole value it is, or -1."""
+    grams: tuple[NDArray[np.int64], NDArray[np.int32]]
+    """The n-grams of any column as numbers, rising, and the feature of each."""
+
+
+_KINDS: weakref.WeakKeyDictionary[Vocabulary, FeatureKinds] = weakref.WeakKeyDictionary()
+
+
+def kinds_of(vocabulary: Vocabulary) -> FeatureKinds:
+    if vocabulary not in _KINDS:
+        heads = np.array(vocabulary.names, f"U{_HEAD}").view(np.uint32).reshape(-1, _HEAD)
+        wholes = np.flatnonzero(heads[:, 0] == ord(_WHOLE))
+        places, is_digit = np.full(len(heads), -1, np.int32), np.ones(len(wholes), np.bool)
+        numbers = np.zeros(len(wholes), np.int32)
+        for codes in heads[wholes, 1:].T.astype(np.int32):
+            is_digit &= codes != ord(":")
+            numbers = np.where(is_digit, 10 * numbers + codes - ord("0"), numbers)
+        places[wholes] = numbers
+        features = np.flatnonzero((heads[:, 0] == ord(_POOLED)) & (heads[:, 1] == ord(":")))
+        keys = (heads[features, 2:5].astype(np.int64) << CHARACTER_BITS * np.arange(3)).sum(axis=1)
+        order = np.argsort(keys)
+        _KINDS[vocabulary] = FeatureKinds(places, (keys[order], features[order].astype(np.int32)))
+    return _KINDS[vocabulary]
 
 
 def cells_of(bits: Bits, names: Sequence[Feature], n_places: int) -> list[list[str]]:
@@ -152,6 +189,11 @@ def _pooled_numbers(numbers: Floats) -> Part:
     return _one_each(
         is_number, [f"{_POOLED}#{as_text(number)}" for number in compress(numbers.tolist(), is_number)]
     )
+
+
+def _spelled_out(prefix: str, texts: list[str]) -> Part:
+    is_filled = np.fromiter(map(bool, texts), np.bool, len(texts))
+    return _one_each(is_filled, [prefix + text for text in texts if text])
 
 
 def _one_each(is_named: NDArray[np.bool], names: list[str]) -> Part:

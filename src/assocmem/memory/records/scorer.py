@@ -7,20 +7,30 @@ spread, which grows as the root of that perfect score.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assocmem.inputs.cues import Cues
-from assocmem.memory.backend import Floats, TopK
+from assocmem.kernels.scan_layout import NO_ROW, Records
+from assocmem.kernels.words import DISAGREEMENT, compare_words
+from assocmem.memory.backend import Counts, Floats, TopK
 from assocmem.memory.confidence import CLEAR_LEAD, chance_level
-from assocmem.memory.pairs import weights_at
+from assocmem.memory.pairs import patterns_at
 from assocmem.memory.prevalence import PrevalenceScorer
 from assocmem.memory.records.codec import codec_of
+from assocmem.memory.records.features import kinds_of
+from assocmem.memory.records.text import folded_characters
 
 # With this share of the perfect score, a record without rivals is just found. With less, more strangers are
 # found. With much more, one typing error in a short name is too many.
 _LEAST_SHARE = 0.5
+# A model, a size or a house number is a few characters, but another one makes another thing. This leaves a
+# confidence of about a half.
+_MOST_EVIDENCE_FOR_SIBLING = -2.0
+# A word of which the record has no trace is no typing error. The bar rises by this times its share.
+_WEIGHT_AGAINST = 1.5
 # At 1, a name with one wrong letter is doubted beside any that rhymes. At 0.5, too many strangers are found.
 _SPREAD = 0.7
+# Enough to stay clear of near records even where they raise the temperature.
+_LEAD_OF_AGREEMENT = 4 * CLEAR_LEAD
 
 
 class RecordScorer(PrevalenceScorer):
@@ -29,17 +39,24 @@ class RecordScorer(PrevalenceScorer):
         present = cues.bits.to_sparse()
         gains = self.statistics.average_gains.take(present.indices, mode="clip")
         perfect = np.maximum(np.bincount(present.row_of_each_one(), gains, len(cues)), 1)[:, None]
-        evidence = (-top.costs - _LEAST_SHARE * perfect) / (_SPREAD * np.sqrt(perfect))
-        # Nothing was mistyped or left out in a copy, so no near record is its rival.
-        evidence += CLEAR_LEAD * self._find_copies(cues, top)
-        return evidence + chance_level(self.contents.n_patterns)
+        words = self._compare_words(cues, top.rows[:, 0])
+        shares = _LEAST_SHARE + _WEIGHT_AGAINST * words["n_lacked"] / np.maximum(words["n_characters"], 1)
+        evidence = (-top.costs - shares[:, None] * perfect) / (_SPREAD * np.sqrt(perfect))
+        evidence -= (
+            np.maximum(evidence[:, :1] - _MOST_EVIDENCE_FOR_SIBLING, 0) * words["has_other_number"][:, None]
+        )
+        # Records that agree in every given cell are equally likely, and one that is only near is no rival.
+        agrees = (top.entries["matched"][:, :-1] == present.weights()[:, None]) & (top.rows != NO_ROW)
+        evidence = np.where(agrees, evidence[:, :1] + _LEAD_OF_AGREEMENT * agrees[:, :1], evidence)
+        return evidence + chance_level(self.contents.n_patterns)  # type: ignore[no-any-return]
 
-    def _find_copies(self, cues: Cues, top: TopK) -> NDArray[np.bool]:
-        """Mark the leading places whose records have just their cue's features, and one for each cell."""
-        weights, n_cells = cues.bits.weights(), np.zeros(len(cues), np.int64)
-        for cells in filter(None, codec_of(self.contents).cells_of_cues(cues)):
-            n_cells += np.fromiter(map(bool, cells), np.bool, len(cells))
-        is_copy: NDArray[np.bool] = top.entries["matched"][:, :-1] == weights[:, None]
-        owners = np.nonzero(is_copy)[0]
-        is_copy[is_copy] = weights_at(self.contents, top.rows[is_copy]) == (weights + n_cells)[owners]
-        return is_copy & is_copy[:, :1]
+    def _compare_words(self, cues: Cues, rows: Counts) -> Records:
+        """Return the `DISAGREEMENT` of each cue's text with the record of its row."""
+        codec, kinds = codec_of(self.contents), kinds_of(self.contents.vocabulary)
+        found, records = np.zeros(len(cues), DISAGREEMENT), patterns_at(self.contents, rows).to_sparse()
+        places = [*range(len(codec.columns)), -1]
+        for place, cells in zip(places, codec.cells_of_cues(cues), strict=True):
+            if cells and (place < 0 or codec.columns[place].scale is None):
+                listed = records.starts, records.indices
+                compare_words(folded_characters(cells), place, kinds.grams, listed, kinds.whole_places, found)
+        return found

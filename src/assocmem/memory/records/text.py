@@ -60,6 +60,8 @@ class Grams(NamedTuple):
     starts: NDArray[np.int64]
     numbers: NDArray[np.int32]
     spellings: list[str]
+    wholes: list[str]
+    """Each text's words, joined without spaces."""
 
 
 def cut_grams(texts: Sequence[str]) -> Grams:
@@ -68,14 +70,8 @@ def cut_grams(texts: Sequence[str]) -> Grams:
     >>> cut_grams(["Al"]).spellings
     [' a', 'al', ' al', 'l ', 'al ']
     """
-    # Bytes are translated many times faster than other text, and folding twice changes nothing.
-    plain = [
-        text if text.isascii() and _END not in text and text not in BLANK_WORDS else " ".join(words_of(text))
-        for text in texts
-    ]
-    joined = _END.join([*plain, ""])
-    folded = joined.encode().translate(_BYTE_FOLDING, _DROPPED_BYTES).decode()
-    characters = np.frombuffer(folded.encode("utf-32-le"), np.uint32)
+    folded = _folded(texts)
+    characters = _as_codes(folded)
     starts = np.empty(len(texts) + 1, np.int64)
     numbers = np.empty(MAX_GRAMS_PER_CHARACTER * len(characters), np.int32)
     capacity = min(_FIRST_CAPACITY, 1 << len(numbers).bit_length())
@@ -85,4 +81,24 @@ def cut_grams(texts: Sequence[str]) -> Grams:
             break
         capacity *= _GROWTH
     codes = grams[:n_grams, None] >> CHARACTER_BITS * np.arange(3) & (1 << CHARACTER_BITS) - 1
-    return Grams(starts, numbers[: starts[-1]], codes.astype(np.uint32).view("U3").ravel().tolist())
+    spellings = codes.astype(np.uint32).view("U3").ravel().tolist()
+    return Grams(starts, numbers[: starts[-1]], spellings, folded.replace(" ", "").split(_END)[:-1])
+
+
+def folded_characters(texts: Sequence[str]) -> NDArray[np.uint32]:
+    """Return the words of all the texts as code points. Spaces part the words, and each text ends in a 0."""
+    return _as_codes(_folded(texts))
+
+
+def _folded(texts: Sequence[str]) -> str:
+    # Bytes are translated many times faster than other text, and folding twice changes nothing.
+    plain = [
+        text if text.isascii() and _END not in text and text not in BLANK_WORDS else " ".join(words_of(text))
+        for text in texts
+    ]
+    joined = _END.join([*plain, ""])
+    return joined.encode().translate(_BYTE_FOLDING, _DROPPED_BYTES).decode()
+
+
+def _as_codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
