@@ -45,8 +45,8 @@ _RUN = 64 * VECTOR_WORDS
 _GAIN_BITS = 7
 # The sums have 16 planes, and a block of columns works on four from that of its bit.
 _N_PLANES, _BLOCK_PLANES = 16, 4
-# A first limit comes from the best of each so many lanes, and is found to a thousandth of their range.
-_GROUP, _N_BISECTIONS = 16, 10
+# A guess at a limit comes from the best of each so many lanes, to within 1/256 of their range.
+_GROUP, _N_BISECTIONS = 16, 8
 # Each gain is rounded up by as much as 1, and half of the range is left for the gains themselves.
 MAX_CUE_WEIGHT = FULL // 2
 
@@ -76,7 +76,6 @@ PLAN = np.dtype(
         ("end", np.int64),
         ("factor", np.int64),
         ("scale", float),
-        ("excess", float),  # The most by which a coarse sum exceeds the scaled exact one.
         ("column_sum", np.int64),  # Of the coarse gains.
         ("n_planes", np.int64),  # The bits of that sum.
     ]
@@ -148,10 +147,8 @@ def _plan_sums(segment: Any, plans: Any, cue: int, n_listed: int) -> int:
             greatest = max(greatest, gains[term])
     plan.scale = min((FULL - 1 - (plan.end - plan.first)) / total, (2**_GAIN_BITS - 1.5) / greatest)
     plan.column_sum = plan.n_planes = 0
-    plan.excess = 0.0
     for term in range(plan.first, plan.end):
         plans.coarse_gains[term] = int(gains[term] * plan.scale) + 1
-        plan.excess += plans.coarse_gains[term] - gains[term] * plan.scale
         plan.column_sum += plans.coarse_gains[term] * (term >= plan.first_column)
     while plan.column_sum >> plan.n_planes:
         plan.n_planes += 1
@@ -261,25 +258,13 @@ def _add_exactly(
 
 
 @subroutine
-def _first_limit(
-    segment: Any, plan: Any, first: int, k: int, sums: NDArray[np.uint16], costs: Floats
-) -> float:
-    """Return a cost that k of a slab's patterns do not exceed, from the best of each group of lanes.
-
-    A heap that is not yet full would take in, and so have added up exactly, several times as many.
-    """
-    bases, unit, n_groups = segment.bases[first : first + len(sums)], 1 / plan.scale, 0
-    if len(segment.excluded):
-        for lane in range(len(bases)):
-            if segment.excluded[segment.rows[first + lane]]:
-                sums[lane] = 0
-    low, high = math.inf, -math.inf
+def _guess_limit(bases: Floats, plan: Any, k: int, sums: NDArray[np.uint16], costs: Floats) -> float:
+    """Return about the cost of a slab's kth best pattern, from the best of each group of lanes."""
+    low, high, unit, n_groups = math.inf, -math.inf, 1 / plan.scale, 0
     for start in range(0, len(bases) - _GROUP + 1, _GROUP):
-        most = _greatest(sums, start)
-        if most:
-            cost = plan.factor * bases[start + _GROUP - 1] - (most - plan.excess) * unit
-            costs[n_groups], low, high = cost, min(low, cost), max(high, cost)
-            n_groups += 1
+        cost = plan.factor * bases[start + _GROUP - 1] - _greatest(sums, start) * unit
+        costs[n_groups], low, high = cost, min(low, cost), max(high, cost)
+        n_groups += 1
     if n_groups < k:
         return math.inf
     for _ in range(_N_BISECTIONS):
@@ -287,7 +272,36 @@ def _first_limit(
         for group in range(n_groups):
             n_below += costs[group] <= middle
         low, high = (low, middle) if n_below >= k else (middle, high)
-    return high + 1 / TOTAL_GRID
+    return high
+
+
+@subroutine
+def _offer_lanes(
+    segment: Any,
+    plans: Any,
+    plan: Any,
+    slab: NDArray[np.uint64],
+    first: int,
+    limit: float,
+    heap: Records,
+    sums: NDArray[np.uint16],
+) -> None:
+    """Offer the patterns that may cost at most `limit`, and clear their sums so that none comes again."""
+    bases, excluded, unit = segment.bases[first : first + len(sums)], segment.excluded, 1 / plan.scale
+    for start in range(0, len(bases), LANES):
+        reach = min(limit, heap[0].cost) + 1 / TOTAL_GRID
+        needed = (plan.factor * bases[start] - reach) * plan.scale
+        passed = lanes_at_most(in_every_lane(int(min(max(needed, 1.0), float(FULL)))), load(sums, start))
+        while passed:
+            lane = start + lowest_bit(passed)
+            passed &= passed - 1
+            base, row = plan.factor * bases[lane], segment.rows[first + lane]
+            if base - sums[lane] * unit <= reach and not (len(excluded) > 0 and excluded[row]):
+                sums[lane] = 0
+                gain, matched = _add_exactly(segment, plans, plan, slab, first + lane, lane)
+                cost = rounded(base - gain)
+                if cost <= heap[0].cost:
+                    offer(heap, cost, segment.first_row + row, matched)
 
 
 @subroutine
@@ -301,29 +315,17 @@ def _scan_slab(
     planes: NDArray[np.uint64],
     costs: Floats,
 ) -> None:
-    bases, excluded = segment.bases[first : first + len(sums)], segment.excluded
+    bases = segment.bases[first : first + len(sums)]
     for cue in range(len(heaps)):
         plan, heap = plans.cues[cue], heaps[cue]
         _start_sums(segment, plans, plan, first, sums)
         for run in range(0, len(bases), _RUN):
             _subtract_lacks(plans, cue, slab, run, sums, planes)
-        limit = heap[0].cost
+        # A heap that fills with the likeliest first turns most of the others away before they are added up.
         if heap[0].row == NO_ROW:
-            limit = min(limit, _first_limit(segment, plan, first, len(heap) - 1, sums, costs))
-        for start in range(0, len(bases), LANES):
-            needed = (plan.factor * bases[start] - limit - 1 / TOTAL_GRID) * plan.scale
-            passed = lanes_at_most(in_every_lane(int(min(max(needed, 1.0), float(FULL)))), load(sums, start))
-            while passed:
-                lane = start + lowest_bit(passed)
-                passed &= passed - 1
-                base, row = plan.factor * bases[lane], segment.rows[first + lane]
-                is_excluded = len(excluded) > 0 and excluded[row]
-                if base - sums[lane] / plan.scale - 1 / TOTAL_GRID <= limit and not is_excluded:
-                    gain, matched = _add_exactly(segment, plans, plan, slab, first + lane, lane)
-                    cost = rounded(base - gain)
-                    if cost <= limit:
-                        offer(heap, cost, segment.first_row + row, matched)
-                        limit = min(limit, heap[0].cost)
+            guess = _guess_limit(bases, plan, len(heap) - 1, sums, costs)
+            _offer_lanes(segment, plans, plan, slab, first, guess, heap, sums)
+        _offer_lanes(segment, plans, plan, slab, first, math.inf, heap, sums)
 
 
 @kernel
