@@ -32,6 +32,23 @@ def barcode_row() -> Row:
     return versus("10^7 barcode words, codebook of 140", seconds, "faiss", peer_seconds, check)
 
 
+def distinct_cue_rows(n_patterns: int, n_features: int, n_cues: int) -> Iterator[Row]:
+    rows = random_bytes(n_patterns, n_features)
+    memory, index, (words, targets) = memory_of(rows), flat_index(rows), damaged(rows, 0.3, 0.05, n_cues)
+    cues, work = (
+        am.Patterns.from_packed(words),
+        f"{n_cues:,} distinct cues, {n_patterns} x {n_features:,} bits",
+    )
+    peer_seconds, (distances, theirs) = best_time(lambda: index.search(words, 1), repeats=9)
+    seconds, _ = best_time(lambda: memory.recall(cues, rule=am.Hamming(), n_threads=1).ids, repeats=9)
+    scores = memory.recall(cues, rule=am.Hamming()).score
+    check = agreement(np.array_equal(-scores, distances[:, 0]), "distances")
+    yield versus(f"{work}, Hamming", seconds, "faiss", peer_seconds, check)
+    seconds, ours = best_time(lambda: memory.recall(cues, n_threads=1).ids, repeats=9)
+    check = f"right: {np.mean(ours == targets):.1%} against {np.mean(theirs[:, 0] == targets):.1%}"
+    yield versus("The same, default rule", seconds, "faiss", peer_seconds, check)
+
+
 def single_cue_row() -> Row:
     rows = random_bytes(1000, 256)
     memory, index = memory_of(rows), flat_index(rows)
@@ -56,11 +73,16 @@ def command_rows() -> Iterator[Row]:
 
         start = time.perf_counter()
         call()
-        yield Row("`assocmem recall` on the example, first run", duration(time.perf_counter() - start))
-        yield Row("The same, later runs", duration(best_time(call)[0]))
+        first, later = time.perf_counter() - start, best_time(call)[0]
+        yield Row("`assocmem recall` on the example, first run", duration(first))
+        yield Row(
+            "The same, later runs", duration(later), f"the first: {duration(first)}", f"{first / later:.1f}x"
+        )
 
 
 def run() -> Iterator[Row]:
     yield barcode_row()
+    yield from distinct_cue_rows(140, 64, 300_000)
+    yield from distinct_cue_rows(10, 10_240, 2000)
     yield single_cue_row()
     yield from command_rows()

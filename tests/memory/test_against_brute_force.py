@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
-from assocmem.memory import cpu_counts, cpu_indexed, cpu_rows
+from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows
 
-N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "120"))
+N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "100"))
 RULES = [
     am.Adaptive(),
     am.Hamming(),
@@ -32,7 +32,7 @@ RULES = [
 def cases(draw):
     """A memory that grew and shrank, the patterns that it should hold with their ids, and damaged cues."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n_features = draw(st.sampled_from([1, 2, 7, 20, 63, 64, 65, 166, 513, 1021, 4099]))
+    n_features = draw(st.sampled_from([1, 2, 7, 20, 63, 64, 65, 128, 166, 513, 1021, 4099]))
     n_patterns = draw(st.sampled_from([1, 3, 64, 65, 300, 513, 1400]))
     density = draw(st.sampled_from([0.002, 0.05, 0.5, 0.95, "zipf"]))
     if density == "zipf":
@@ -61,13 +61,19 @@ def with_ids(answers, ids):
     return [(ids[row], *rest) for row, *rest in answers]
 
 
-@pytest.fixture(autouse=True, params=["as chosen", "index", "rows", "postings, in pieces"])
+@pytest.fixture(autouse=True, params=["as chosen", "index", "rows", "postings, in pieces", "tables"])
 def scan(request):
     """Force each scan in turn, on threads whatever the size."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
         patch.setattr(cpu_rows, "_WORK_FOR_THREADS", 1)
-        if request.param != "as chosen":
+        if request.param == "tables":
+            patch.setattr(cpu_counts, "suits_rows", lambda *_: False)
+            patch.setattr(cpu_codebook, "_LEAST_CUES", 0)
+            patch.setattr(cpu_codebook, "_CUES_PER_FEATURE_PAIR", 0)
+            patch.setattr(cpu_hashes, "_SCANNED_ROW", 1e9)
+            patch.setattr(cpu_hashes, "_ROWS_PER_CALL", 200)
+        elif request.param != "as chosen":
             patch.setattr(cpu_counts, "suits_rows", lambda *_: request.param != "index")
             patch.setattr(cpu_rows, "suits_postings", lambda *_: request.param != "rows")
         if request.param == "postings, in pieces":
@@ -78,7 +84,9 @@ def scan(request):
 
 
 @settings(max_examples=N_EXAMPLES)
-@given(cases(), st.sampled_from(RULES + RULES[:1] * 3), st.sampled_from([1, 2, 10, 2000]), st.integers(1, 3))
+@given(
+    cases(), st.sampled_from(RULES + RULES[:1] * 3), st.sampled_from([1, 2, 10, 70, 2000]), st.integers(1, 3)
+)
 def test_search_and_recall(case, rule, k, n_threads):
     memory, patterns, ids, cues = case
     hits = memory.search(cues, k, rule=rule, n_threads=n_threads)

@@ -13,6 +13,8 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty_heaps
 from assocmem.memory.blocks import Block
 from assocmem.memory.cpu_choice import suits_rows
+from assocmem.memory.cpu_codebook import find_in_codebook, suits_codebook
+from assocmem.memory.cpu_hashes import hash_scan
 from assocmem.memory.cpu_hits import Scan, find_all
 from assocmem.memory.cpu_indexed import Scanner, find_best
 from assocmem.memory.cpu_rows import RowScanner, find_by_rows
@@ -58,6 +60,8 @@ class CountScorer(Scorer):
         for number in search.segment_numbers(contents):
             if suits_rows(contents.segments[number], cues.bits, search, 1):
                 scans.append(RowScanner(contents, cues, search, number).calls)
+            elif scan := hash_scan(contents, cues.bits, search, number):
+                scans.append(scan)
             else:
                 indexed.append(number)
         if indexed:
@@ -81,12 +85,14 @@ class CountScorer(Scorer):
         return isinstance(self.rule, Matcher) and self.rule.rank == "extra"
 
     def _top_of_complete(self, cues: Cues, search: Search, k: int) -> TopK:
-        contents, bits = self.contents, cues.bits
+        contents, bits, n_cues = self.contents, cues.bits, len(cues.bits)
+        if k == 1 < n_cues and suits_codebook(contents, bits, search):
+            return find_in_codebook(contents, bits, search)
         by_rows: list[int] = []
         indexed: list[int] = []
         for number in search.segment_numbers(contents):
             (by_rows if suits_rows(contents.segments[number], bits, search, k) else indexed).append(number)
-        best = empty_heaps(len(bits), k, search.limit)
+        best = empty_heaps(n_cues, k, search.limit)
         if by_rows:
             find_by_rows(contents, cues, search, by_rows, best)
             if not indexed:

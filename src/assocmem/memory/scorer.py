@@ -7,6 +7,7 @@ import numpy as np
 
 from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues, take_cues
+from assocmem.kernels.scan_layout import ENTRY, NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search, TopK, check_hits
 from assocmem.memory.segments import Contents
 
@@ -59,6 +60,8 @@ def collect(find: Callable[[Cues, int], TopK], cues: Cues, k: int, *, expects_fe
 
     def collect_from(cues: Cues, depth: int) -> Matches:
         size, chunks, n_hits = max(1, _MOST_PLACES // depth), [], 0
+        if size < len(cues) and not expects_few:
+            return _collect_in_place(find, cues, k, size)
         for first in range(0, max(1, len(cues)), size):
             chunk = cues if size >= len(cues) else take_cues(cues, slice(first, first + size))
             matches = find(chunk, depth).filled()
@@ -72,3 +75,19 @@ def collect(find: Callable[[Cues, int], TopK], cues: Cues, k: int, *, expects_fe
         return Matches.from_chunks(chunks)
 
     return collect_from(cues, min(k, FIRST_K) if expects_few else k)
+
+
+def _collect_in_place(find: Callable[[Cues, int], TopK], cues: Cues, k: int, size: int) -> Matches:
+    """Copy each chunk's lists straight into the result, since most will be full."""
+    check_hits(len(cues) * k)
+    fields = {name: np.empty((len(cues), k), ENTRY[name]) for name in ("row", "matched", "cost")}
+    runners_up, has_vacancy = np.empty(len(cues)), False
+    for chunk in (slice(first, first + size) for first in range(0, len(cues), size)):
+        entries = find(take_cues(cues, chunk), k).entries
+        for name, values in fields.items():
+            values[chunk] = entries[name][:, :k]
+        runners_up[chunk] = entries["cost"][:, k]
+        has_vacancy = has_vacancy or fields["row"][chunk].max() == NO_ROW
+    rows, overlaps, costs = (values.ravel() for values in fields.values())
+    matches = Matches(np.arange(0, len(rows) + 1, k), rows, overlaps, costs, runners_up)
+    return matches.where(rows != NO_ROW) if has_vacancy else matches

@@ -1,0 +1,157 @@
+"""Each scan takes over where it is meant to, and gives the indexed scan's answers there."""
+
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import assocmem as am
+from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, scorer
+
+KERNELS = {
+    "index": (cpu_indexed, "scan_index"),
+    "packed": (cpu_rows, "scan_packed_rows"),
+    "walk": (cpu_rows, "scan_sparse_rows"),
+    "postings": (cpu_rows, "scan_posting_lists"),
+    "codebook": (cpu_codebook, "scan_codebook"),
+    "hashes": (cpu_hashes, "scan_hash_tables"),
+}
+RULES = [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(1)]
+
+
+@contextmanager
+def noted_scans():
+    used = set()
+
+    def noting(name, kernel, *arguments):
+        used.add(name)
+        return kernel(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, (module, kernel) in KERNELS.items():
+            patch.setattr(module, kernel, partial(noting, name, getattr(module, kernel)))
+        yield used
+
+
+def scans_of(query, *arguments, **options):
+    """Return the scans that answer a query, once its answers have proved to be those of the index."""
+    with noted_scans() as used:
+        answers = query(*arguments, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        for choice in "suits_rows", "suits_codebook", "hash_scan":
+            patch.setattr(cpu_counts, choice, lambda *_: None)
+        expected = query(*arguments, **options)
+    for name in "positions", "cue_numbers", "matched", "score", "is_tied":
+        np.testing.assert_array_equal(getattr(answers, name), getattr(expected, name))
+    return used
+
+
+def random_bits(n_rows, n_features, seed=0, density=0.5):
+    return np.random.default_rng(seed).random((n_rows, n_features), np.float32) < density
+
+
+def zipf_sets(n_sets, n_draws, seed):
+    columns = (20_000 ** np.random.default_rng(seed).random(n_sets * n_draws)).astype(int) - 1
+    places = np.arange(len(columns)) // n_draws, columns
+    return sparse.csr_array((np.ones(len(columns), bool), places), (n_sets, 20_000))
+
+
+@pytest.fixture(scope="module")
+def sets():
+    return am.Memory(zipf_sets(70_000, 12, 0))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "scan"),
+    [(1000, 256, "packed"), (3000, 256, "index"), (200, 10_240, "packed"), (600, 10_240, "index")],
+)
+def test_few_rows_are_counted(n_rows, n_features, scan):
+    memory, cues = am.Memory(random_bits(n_rows, n_features)), random_bits(20, n_features, 1, 0.3)
+    for rule in RULES:
+        assert scans_of(memory.recall, cues, rule=rule) == {scan}
+        assert scans_of(memory.search, cues[0], rule=rule) == {scan}
+    assert scans_of(memory.within, cues, n_features // 2 - 9) == {scan}
+
+
+def test_a_small_tail_is_never_indexed():
+    ones = random_bits(5003, 64)
+    memory = am.Memory(ones[:5000])
+    for row in range(5000, 5003):
+        memory.add(ones[row])
+        with noted_scans() as used:
+            assert memory.recall(ones[row]).status.tolist() == ["found"]
+            assert memory.search(ones[row], 3).ids[0] == memory.within(ones[row], 1).ids[0] == row
+        assert used == {"index", "packed"}
+        assert memory.contents.segments[-1].block.built_index is None
+
+
+@pytest.mark.parametrize("rule", RULES[:3])
+@pytest.mark.parametrize(
+    ("n_cues", "k", "scan"), [(40, 20, "index"), (40, 300, "packed"), (1, 100, "index"), (1, 5000, "packed")]
+)
+def test_long_lists_are_sorted_by_counting(rule, n_cues, k, scan):
+    memory = am.Memory(random_bits(100_000, 128))
+    assert scans_of(memory.search, random_bits(n_cues, 128, 1), k, rule=rule) == {scan}
+
+
+def test_a_long_list_that_few_may_reach_starts_in_the_index():
+    ones = random_bits(20_000, 128)
+    assert scans_of(am.Memory(ones).search, ones[:40], 1000, rule=am.Jaccard(), min_score=0.8) == {"index"}
+
+
+@pytest.mark.parametrize("rule", RULES[:2])
+def test_long_lists_in_several_chunks(rule, monkeypatch):
+    memory, cues = am.Memory(random_bits(300, 40)), random_bits(25, 40, 1)
+    whole = memory.search(cues, 200, rule=rule)
+    monkeypatch.setattr(scorer, "_MOST_PLACES", 1500)
+    for name, column in memory.search(cues, 200, rule=rule).to_columns().items():
+        np.testing.assert_array_equal(column, whole.to_columns()[name])
+
+
+@pytest.mark.parametrize(
+    ("n_cues", "n_draws", "scan"), [(40, 15, "index"), (40, 1000, "walk"), (1, 1000, "postings")]
+)
+def test_long_cues_on_sparse_sets(sets, n_cues, n_draws, scan):
+    cues = zipf_sets(n_cues, n_draws, 1)
+    for rule in RULES[:3]:
+        assert scans_of(sets.search, cues[:20], rule=rule) == {scan}
+    assert scans_of(sets.subsets, cues[:20]) == {scan}
+    assert scans_of(sets.supersets, cues) == {"index"}
+
+
+def test_unknown_features_on_sparse_sets(sets):
+    common, rare = am.Cues([set(range(9))] * 16, [set(range(9, 60))] * 16), am.Cues({5000}, {9000})
+    for cues, scan in (common, "walk"), (rare, "postings"):
+        with noted_scans() as used:
+            sets.recall(cues)
+        assert used == {scan}
+
+
+@pytest.mark.parametrize(
+    ("n_cues", "n_features", "scan"),
+    [(1000, 16, "packed"), (5000, 16, "codebook"), (5000, 70, "packed"), (30_000, 70, "codebook")],
+)
+def test_very_many_short_cues(n_cues, n_features, scan):
+    memory, cues = am.Memory(random_bits(140, n_features)), random_bits(n_cues, n_features, 1, 0.4)
+    memory.remove([0, 77])
+    for rule in RULES:
+        assert scans_of(memory.recall, cues, rule=rule) == {scan}
+    assert scans_of(memory.recall, cues, rule=am.Jaccard(), min_score=0.5, among=range(1, 77)) == {scan}
+
+
+def test_hash_tables_are_built_once_they_repay_it():
+    ones = random_bits(200_000, 64)
+    memory, cues = am.Memory(ones), ones[:500] ^ random_bits(500, 64, 1, 0.04)
+    memory.remove([3])
+    assert scans_of(memory.within, cues, 3) == {"index"}
+    assert [scans_of(memory.within, cues, 3) for _ in range(3)][-1] == {"hashes"}
+    assert scans_of(memory.within, cues[0], 1) == {"hashes"}
+    assert scans_of(memory.search, cues, None, rule=am.Hamming(), min_score=-2.5) == {"hashes"}
+    assert scans_of(memory.within, np.tile(cues, (20, 1)), 9) == {"index"}
+
+
+def test_crowded_buckets_leave_the_screen_to_the_index():
+    ones = random_bits(100_000, 64, density=0.06)
+    assert scans_of(am.Memory(ones).within, random_bits(5000, 64, 1, 0.12), 3) == {"index"}
