@@ -249,3 +249,10 @@ def test_a_wide_table_is_learnt_in_windows():
 def test_too_wide_a_table_is_refused():
     with pytest.raises(ValueError, match="2,000 number columns at most"):
         am.repair(pd.DataFrame(np.zeros((2, 2001), int)))
+
+
+def test_short_floats_that_were_exported_as_long_ones_are_clean():
+    table = invoice_lines(300).assign(share=lambda t: t["tax"] / t["price"])
+    table.loc[7] = [1, 22_000.01, 22_000.01, 4180, 26_180.01, 4180 / 22_000.01]
+    fixed = am.repair(table.astype("f4").astype("f8"))
+    assert (len(fixed.constraints) > 2, set(fixed.status)) == (True, {"clean"})

@@ -182,3 +182,32 @@ def test_a_slip_beside_an_unusual_blank_is_only_proposed(n_blanks, n_changes):
 
 def test_a_second_sum_confirms_every_cell_of_a_two_way_table():
     assert set(am.repair(two_way(60)).coverage.values()) == {"located"}
+
+
+@pytest.mark.parametrize(("n_slips", "is_changed"), [(0, False), (12, True)])
+@pytest.mark.parametrize("row", [[42, 19, 6, 17, 6], [42, 22, 9, 11, 15]])
+def test_an_odd_value_makes_a_small_slip_plain_only_where_slips_abound(row, n_slips, is_changed):
+    table = league(600)
+    table.loc[20 : 20 + 40 * n_slips - 1 : 40, "points"] *= 1000
+    table.loc[9] = row
+    assert (am.repair(table).status[9] == "repaired") == is_changed
+
+
+@pytest.mark.parametrize(("typed", "is_changed"), [(1751, False), (17_315, True)])
+def test_a_change_takes_odds_in_the_hundreds(typed, is_changed):
+    table = votes()
+    table.loc[2, ["a", "b", "c", "total"]] = [typed, 1510, 2872, 6097]
+    assert (am.repair(table).status[2] == "repaired") == is_changed
+
+
+def test_two_sums_confirm_a_small_repair_in_a_small_table():
+    table = two_way(12)
+    table.loc[4, "men"] += 13
+    assert am.repair(table).table.equals(two_way(12))
+
+
+@pytest.mark.parametrize(("n_blanks", "n_proposals"), [(2, 2), (8, 0)])
+def test_many_blank_steps_mark_where_groups_begin(n_blanks, n_proposals):
+    table = votes(200)[["a"]].assign(running=lambda t: t["a"].cumsum()).astype(float)
+    table.loc[20 : 20 * n_blanks : 20, "a"] = np.nan
+    assert len(am.repair(table).proposals) == n_proposals

@@ -116,11 +116,13 @@ class Column:
         places = _fitting_places(sample)
         units, fits = _as_units(values, places)
         misfits = np.flatnonzero(is_given & ~fits)
-        long = values[misfits][abs(values[misfits]) < 2.0**53]
+        long = values[misfits][abs(values[misfits]) < _largest_units(values.dtype, 0)]
         if len(long) and values.dtype.itemsize > 4 and _are_short_floats(values[is_given]):
             short = cls.from_floats(name, values.astype("f4"))
             return short if short.floats is None else replace(short, floats=values)
-        if len(long) > max(1, _LONG_FLOAT_SHARE * is_given.sum()) or 2 * len(misfits) > is_given.sum():
+        # A short float runs out of digits in ordinary numbers, so none of those is a stray cell.
+        n_stray = max(1, _LONG_FLOAT_SHARE * is_given.sum()) if values.dtype.itemsize > 4 else 0
+        if len(long) > n_stray or 2 * len(misfits) > is_given.sum():
             return cls._from_long_floats(name, values)
         if len(misfits) and len(sample) < is_given.sum():
             places = max(places, _fitting_places(np.append(sample, values[misfits[:100]])))

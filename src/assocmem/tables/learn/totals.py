@@ -190,6 +190,7 @@ def _additive_columns(
         # Where all parts but one are next to nothing, a total is only a repeated value.
         rest = whole - largest
         holds = (misses == 0) & (rest > 0) | (misses <= slack) & (rest > 10 * slack)
+        holds &= column.is_known[anchors]
         is_telling = column.is_known[anchors] & (holds | (misses > slack) & (n_blanks == 0))
         if holds.any() and holds.sum() >= LEAST_HOLDING_SHARE * is_telling.sum():
             holding.append(j)

@@ -17,10 +17,13 @@ from assocmem.tables.results import Grounds
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import Condition
 from assocmem.tables.rules.elimination import Equation, System
+from assocmem.tables.rules.linear import RunningSum
 from assocmem.tables.rules.sums import fill_lone_blanks
 
 # A fill is far-fetched if it lies further from the other values than this share of their range.
 FAR_FETCHED = 1.0
+# More blanks than this in a running total probably mark where its groups begin.
+MOST_BLANK_STEPS = 3
 # With fewer values than this, a column's range says too little.
 _LEAST_VALUES_FOR_A_RANGE = 20
 _CELLS_A_BLOCK = 1 << 21
@@ -167,7 +170,10 @@ def _determined_by(rule: Rule, plan: Plan, draft: Draft) -> Iterator[Fill]:
     """Yield the blanks that a rule other than an exact row sum narrows down to one value, or nearly so."""
     for j in rule.columns:
         blanks = np.setdiff1d(np.flatnonzero(~plan.columns[j].is_known), draft.replaced_rows(j))
-        for anchors in rule.anchors_of(blanks, j) if len(blanks) and not rule.is_likeness else ():
+        is_restarted = isinstance(rule, RunningSum) and not plan.is_given and len(blanks) > MOST_BLANK_STEPS
+        if not len(blanks) or rule.is_likeness or is_restarted:
+            continue
+        for anchors in rule.anchors_of(blanks, j):
             rows, anchors = blanks[anchors != NO_ROW], anchors[anchors != NO_ROW]
             low, high = rule.solve(draft, anchors, rows, j) if len(rows) else (rows, rows)
             step = plan.columns[j].step

@@ -27,7 +27,7 @@ class Formula(Rule):
         self.is_likeness = len(self.columns) == 2
         self._scales = {j: 10.0 ** columns[j].places for j in self.columns}
         half_steps = {j: columns[j].step / self._scales[j] / 2 for j in self.columns}
-        self._rounding = half_steps.pop(result) * (2 if is_loose else 1)
+        self._rounding = half_steps.pop(result) * (2 if is_loose or columns[result].floats is not None else 1)
         self._input_errors = {
             j: h for j, h in half_steps.items() if is_loose or columns[j].floats is not None
         }
