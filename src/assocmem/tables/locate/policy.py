@@ -86,10 +86,11 @@ class Policy:
         is_confirmed, has_gap = self._is_confirmed(), unusual_blanks(self._plan.columns)[suspects.rows]
         is_gathered, may_be_rounding = self._is_gathered(is_confirmed), self._may_be_rounding(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
-        is_allowed = ~odds.evidence.is_barred & ~is_inexact & ~odds.evidence.is_code
+        is_possible = ~odds.evidence.is_barred & ~is_inexact
+        is_allowed = is_possible & ~odds.evidence.is_code
         cases = {
             Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
-            Standing.ONLY_REPAIR: is_allowed & self._is_only_repair() & ~has_gap,
+            Standing.ONLY_REPAIR: is_possible & self._is_only_repair() & ~has_gap,
             Standing.PLAIN_SLIP: is_allowed & self._is_plain_slip() & ~has_gap & ~may_be_rounding,
             Standing.CODE: odds.evidence.is_code,
             Standing.RIVALLED: odds.weights < SAFE_ODDS * odds.rivals,

@@ -26,12 +26,12 @@ class Slip(Word):
 # The share of all slips that each kind makes up. They are rough, and need only be right within a factor of
 # two or so, since a change takes odds in the hundreds.
 SHARES = {
-    Slip.WRONG_DIGIT: 0.18,
+    Slip.WRONG_DIGIT: 0.16,
     Slip.TRANSPOSED: 0.14,
     Slip.DROPPED_DIGIT: 0.14,
     Slip.EXTRA_DIGIT: 0.14,
     Slip.THOUSANDS: 0.08,
-    Slip.DECIMAL_POINT: 0.04,
+    Slip.DECIMAL_POINT: 0.06,
     Slip.SIGN: 0.08,
     Slip.VALUE_ABOVE: 0.07,
     Slip.LEFT_BLANK: 0.05,
@@ -59,8 +59,11 @@ def likeliest_slip(true: int, typed: int, column: Column) -> tuple[float, Slip |
         chances[Slip.THOUSANDS] = 1
     elif true == 1000 * typed or typed == 10**6 * true:
         chances[Slip.THOUSANDS] = 0.2
-    elif typed in (10 * true, 100 * true) or true in (10 * typed, 100 * typed):
-        chances[Slip.DECIMAL_POINT] = 0.25
+    elif typed == 10 * true:
+        # One zero too many is the commonest of these.
+        chances[Slip.DECIMAL_POINT] = 0.55
+    elif typed == 100 * true or true in (10 * typed, 100 * typed):
+        chances[Slip.DECIMAL_POINT] = 0.15
     if true * typed >= 0:
         for right, wrong in zip(_spellings(true, column), _spellings(typed, column), strict=True):
             for slip, chance in _digit_slips(right, wrong):
