@@ -11,10 +11,7 @@ import pytest
 
 import assocmem
 
-UNCHECKED = (
-    "assocmem.inputs.records",
-    "assocmem.tables.repair",
-)
+UNCHECKED = ("assocmem.inputs.records",)
 
 # These need extras, so `assocmem.__all__` leaves them out.
 OPTIONAL_MODULES = ["dask", "plot", "sklearn"]

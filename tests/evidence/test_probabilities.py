@@ -254,13 +254,21 @@ def test_bad_input_is_named(make, message):
         make()
 
 
-def test_real_bacteria(real_data):
+@pytest.mark.parametrize("n_done", [34, 20, 10])
+def test_real_bacteria(real_data, n_done):
+    """With -s, this prints the figures of docs/evidence.md."""
     table = pd.read_csv(real_data / "bacteria" / "matrix.csv", index_col=0)
     table = table.loc[:, table.notna().mean() >= 0.4]
     table = table[table.count(axis=1) >= 16]
-    results, sources = isolates(table.to_numpy(), 2000, 20, np.random.default_rng(1))
+    results, sources = isolates(table.to_numpy(), 5000, n_done, np.random.default_rng(1))
     best = am.Memory(patterns := am.Patterns.from_probabilities(table)).recall(results)
     optimum = np.mean(likelihoods(table.to_numpy(), results).argmax(axis=1) == sources)
     assert np.mean(best.positions == sources) == pytest.approx(optimum, abs=0.01)
-    assert np.mean((best.positions != sources) & (best.status == "found")) <= 0.05
-    assert share_found(patterns, results, sources) <= 0.15
+    is_found, is_right = best.status == "found", best.positions == sources
+    from_bits = am.Memory(table > 0.5).recall(results == 1).positions == sources
+    struck = share_found(patterns, results, sources)
+    print(
+        n_done, *(f"{np.mean(x):.1%}" for x in (is_right, from_bits, is_found, is_found & ~is_right, struck))
+    )
+    assert np.mean(is_found & ~is_right) <= 0.05
+    assert struck <= 0.15

@@ -20,8 +20,8 @@ SCHEMA_CLASSES: dict[str, tuple[str, str]] = {
 class Schema(ABC):
     """An immutable attachment of a memory, which stays with it through every change and is saved with it.
 
-    It knows features by name, since removing patterns can drop features and renumber the rest. It holds
-    nothing of any one pattern, since that would outlive the pattern's removal.
+    It knows features by name, since removing patterns can drop features and renumber the rest. It must hold
+    no data of a single pattern, which would then stay on disk after that pattern was removed.
     """
 
     kind: ClassVar[str]

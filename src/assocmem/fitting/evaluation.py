@@ -51,6 +51,8 @@ _PLAIN_RULES = RULES | {"tolerant matcher": Matcher(tolerance=None), "prevalence
 _N_SIMULATED = 2000
 # Simulated damage loses this share of a pattern's ones, and adds this share of their number.
 _LOST, _ADDED = 0.3, 0.05
+# Every cue holds a list of k places at once, and nobody reads further down than this.
+_MAX_K = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,7 +242,7 @@ def evaluate(
     """
     searcher, k = (
         Searcher(StoredPatterns.from_memory(memory), n_threads, progress),
-        check_count("k", k, least=2, most=1000),
+        check_count("k", k, least=2, most=_MAX_K),
     )
     if rules is not None and (not isinstance(rules, Mapping) or "fitted" in rules):
         raise ValueError('rules must map new names to rules, as in {"mine": assocmem.Matcher(tolerance=1)}')

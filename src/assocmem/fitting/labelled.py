@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 
 from assocmem.core.calibration import DEPTH, Calibration
 from assocmem.core.likelihood import Floats
+from assocmem.core.prevalence import BLANK_FREQUENCY
 from assocmem.fitting.data import Counts, StoredPatterns, deal_folds
 from assocmem.fitting.rates import (
     DISCOUNT,
@@ -34,11 +35,22 @@ UNSTORED_SHARE = 0.03
 _OTHER_RANKS = 0.2
 # A ridge penalty on each of the five parameters keeps them finite where every answer is right.
 _RIDGE = np.array([0.25, 2, 0.02, 0.25, 2])
+# In the same order. Evidence is seldom understated, and "none of these" must not keep pace with the best.
+_START, _BOUNDS = [-1, 0, 0, 0, 0], [(-8, 0.5), (0, 1), (-50, 50), (-10, 10), (0, 0.9)]
+# In nats a cue, which is far below what a confidence shows.
+_TOLERANCE = 1e-6
+# No answer counts as surer than this, so that one wrong label cannot make the loss infinite.
+_LEAST_DOUBT = 1e-12
 
+# Each fold is fitted to 80% of the cues, which ranks models as all would, for five searches of a fifth each.
 N_FOLDS = 5
+# From one rate for all features to nearly their raw counts. Steps below a factor of 4 hardly change a rate.
 SHRINKAGES = (math.inf, 256, 64, 16, 4, 1, 0.25)
+# Scoring by rank takes a search, so fewer are tried that way.
+_RANKED_SHRINKAGES = (math.inf, 16, 1)
 
-# More cues than this would not change the choice. A large store gets fewer, but never under the least.
+# Held-out cues that are searched. More would not change the choice. A large store gets fewer, so that the
+# pairs of a cue and a pattern take about a second, but never too few to compare two models.
 _MOST_TRIED, _LEAST_TRIED, _PAIRS_TRIED = 6000, 500, 5 * 10**8
 # Users read the first ten answers at most.
 _RANKS_SCORED = 10
@@ -46,7 +58,8 @@ _RANKS_SCORED = 10
 _LEAST_LABEL_EVIDENCE = 4
 # A further setting must gain this much on held-out cues: in nats, or in standard errors of their ranks.
 _LEAST_GAIN = 2
-# A prior needs this many labels for each pattern, and leaves at most this share of the patterns unexplained.
+# A prior needs this many labels for each pattern. At most this share of the patterns may lack a label,
+# beyond those that rarity accounts for.
 _LABELS_PER_PRIOR, _MOST_UNLABELLED_SHARE = 10, 0.1
 
 
@@ -63,7 +76,7 @@ def calibrate(
     typical = float(np.log(np.maximum(weights, 1)).mean())
 
     def calibration(free: Floats) -> Calibration:
-        """Measure weights from a typical one, so that the optimiser's five numbers hardly interact."""
+        """Measure cue weights from a typical one, so that the five parameters are nearly independent."""
         log_sharpness, damping, none_odds, none_per_weight, none_per_best = free.tolist()
         return Calibration(
             sharpness=math.exp(log_sharpness + damping * typical),
@@ -85,13 +98,12 @@ def calibrate(
         )
         return float(-total / sample_weights.sum())
 
-    bounds = [(-8, 0.5), (0, 1), (-50, 50), (-10, 10), (0, 0.9)]
-    return calibration(minimize(loss, [-1, 0, 0, 0, 0], bounds=bounds, options={"ftol": 1e-6}).x)
+    return calibration(minimize(loss, _START, bounds=_BOUNDS, options={"ftol": _TOLERANCE}).x)
 
 
 def _log_wrong(places: Floats) -> Floats:
     """Return the log probability that the first answer is wrong."""
-    return np.log(1e-12 - np.expm1(places[:, 0]))
+    return np.log(_LEAST_DOUBT - np.expm1(places[:, 0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +144,8 @@ def _check_labels_fit(store: StoredPatterns, cues: Cues, positions: Counts) -> N
         return
     patterns, shown = store.patterns[positions[:_MOST_TRIED]], as_matrix(cues.bits)[:_MOST_TRIED]
     has = as_matrix(
-        patterns.bits, 1 if patterns.frequencies is None else np.nan_to_num(patterns.frequencies, nan=0.5)
+        patterns.bits,
+        1 if patterns.frequencies is None else np.nan_to_num(patterns.frequencies, nan=BLANK_FREQUENCY),
     )
     usual_cue, usual_pattern = shown.mean(axis=0), has.mean(axis=0)
     covariances = (
@@ -175,7 +188,11 @@ def _sample_weights(together: Counts) -> Floats:
 
 
 def fold_groups(positions: Counts, groups: Counts | None, n_patterns: int) -> Counts:
-    """Return what must stay within a fold: the user's groups or, where labels cover little, the labels."""
+    """Return a group for each cue, which no fold may split.
+
+    Without the user's groups, and if the labels do not cover the store, a label is a group: future cues will
+    then mostly be of patterns that the fit has not seen.
+    """
     if groups is not None and len(np.unique(groups)) > 1:
         return groups
     return (
@@ -211,7 +228,7 @@ def _best_at_counts(searcher: Searcher, folds: list[_Fold]) -> Model:
         n_shrinkages = (model.omission_shrinkage < math.inf) + (model.commission_shrinkage < math.inf)
         return total - _LEAST_GAIN * (model.follows_prevalence + n_shrinkages)
 
-    model = Model(blank_frequency=0.5 if searcher.store.has_frequencies else None)
+    model = Model(blank_frequency=BLANK_FREQUENCY if searcher.store.has_frequencies else None)
     pairs = product((False, True), SHRINKAGES)
     model = max(
         (replace(model, follows_prevalence=on, commission_shrinkage=by) for on, by in pairs), key=score
@@ -242,7 +259,7 @@ def _best_at_ranking(searcher: Searcher, folds: list[_Fold], model: Model) -> Mo
         # A discount means that errors are correlated, so the shrinkages chosen by the counts are chosen anew.
         model = replace(model, omission_shrinkage=math.inf, commission_shrinkage=math.inf)
     for name in ("commission_shrinkage", "omission_shrinkage"):
-        model = improved(model, name, (math.inf, 16, 1))
+        model = improved(model, name, _RANKED_SHRINKAGES)
     return model
 
 

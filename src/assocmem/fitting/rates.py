@@ -28,7 +28,11 @@ from assocmem.memory.likelihood import LikelihoodScorer
 _MARGIN = 1e-4
 # A feature that every cue has must still leave some room for retention.
 _MAX_COMMISSION = 0.98
-# The one discount that is tried, see `Model`. It was the best for patients, whose signs go missing together.
+# These bring each rate to within about a hundredth of the greatest.
+_N_POISSON_ROUNDS = 30
+# Keeps 0 / 0 out of the mean frequency of a feature without trials.
+_TINY = 1e-9
+# The one value of `Model.discount` that is tried. It was best for patients, whose signs go missing together.
 DISCOUNT = 0.6
 
 
@@ -102,8 +106,8 @@ def as_matrix(rows: Bits, values: Any = 1) -> Any:
 class Model:
     """How rates are estimated.
 
-    A shrinkage is the number of events at which a feature's own count weighs as much as the estimate that all
-    features share. Infinity ignores that count.
+    A shrinkage is the number of losses or gains at which a feature's own count weighs as much as the estimate
+    that all features share. Infinity ignores that count.
     """
 
     follows_prevalence: bool = False
@@ -145,7 +149,7 @@ def estimate(model: Model, counts: PairCounts, prevalence: Floats) -> Rates:
         commission = np.minimum(_commission_by_prevalence(gains, chances, prevalence), _MAX_COMMISSION)
     commission = np.minimum(_shrink(gains, chances, commission, model.commission_shrinkage), _MAX_COMMISSION)
 
-    # Chance alone would leave 1 - a of the trials unseen; retention is the share of those that were seen.
+    # Commission alone explains a share a of the trials. Retention is the share of hits among the others.
     kept, exposure = counts.hits - commission * counts.trials, (1 - commission) * _exposure(model, counts)
     pooled = np.full(len(kept), np.clip((kept.sum() + 0.5) / (exposure.sum() + 1), _MARGIN, 1 - _MARGIN))
     retention = np.clip(_shrink(kept, exposure, pooled, model.omission_shrinkage), _MARGIN, 1 - _MARGIN)
@@ -157,7 +161,7 @@ def estimate(model: Model, counts: PairCounts, prevalence: Floats) -> Rates:
 
 def log_likelihood(model: Model, rates: Rates, counts: PairCounts) -> float:
     """Return the log probability of some counts, taking each feature at its mean frequency."""
-    frequency = (_exposure(model, counts) + 1e-9) / (counts.trials + 1e-9)
+    frequency = (_exposure(model, counts) + _TINY) / (counts.trials + _TINY)
     keeps = rates.commission + (1 - rates.omission - rates.commission) * frequency
     on_ones = counts.hits @ np.log(keeps) + (counts.trials - counts.hits) @ np.log1p(-keeps)
     on_zeros = counts.gains @ np.log(rates.commission) + (counts.chances - counts.gains) @ np.log1p(
@@ -185,7 +189,8 @@ def _commission_by_prevalence(gains: Floats, chances: Floats, prevalence: Floats
     parts = np.stack([np.ones(len(gains)), prevalence])
     exposures = parts @ chances + 1
     factors = (gains.sum() + 1) / 2 / exposures
-    for _ in range(30):
+    # The prior is half an event, which the two parts share.
+    for _ in range(_N_POISSON_ROUNDS):
         factors = (factors * (parts @ (gains / (factors @ parts))) + 0.25) / exposures
     return factors @ parts  # type: ignore[no-any-return]
 

@@ -162,6 +162,7 @@ class FittedLikelihood(Likelihood):
     def _check_landmarks(self, contents: Contents) -> None:
         found = _digests(contents, contents.rows_with(as_ids(self.landmarks)))
         changed = [name for name, digest in found.items() if self.landmarks.get(name) != digest]
+        # A few patterns may have been edited since the fit, but not half of them.
         if self.landmarks and 2 * len(changed) >= len(found):
             example, cause = (
                 (changed[0], "have other features") if found else (min(self.landmarks), "are not")

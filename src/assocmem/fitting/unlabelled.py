@@ -20,6 +20,7 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.calibration import Calibration
 from assocmem.core.likelihood import Floats, Likelihood, rates_for
 from assocmem.core.patterns import Patterns
+from assocmem.core.prevalence import BLANK_FREQUENCY
 from assocmem.core.rules import Adaptive
 from assocmem.fitting.data import Counts, row_hashes
 from assocmem.fitting.rates import (
@@ -44,13 +45,14 @@ _FIRST_RULE_FOR_TABLES = Likelihood(0.1, 0.02, use_frequencies=True)
 
 logger = logging.getLogger("assocmem")
 
-# Patterns among which each cue is shared out. Later ones hardly ever get a thousandth of it.
-_DEPTH = 30
+# Each cue is shared among this many patterns, less those with a smaller share. Later ones hardly get that.
+_DEPTH, _LEAST_SHARE = 30, 1e-3
 # EM usually settles within ten steps.
 _MAX_STEPS = 30
 # EM stops when a step changes the log likelihood by less than this, in nats a cue.
 _TOLERANCE = 5e-4
-# Distinct cues. A large store gets fewer, but never under the least.
+# Distinct cues that EM uses. A large store gets fewer, so that a step's pairs of a cue and a pattern take
+# about a second, but never too few to give each feature a rate.
 _MOST_CUES, _LEAST_CUES, _PAIRS = 20_000, 1000, 5 * 10**8
 # With fewer cues for each pattern in use, a prior would only echo the last step's answers.
 _CUES_PER_PRIOR = 5
@@ -64,6 +66,22 @@ _SHRINKAGE, _JUNK_SHRINKAGE = 4, 20
 _MOST_DISPERSION = 1.5
 # Pairs on which dispersion is measured, which gives it to about a tenth.
 _N_RESIDUALS = 400
+# A pattern's cues together count as no more than the mean pattern's do, or than this many if that is more.
+_LEAST_CAP = 5
+# Keeps the rates of a junk class without cues above 0.
+_FEWEST_ONES = 0.01
+# Omission stays below this share of 1 - commission, at which a feature would say nothing.
+_MOST_LOST = 0.999
+
+# EM starts with this share of junk: enough that its classes take some cues, and too little to take real ones.
+_FIRST_JUNK_SHARE = 0.2
+# Dim and bright junk start at odds this many times lower and higher than a usual cue's.
+_JUNK_ODDS = 4
+# A cue that is no copy of a pattern, and recurs this often and in this share of all, may be an artefact.
+_LEAST_RECURRENCES, _LEAST_RECURRING_SHARE = 10, 0.02
+# Each gets its own class, which slows every step. The class starts this near to the cue, so as to take its
+# noisy forms too.
+_MOST_RECURRING, _NEAR_RECURRING = 3, 0.9
 
 
 def likeness(cues: SparseBits, patterns: Patterns, numbers: Counts) -> float:
@@ -136,7 +154,7 @@ class _Em:
             rule, self.searcher.as_cues(self.cues), min(_DEPTH, len(self.searcher.store.rows))
         )
         log_places, log_none = rule.calibration.log_probabilities(lists.evidence, self.cues.weights())
-        is_likely = log_places > math.log(1e-3)
+        is_likely = log_places > math.log(_LEAST_SHARE)
         shares = (np.exp(log_places) * self.counts[:, None])[is_likely]
         classes = log_backgrounds(self.cues, np.array(rule.backgrounds), rule.calibration.background_shares)
         unrelated = logsumexp(classes, axis=0)
@@ -150,17 +168,17 @@ class _Em:
     def maximise(self, step: _Step, learns_junk: bool) -> FittedLikelihood:
         store, calibration, backgrounds = self.searcher.store, step.rule.calibration, step.rule.backgrounds
         uses = np.bincount(step.positions, step.shares, len(store.rows)) + 0.5
-        weights = step.shares / np.maximum(1, uses[step.positions] / max(5, uses.mean()))
+        weights = step.shares / np.maximum(1, uses[step.positions] / max(_LEAST_CAP, uses.mean()))
         rates = self._guarded(
             count_pairs(store, self.searcher.as_cues(self.cues), step.numbers, step.positions, weights)
         )
         if learns_junk:
             sizes, seen = step.junk.sum(axis=1), step.junk @ as_matrix(self.cues)
-            means = (seen.mean(axis=1) + 0.01) / (sizes + 1)
+            means = (seen.mean(axis=1) + _FEWEST_ONES) / (sizes + 1)
             backgrounds = (seen + _JUNK_SHRINKAGE * means[:, None]) / (sizes[:, None] + _JUNK_SHRINKAGE)
             calibration = replace(
                 calibration,
-                none_odds=_odds(sizes.sum() / self.counts.sum()),
+                none_odds=_log_odds(sizes.sum() / self.counts.sum()),
                 background_shares=tuple(((sizes + 1) / (sizes + 1).sum()).tolist()),
             )
         prior = uses / uses.sum() if self.has_prior else None
@@ -183,14 +201,14 @@ class _Em:
         detailed = replace(self.model, omission_shrinkage=_SHRINKAGE, commission_shrinkage=_SHRINKAGE)
         rates, shared = estimate(detailed, counts, prevalence), estimate(self.model, counts, prevalence)
         commission = _near(rates.commission, shared.commission)
-        omission = np.minimum(_near(rates.omission, shared.omission), 0.999 * (1 - commission))
+        omission = np.minimum(_near(rates.omission, shared.omission), _MOST_LOST * (1 - commission))
         return Rates(omission, commission, rates.background)
 
 
 def fit_unlabelled(searcher: Searcher, cues: SparseBits) -> FittedLikelihood:
     store, n_patterns, n_cues = searcher.store, len(searcher.store.rows), len(cues)
     cues, counts = _distinct(cues, max(_LEAST_CUES, min(_MOST_CUES, _PAIRS // n_patterns)))
-    model = Model(follows_prevalence=True, blank_frequency=0.5 if store.has_frequencies else None)
+    model = Model(follows_prevalence=True, blank_frequency=BLANK_FREQUENCY if store.has_frequencies else None)
     em = _Em(searcher, cues, counts, model, has_prior=False)
     starts, details = _starting_rules(em), ["rates per feature"]
     first = em.expect(starts[1])
@@ -221,10 +239,10 @@ def fit_unlabelled(searcher: Searcher, cues: SparseBits) -> FittedLikelihood:
 
 
 def _n_in_use(step: _Step) -> float:
-    """Return the number of equally common patterns whose cues would meet as often as these do."""
+    """Return the effective number of patterns in use: 1 / P(two cues come from the same pattern)."""
     uses = np.bincount(step.positions, step.shares)
-    meetings = uses @ uses - step.shares @ np.minimum(step.shares, 1)
-    return float(uses.sum() ** 2 / meetings) if meetings > 0 else math.inf
+    n_same = uses @ uses - step.shares @ np.minimum(step.shares, 1)
+    return float(uses.sum() ** 2 / n_same) if n_same > 0 else math.inf
 
 
 def _distinct(cues: SparseBits, most: int) -> tuple[SparseBits, Floats]:
@@ -255,23 +273,26 @@ def _starting_rules(em: _Em) -> list[FittedLikelihood]:
         best["row"][answered]
     )
     strays[answered[is_copy]] = 0
-    recurring = [cue for cue in np.argsort(-strays)[:3] if strays[cue] >= max(10, 0.02 * em.counts.sum())]
-    classes = [rates.background / (rates.background + (1 - rates.background) * odds) for odds in (4, 1 / 4)]
-    classes += [
-        0.1 * rates.background + 0.9 * em.cues.take(np.array([cue])).to_array()[0] for cue in recurring
-    ]
-    with_junk = Calibration(none_odds=_odds(0.2), background_shares=(1 / len(classes),) * len(classes))
+    least = max(_LEAST_RECURRENCES, _LEAST_RECURRING_SHARE * em.counts.sum())
+    commonest, usual = np.argsort(-strays)[:_MOST_RECURRING], rates.background
+    recurring = em.cues.take(commonest[strays[commonest] >= least]).to_array()
+    classes = [usual / (usual + (1 - usual) * odds) for odds in (_JUNK_ODDS, 1 / _JUNK_ODDS)]
+    classes += list((1 - _NEAR_RECURRING) * usual + _NEAR_RECURRING * recurring)
+    with_junk = Calibration(
+        none_odds=_log_odds(_FIRST_JUNK_SHARE), background_shares=(1 / len(classes),) * len(classes)
+    )
     return [
-        rule_of(em.model, rates, calibration=Calibration(none_odds=_odds(0))),
+        rule_of(em.model, rates, calibration=Calibration(none_odds=_log_odds(0))),
         rule_of(em.model, rates, calibration=with_junk, backgrounds=classes),
     ]
 
 
 def _near(rates: Floats, shared: Floats) -> Floats:
+    """Clip each rate to odds within _MAX_ODDS_RATIO of the shared rate's."""
     odds = shared / (1 - shared)
     return np.clip(rates, odds / (odds + _MAX_ODDS_RATIO), odds / (odds + 1 / _MAX_ODDS_RATIO))
 
 
-def _odds(unstored: float) -> float:
+def _log_odds(unstored: float) -> float:
     share = min(max(unstored, _LEAST_UNSTORED), _MOST_UNSTORED)
     return math.log(share / (1 - share))

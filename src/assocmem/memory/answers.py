@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -79,8 +79,8 @@ class Answers:
 
     @property
     def has_details(self) -> bool:
-        """Whether this rule adds `details` to its explanations."""
-        return self._explainer is not None or self.has_records
+        """Whether the explanations have `details`, as those of records and of some rules do."""
+        return self._detailed is not None
 
     @property
     def ids(self) -> IdArray:
@@ -286,11 +286,11 @@ class Answers:
         return np.append(values, values.dtype.type(if_no_place))[self._places]
 
     @property
-    def _explainer(self) -> Explainer | None:
-        for each in self._scorer.contents.schema, self._scorer:
-            if isinstance(each, Explainer):
-                return each
-        return None
+    def _detailed(self) -> Callable[[Pairs], list[Explanation]] | None:
+        """How to explain with details, if that can be done. Records go by column under every rule."""
+        if self.has_records:
+            return _explain_by_column
+        return self._scorer.explanations if isinstance(self._scorer, Explainer) else None
 
     def _explain(self, answers: Counts) -> list[Explanation]:
         cues, numbers, rows = self._cues, self.cue_numbers[answers], self._matches.rows[answers]
@@ -304,10 +304,7 @@ class Answers:
         heads = list(zip(*(column.tolist() for column in columns), strict=True))
         among = None if self._judge is None else self._judge.search.among
         pairs = Pairs(self._scorer.contents, cues, numbers, rows, among, heads)
-        if self.has_records:
-            bare = pairs.explained_by([[()] * 4] * len(rows))
-            return explain_records(bare, pairs.contents, cues, numbers, rows)
-        return plain_explanations(pairs) if self._explainer is None else self._explainer.explanations(pairs)
+        return (self._detailed or plain_explanations)(pairs)
 
 
 class Recalled(Answers):
@@ -412,3 +409,8 @@ class Hits(Answers):
         assert not isinstance(self._places, slice)
         places = chosen if self._places is None else self._places[chosen]
         return Answers(self._scorer, self._cues[cue : cue + 1], matches, self._judge, places)
+
+
+def _explain_by_column(pairs: Pairs) -> list[Explanation]:
+    without_features = pairs.explained_by([[()] * 4] * len(pairs.rows))
+    return explain_records(without_features, pairs.contents, pairs.cues, pairs.numbers, pairs.rows)

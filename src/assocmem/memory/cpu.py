@@ -50,7 +50,7 @@ def default_rule(contents: Contents, cues: Cues) -> Rule:
 
 
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
-    if type(rule) is Adaptive and contents.schema is None:  # the commonest case, spared five slow tests
+    if type(rule) is Adaptive and contents.schema is None:  # first, as it is the commonest case
         return CountScorer(contents, rule)
     if isinstance(rule, Willcox):
         return WillcoxScorer(contents, rule)

@@ -1,4 +1,4 @@
-"""Name the features behind answers, and let a rule or a schema say more."""
+"""Name the features behind answers, and let a rule say more."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -44,7 +44,7 @@ class Pairs:
 
 
 class Explainer(ABC):
-    """A scorer or a schema that knows more about an answer than which features it shares with its cue."""
+    """A scorer that knows more about an answer than which features it shares with its cue."""
 
     @abstractmethod
     def explanations(self, pairs: Pairs) -> list[Explanation]:
