@@ -11,8 +11,6 @@ import pytest
 
 import assocmem
 
-UNCHECKED = ("assocmem.inputs.records",)
-
 # These need extras, so `assocmem.__all__` leaves them out.
 OPTIONAL_MODULES = ["dask", "plot", "sklearn"]
 
@@ -46,7 +44,7 @@ def checked_calls():
         if inspect.isclass(item) and not issubclass(item, enum.Enum):
             for owner, name, member in public_members(item):
                 calls[f"{owner.__module__}.{owner.__name__}.{name}"] = member, owner
-    return {name: call for name, call in calls.items() if not name.startswith(UNCHECKED)}
+    return calls
 
 
 def sections_of(docstring):

@@ -51,6 +51,8 @@ class SavedChange:
         The features that it did not have before.
     has_replaced : bool
         Whether `build` found a memory at its path.
+    schema : str or None
+        As in `SavedInfo`, such as "records".
 
     Examples
     --------
@@ -68,6 +70,7 @@ class SavedChange:
     n_removed: int = 0
     new_features: Sequence[Feature] = ()
     has_replaced: bool = False
+    schema: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -243,7 +246,12 @@ def remove(path: StorePath, ids: Id | Iterable[Id]) -> SavedChange:
         after = before.with_removed(unwanted)
         commit_contents(writer, after)
     n_removed = before.n_patterns - after.n_patterns
-    return SavedChange(n_patterns=after.n_patterns, n_features=len(after.vocabulary), n_removed=n_removed)
+    return SavedChange(
+        n_patterns=after.n_patterns,
+        n_features=len(after.vocabulary),
+        n_removed=n_removed,
+        schema=_kind_of(after),
+    )
 
 
 def info(path: StorePath) -> SavedInfo:
@@ -290,7 +298,7 @@ def info(path: StorePath) -> SavedInfo:
         n_removed_rows=contents.first_rows[-1] - contents.n_patterns,
         has_feature_names=contents.vocabulary.is_named,
         has_frequencies=any(segment.block.has_frequencies for segment in contents.segments),
-        schema=None if contents.schema is None else contents.schema.kind,
+        schema=_kind_of(contents),
     )
 
 
@@ -353,6 +361,10 @@ def export(
     return contents.n_patterns, len(contents.vocabulary)
 
 
+def _kind_of(contents: Contents) -> str | None:
+    return None if contents.schema is None else contents.schema.kind
+
+
 def _as_paths(files: FilePath | Iterable[FilePath]) -> list[Path]:
     paths = [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
     if not paths:
@@ -411,6 +423,7 @@ def _commit_files(
         n_features=len(contents.vocabulary),
         n_added=contents.n_patterns - before.n_patterns,
         new_features=() if holds_records(contents) else contents.vocabulary.names[len(before.vocabulary) :],
+        schema=_kind_of(contents),
     )
 
 

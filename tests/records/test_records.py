@@ -388,3 +388,10 @@ def test_bad_files_are_named(cli, tmp_path):
     assert "--hierarchy" in cli(*ask, "--hierarchy", cues).err
     assert "--levels" in cli(*ask, "--levels", 3).err
     assert "records cannot join" in cli("add", plain, PEAKS, "--layout", "records").err
+
+
+def test_default_ids_go_on_from_texts_that_spell_numbers():
+    memory = am.Memory.from_records({"id": ["1", "7", "3"], "city": ["Oslo", "Bern", "Riga"]})
+    memory.add([{"city": "Rome"}])
+    memory.add([{"city": "Kyiv"}])
+    assert list(map(str, memory.ids)) == ["1", "7", "3", "8", "9"]

@@ -47,6 +47,13 @@ class Records:
     ----------
     columns : list of str
     ids : array or None
+    n_rows : int
+    cells : {column: cells}
+        Each column's distinct texts, and a code for each row.
+    decimal : str or None
+        The decimal mark of their numbers, if it was given.
+    id_column : str or None
+        The name of the column that the ids came from.
 
     Examples
     --------
@@ -59,12 +66,11 @@ class Records:
     n_rows: int
     ids: IdArray | None = None
     decimal: str | None = None
-    """The decimal mark, if it was given."""
     id_column: str | None = None
-    """The name of the column that the ids came from."""
 
     @property
     def columns(self) -> list[str]:
+        """The name of each column."""
         return list(self.cells)
 
     def __len__(self) -> int:
@@ -91,7 +97,7 @@ class Records:
         taken = {name: cells.take(rows) for name, cells in self.cells.items()}
         return replace(self, cells=taken, n_rows=len(rows), ids=rows if self.ids is None else self.ids[rows])
 
-    def to_columns(self) -> dict[str, list[Any]]:
+    def to_columns(self) -> dict[str, Sequence[Id]]:
         """Return the records as a table, with their ids, if any, in a first column `id`.
 
         Returns
@@ -104,7 +110,9 @@ class Records:
         >>> am.Memory.from_records([{"id": "a", "city": "Oslo"}]).records.to_columns()
         {'id': ['a'], 'city': ['Oslo']}
         """
-        ids = {} if self.ids is None else {"record_id" if "id" in self.cells else "id": self.ids.tolist()}
+        ids: dict[str, Sequence[Id]] = (
+            {} if self.ids is None else {"record_id" if "id" in self.cells else "id": self.ids.tolist()}
+        )
         return ids | {name: self[name] for name in self.cells}
 
     def to_frame(self) -> pandas.DataFrame | polars.DataFrame:

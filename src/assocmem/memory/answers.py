@@ -289,7 +289,7 @@ class Answers:
     def _detailed(self) -> Callable[[Pairs], list[Explanation]] | None:
         """How to explain with details, if that can be done. Records go by column under every rule."""
         if self.has_records:
-            return _explain_by_column
+            return explain_records
         return self._scorer.explanations if isinstance(self._scorer, Explainer) else None
 
     def _explain(self, answers: Counts) -> list[Explanation]:
@@ -409,8 +409,3 @@ class Hits(Answers):
         assert not isinstance(self._places, slice)
         places = chosen if self._places is None else self._places[chosen]
         return Answers(self._scorer, self._cues[cue : cue + 1], matches, self._judge, places)
-
-
-def _explain_by_column(pairs: Pairs) -> list[Explanation]:
-    without_features = pairs.explained_by([[()] * 4] * len(pairs.rows))
-    return explain_records(without_features, pairs.contents, pairs.cues, pairs.numbers, pairs.rows)

@@ -8,7 +8,8 @@ from assocmem.core.threads import Job
 from assocmem.kernels.scan_layout import MAX_CUES, Index, Records
 from assocmem.kernels.weighted_columns import IndexedRows, empty_plans, plan_cues, scan_slabs
 from assocmem.memory.backend import Floats
-from assocmem.memory.cpu_lists import NO_FLAGS, Scan
+from assocmem.memory.cpu_lists import NO_FLAGS
+from assocmem.memory.weighted_search import Scan
 
 # One call takes about this many pairs of a term and a slab, which is some 50 ms.
 _STEPS_PER_CALL = 2**19

@@ -1,23 +1,19 @@
 """Lay a rule's terms out for the weighted scan of posting lists, and drive it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from assocmem.core.bits import SparseBits, frozen
-from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.core.threads import Job
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.weighted_postings import TALLY, CueTerms, WeightedLists, scan_lists
 from assocmem.memory.backend import Floats
+from assocmem.memory.weighted_search import Scan, scan_in_groups, useful_threads
 
-# A thread takes 0.1 ms to start, which fewer pairs of a cue and a pattern would not repay.
-_PAIRS_PER_THREAD = 500_000
 NO_FLAGS = frozen(np.zeros(0, np.bool))
-
-Scan = Callable[[slice], Job]
-"""Offers one segment to the heaps of some cues."""
 
 
 def weighted_lists(
@@ -92,14 +88,12 @@ def list_scan(lists: WeightedLists, excluded: NDArray[np.bool], cues: CueTerms, 
 
 def run_scans(scans: Sequence[Scan], n_cues: int, n_patterns: int, n_threads: int | None) -> None:
     """Share the cues among threads, each of which runs every scan for its own."""
-    n_threads = max(1, min(count_threads(n_threads), n_cues * n_patterns // _PAIRS_PER_THREAD))
-    size = max(1, -(-n_cues // n_threads))
 
     def job(group: slice) -> Job:
         for scan in scans:
             yield from scan(group)
 
-    run_jobs([job(slice(first, first + size)) for first in range(0, n_cues, size)], n_threads)
+    scan_in_groups(job, n_cues, useful_threads(n_threads, n_cues * n_patterns))
 
 
 def _typed(array: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:

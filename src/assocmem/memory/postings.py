@@ -1,12 +1,12 @@
 """A block's patterns by feature, with a posting list for every feature, built when first needed."""
 
-import weakref
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import starts_of
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.segments import Block
 
 
@@ -18,16 +18,12 @@ class PostingLists(NamedTuple):
     """One for each posting, or a single NaN if the block has none."""
 
 
-_LISTS: weakref.WeakKeyDictionary[Block, PostingLists] = weakref.WeakKeyDictionary()
-
-
+@prepared_once
 def posting_lists(block: Block) -> PostingLists:
-    if block not in _LISTS:
-        bits = block.bits.to_sparse()
-        order = np.argsort(bits.indices, kind="stable")
-        _LISTS[block] = PostingLists(
-            starts_of(np.bincount(bits.indices, minlength=bits.n_features)),
-            bits.row_of_each_one()[order].astype(np.int32),
-            np.full(1, np.nan) if block.frequencies is None else block.frequencies[order],
-        )
-    return _LISTS[block]
+    bits = block.bits.to_sparse()
+    order = np.argsort(bits.indices, kind="stable")
+    return PostingLists(
+        starts_of(np.bincount(bits.indices, minlength=bits.n_features)),
+        bits.row_of_each_one()[order].astype(np.int32),
+        np.full(1, np.nan) if block.frequencies is None else block.frequencies[order],
+    )

@@ -1,6 +1,6 @@
 """Work something out once for a memory, or for a part of one, and keep it for as long as that lives.
 
-Contents, segments and blocks never change, so a result never goes stale. It must not refer to what it was
+Those never change, so a result never goes stale. It must not refer to what it was
 made from, which would then live for ever.
 """
 
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def prepared_once(prepare: Callable[[Part], Result]) -> Callable[[Part], Result]:
-    """Cache a function of some contents, a segment or a block."""
+    """Cache a function of some contents, a segment, a block or a vocabulary."""
     results: WeakKeyDictionary[Part, Result] = WeakKeyDictionary()
 
     @wraps(prepare)

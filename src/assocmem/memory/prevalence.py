@@ -1,6 +1,5 @@
 """The scorer of `Prevalence` without a hierarchy, and the statistics of the stored patterns that it needs."""
 
-import weakref
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,12 +11,14 @@ from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.records import RecordSchema
 from assocmem.kernels.weighted_columns import MAX_CUE_WEIGHT, IndexedRows
-from assocmem.kernels.weighted_costs import TERM_GRID
+from assocmem.kernels.weighted_costs import on_grid
 from assocmem.kernels.weighted_postings import WeightedLists
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.cpu_columns import column_scan, indexed_rows
 from assocmem.memory.cpu_lists import cue_terms, list_scan, run_scans, weighted_lists
 from assocmem.memory.postings import posting_lists
+from assocmem.memory.prepared import prepared_once
+from assocmem.memory.priors import smoothed_shares
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents, Segment
 
@@ -29,20 +30,14 @@ class _Given(NamedTuple):
     counts: Counts
 
 
-_GIVEN: weakref.WeakKeyDictionary[Segment, _Given] = weakref.WeakKeyDictionary()
-_STATISTICS: weakref.WeakKeyDictionary[Contents, "Statistics"] = weakref.WeakKeyDictionary()
-
-
 def has_frequencies(contents: Contents) -> bool:
     """Say whether any pattern that is stored now has a frequency."""
     return any(each.block.has_frequencies and _given_in(each).counts.any() for each in contents.segments)
 
 
+@prepared_once
 def statistics_of(contents: Contents) -> "Statistics":
-    """Return the statistics of these contents, which are worked out only once."""
-    if contents not in _STATISTICS:
-        _STATISTICS[contents] = Statistics(contents)
-    return _STATISTICS[contents]
+    return Statistics(contents)
 
 
 class Statistics:
@@ -70,12 +65,12 @@ class Statistics:
 
     def gains(self, totals: Floats, frequencies: Floats | float = 1.0) -> Floats:
         """Return what a pattern gains for a cue's features of these `totals`, if it has them so often."""
-        prevalences = (totals + 0.5) / (self._n_patterns + 1)
-        return _on_grid(np.log1p(frequencies / (BACKGROUND * prevalences)))
+        prevalences = smoothed_shares(totals, self._n_patterns)
+        return on_grid(np.log1p(frequencies / (BACKGROUND * prevalences)))
 
     def penalties(self, lengths: NDArray[np.number]) -> Floats:
         """Return what patterns of these lengths pay for each feature of a cue."""
-        return _on_grid(np.log1p(lengths / (BACKGROUND * self.mean_length)))
+        return on_grid(np.log1p(lengths / (BACKGROUND * self.mean_length)))
 
     @cached_property
     def average_gains(self) -> Floats:
@@ -126,17 +121,12 @@ class PrevalenceScorer(Scorer):
         return TopK.from_heaps(heaps)
 
 
+@prepared_once
 def _given_in(segment: Segment) -> _Given:
-    if segment not in _GIVEN:
-        block, rows = segment.block, segment.kept_rows()
-        features, frequencies = block.take(rows).to_sparse().indices, block.frequencies_at(rows)
-        is_given = ~np.isnan(frequencies)
-        _GIVEN[segment] = _Given(
-            np.bincount(features[is_given], frequencies[is_given], block.n_features).astype(np.float64),
-            np.bincount(features[is_given], minlength=block.n_features),
-        )
-    return _GIVEN[segment]
-
-
-def _on_grid(terms: Floats) -> Floats:
-    return np.rint(terms * TERM_GRID) / TERM_GRID
+    block, rows = segment.block, segment.kept_rows()
+    features, frequencies = block.take(rows).to_sparse().indices, block.frequencies_at(rows)
+    is_given = ~np.isnan(frequencies)
+    return _Given(
+        np.bincount(features[is_given], frequencies[is_given], block.n_features).astype(np.float64),
+        np.bincount(features[is_given], minlength=block.n_features),
+    )

@@ -311,11 +311,15 @@ class Contents:
 
         column = numbers_from(self.next_id)
         has_texts = not all(segment.block.has_number_ids for segment in self.segments)
-        if has_texts and len(self._rows_with(column)):
-            # Texts that spell numbers, as the ids of a file do, are in the way.
+        if has_texts and (self._ends_in_later_number() or len(self._rows_with(column))):
+            # Texts that spell numbers, as the ids of a file do, count too. Finding them reads every id.
             stored = self.ids_at(self.kept_rows()).tolist()
             return numbers_from(max(self.next_id, *(spelled_number(id) or 0 for id in stored)) + 1)
         return column
+
+    def _ends_in_later_number(self) -> bool:
+        last = self.ids_at(np.array([self.first_rows[-1] - 1])).item()
+        return (spelled_number(last) or 0) > self.next_id
 
     def _followed_by(
         self, bits: Bits, ids: IdColumn, frequencies: NDArray[np.float64] | None, names: IdColumn | None

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from assocmem.core.bits import row_chunks
 from assocmem.core.messages import quoted
 from assocmem.core.results import Explanation
-from assocmem.inputs.cues import Cues
 from assocmem.inputs.records import Records, coded_texts
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts
+from assocmem.memory.explanations import Pairs
 from assocmem.memory.pairs import patterns_at, weights_at
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.codec import codec_of
@@ -71,18 +71,17 @@ def record_columns(contents: Contents, rows: Counts) -> dict[str, NDArray[Any]]:
     }
 
 
-def explain_records(
-    plain: list[Explanation], contents: Contents, cues: Cues, numbers: Counts, rows: Counts
-) -> list[Explanation]:
-    """Explain cue `numbers[i]` by `rows[i]`, with the names of columns in place of those of features."""
-    codec, chosen = codec_of(contents), numbers.tolist()
+def explain_records(pairs: Pairs) -> list[Explanation]:
+    """Explain each answer with the names of columns in place of those of features."""
+    contents, cues, numbers, rows = pairs.contents, pairs.cues, pairs.numbers, pairs.rows
+    codec, chosen, plain = codec_of(contents), numbers.tolist(), pairs.explained_by([[()] * 4] * len(rows))
     columns, given = codec.columns, codec.cells_of_cues(cues)
     if any(given):
         asked = [[cells[number] if cells else "" for number in chosen] for cells in given]
     else:  # the cues are stored records, as in a search for neighbours
         asked = cells_of(cues.bits.take(numbers), cues.vocabulary.names, len(given))
-    pairs = zip(zip(*asked, strict=True), zip(*_stored_cells(contents, rows), strict=True), strict=True)
-    return [_explained(each, columns, *pair) for each, pair in zip(plain, pairs, strict=True)]
+    texts = zip(zip(*asked, strict=True), zip(*_stored_cells(contents, rows), strict=True), strict=True)
+    return [_explained(each, columns, *pair) for each, pair in zip(plain, texts, strict=True)]
 
 
 def _stored_cells(contents: Contents, rows: Counts) -> list[list[str]]:

@@ -11,7 +11,6 @@ Cells are features so that they are saved, merged and erased with their record. 
 """
 
 import re
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, count, filterfalse
 from typing import NamedTuple
@@ -24,6 +23,7 @@ from assocmem.core.names import Feature, Vocabulary
 from assocmem.inputs.cells import Coded
 from assocmem.inputs.typed import as_text
 from assocmem.kernels.grams import CHARACTER_BITS, gather_features, split_pairs
+from assocmem.memory.prepared import prepared_once
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
 from assocmem.memory.records.text import cut_grams
@@ -151,24 +151,20 @@ class FeatureKinds(NamedTuple):
     """The n-grams of any column as numbers, rising, and the feature of each."""
 
 
-_KINDS: weakref.WeakKeyDictionary[Vocabulary, FeatureKinds] = weakref.WeakKeyDictionary()
-
-
+@prepared_once
 def kinds_of(vocabulary: Vocabulary) -> FeatureKinds:
-    if vocabulary not in _KINDS:
-        heads = np.array(vocabulary.names, f"U{_HEAD}").view(np.uint32).reshape(-1, _HEAD)
-        wholes = np.flatnonzero(heads[:, 0] == ord(_WHOLE))
-        places, is_digit = np.full(len(heads), -1, np.int32), np.ones(len(wholes), np.bool)
-        numbers = np.zeros(len(wholes), np.int32)
-        for codes in heads[wholes, 1:].T.astype(np.int32):
-            is_digit &= codes != ord(":")
-            numbers = np.where(is_digit, 10 * numbers + codes - ord("0"), numbers)
-        places[wholes] = numbers
-        features = np.flatnonzero((heads[:, 0] == ord(_POOLED)) & (heads[:, 1] == ord(":")))
-        keys = (heads[features, 2:5].astype(np.int64) << CHARACTER_BITS * np.arange(3)).sum(axis=1)
-        order = np.argsort(keys)
-        _KINDS[vocabulary] = FeatureKinds(places, (keys[order], features[order].astype(np.int32)))
-    return _KINDS[vocabulary]
+    heads = np.array(vocabulary.names, f"U{_HEAD}").view(np.uint32).reshape(-1, _HEAD)
+    wholes = np.flatnonzero(heads[:, 0] == ord(_WHOLE))
+    places, is_digit = np.full(len(heads), -1, np.int32), np.ones(len(wholes), np.bool)
+    numbers = np.zeros(len(wholes), np.int32)
+    for codes in heads[wholes, 1:].T.astype(np.int32):
+        is_digit &= codes != ord(":")
+        numbers = np.where(is_digit, 10 * numbers + codes - ord("0"), numbers)
+    places[wholes] = numbers
+    features = np.flatnonzero((heads[:, 0] == ord(_POOLED)) & (heads[:, 1] == ord(":")))
+    keys = (heads[features, 2:5].astype(np.int64) << CHARACTER_BITS * np.arange(3)).sum(axis=1)
+    order = np.argsort(keys)
+    return FeatureKinds(places, (keys[order], features[order].astype(np.int32)))
 
 
 def cells_of(bits: Bits, names: Sequence[Feature], n_places: int) -> list[list[str]]:
