@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
-from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows
+from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, cpu_subsets
+from assocmem.memory.blocks import Block
 
 N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "100"))
 RULES = [
@@ -80,6 +81,8 @@ def scan(request):
             for name in "_TILE_ROWS", "_POSTING_TILE_ROWS", "_ROWS_PER_PLACE", "LONGEST_INSERTED":
                 patch.setattr(cpu_rows, name, 3)
             patch.setattr(cpu_rows, "_WORK_PER_CALL", 2**17)
+            patch.setattr(cpu_subsets, "_ROWS_PER_CALL", 2000)
+            patch.setattr(Block, "is_small", False)
         yield
 
 

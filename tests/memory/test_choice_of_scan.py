@@ -8,13 +8,14 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
-from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, scorer
+from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, cpu_subsets, scorer
 
 KERNELS = {
     "index": (cpu_indexed, "scan_index"),
     "packed": (cpu_rows, "scan_packed_rows"),
     "walk": (cpu_rows, "scan_sparse_rows"),
     "postings": (cpu_rows, "scan_posting_lists"),
+    "subsets": (cpu_subsets, "scan_subsets"),
     "codebook": (cpu_codebook, "scan_codebook"),
     "hashes": (cpu_hashes, "scan_hash_tables"),
 }
@@ -117,7 +118,7 @@ def test_long_cues_on_sparse_sets(sets, n_cues, n_draws, scan):
     cues = zipf_sets(n_cues, n_draws, 1)
     for rule in RULES[:3]:
         assert scans_of(sets.search, cues[:20], rule=rule) == {scan}
-    assert scans_of(sets.subsets, cues[:20]) == {scan}
+    assert scans_of(sets.subsets, cues) == {"index" if scan == "index" else "subsets"}
     assert scans_of(sets.supersets, cues) == {"index"}
 
 

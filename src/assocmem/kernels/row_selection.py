@@ -17,7 +17,8 @@ from assocmem.core.rules import Formula
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.row_sorting import merge_candidates
 from assocmem.kernels.scan_costs import CostTerms, cost_of
-from assocmem.kernels.scan_layout import DISTANCE_BITS, NO_ROW, ROW_BITS, Records
+from assocmem.kernels.scan_layout import NO_ROW, Records
+from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, lowest_bit
 from assocmem.kernels.simd_counts import RUN, greatest_heights, hash_of, rows_reaching
 
@@ -241,11 +242,7 @@ def select_rows(
                 entry.cost, entry.row, entry.matched = cost, row, overlap
                 n_candidates += 1
             elif len(hits):
-                # Hits that do not fit are counted, and the caller comes back with more room.
-                if n_hits < len(hits):
-                    distance = weight + plan.weight - 2 * overlap
-                    hits[n_hits] = (cue << DISTANCE_BITS | distance) << ROW_BITS | row
-                n_hits += 1
+                n_hits = add_hit(hits, n_hits, cue, weight + plan.weight - 2 * overlap, row)
             else:
                 _insert(best, cost, row, overlap)
                 limit = _limit_of_list(best, terms[-1], limit)

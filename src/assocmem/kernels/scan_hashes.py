@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, kernel
-from assocmem.kernels.scan_layout import DISTANCE_BITS, ROW_BITS
+from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, prefetch
 
 Words = NDArray[np.uint64]
@@ -109,8 +109,5 @@ def scan_hash_tables(
                 if distance >= len(masks) or (len(excluded) and excluded[row]):
                     continue
                 if _first_equal_part(words, row, cues, cue, masks) == part:
-                    # Hits that do not fit are counted, and the caller comes back with more room.
-                    if n_hits < len(hits):
-                        hits[n_hits] = (cue << DISTANCE_BITS | distance) << ROW_BITS | first_row + row
-                    n_hits += 1
+                    n_hits = add_hit(hits, n_hits, cue, distance, first_row + row)
     return n_hits

@@ -104,6 +104,14 @@ def cost_hits(
             costs[hit] = cost_of(terms, plans[0], overlaps[hit], weights[hit])
 
 
+@inlined
+def add_hit(hits: Counts, n_hits: int, cue: int, distance: int, row: int) -> int:
+    """Return the new number of hits. One that does not fit is counted, so the caller can make more room."""
+    if n_hits < len(hits):
+        hits[n_hits] = (cue << DISTANCE_BITS | distance) << ROW_BITS | row
+    return n_hits + 1
+
+
 @kernel
 def count_hits(hits: Counts, counts: Counts) -> None:
     """Add to each cue's number of hits."""

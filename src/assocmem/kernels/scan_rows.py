@@ -39,8 +39,8 @@ from assocmem.kernels.simd_counts import (
     count_shared,
     count_words,
     fill_tile,
-    greatest_heights,
     transpose_square,
+    widen_bounds,
     words_to_cache_line,
 )
 
@@ -71,7 +71,7 @@ def pack_cues(
 @inlined
 def _begin_plan(plan: Any, weight: int, n_known: int, n_unseen: int) -> None:
     set_sizes(plan, weight, n_known, n_unseen)
-    plan.heaviest = -2  # No tile has this, so the first one resets the line.
+    plan.lightest, plan.heaviest = MAX_WEIGHT, -1  # No tile has these, so the first one resets the line.
 
 
 @inlined
@@ -83,23 +83,21 @@ def _weight_bounds(
         weights[row] = math.nan if excluded[first + row] else weights[row]
     for row in range(n_rows, n_rows + -n_rows % RUN):
         weights[row] = math.nan
-    # With the slopes 2 and 0, heights are the weights with either sign.
-    least = min(-greatest_heights(weights, weights, n_rows, 2.0)[0], float(lightest))
-    return int(least), int(max(greatest_heights(weights, weights, n_rows, 0.0)[0], float(heaviest)))
+    return widen_bounds(weights, n_rows, lightest, heaviest)  # type: ignore[no-any-return]
 
 
 @subroutine
 def _known_part(
-    tile: Tile, plan: Any, n_features: int, are_absent: bool, weights: Counts, matched: Counts, others: Counts
+    tile: Tile, plan: Any, are_absent: bool, weights: Counts, matched: Counts, others: Counts
 ) -> Tile:
     """Turn each row's count of a cue's `others` into its weight among the features that the cue knows."""
-    first_row, n_rows, lightest, heaviest = tile
+    first_row, n_rows = tile[:2]
     for row in range(np.uint64(n_rows + -n_rows % RUN)):
         # The product keeps the NaN of a row that does not compete.
         if_absent = matched[row] + others[row] + np.float32(0) * weights[row]
         others[row] = if_absent if are_absent else weights[row] - others[row]
-    n_known = plan.n_stored_features
-    return first_row, n_rows, max(0, lightest - n_features + n_known), min(heaviest, n_known)
+    lightest, heaviest = widen_bounds(others, n_rows, plan.lightest, plan.heaviest)
+    return first_row, n_rows, lightest, heaviest
 
 
 @kernel
@@ -143,7 +141,7 @@ def scan_packed_rows(
             part, counted = tile, weights
             if others is not None:
                 count_shared(lanes, count, n_words, others[0], cue * others[0].shape[1], known)
-                part, counted = _known_part(tile, plan, n_features, others[1], weights, matched, known), known
+                part, counted = _known_part(tile, plan, others[1], weights, matched, known), known
             n_hits = select_rows(
                 terms, plan, matched, counted, part, best[cue], cue, hits, n_hits, lines, sorting
             )
@@ -197,7 +195,7 @@ def scan_sparse_rows(
 
     `rows` is (starts, features, marks). There is a mark for each feature, which is zero before and after.
     """
-    (n_features, first_row, size), (starts, features, marks) = extent, rows
+    (_, first_row, size), (starts, features, marks) = extent, rows
     n_rows, plans, step = (
         len(starts) - 1,
         np.empty(MARK_BITS, ROW_PLAN),
@@ -229,7 +227,7 @@ def scan_sparse_rows(
                 part, counted = tile, weights
                 if others is not None:
                     counted = counts[step + cue - first_cue]
-                    part = _known_part(tile, plan, n_features, others[1], weights, matched, counted)
+                    part = _known_part(tile, plan, others[1], weights, matched, counted)
                 n_hits = select_rows(
                     terms, plan, matched, counted, part, best[cue], cue, hits, n_hits, lines, sorting
                 )
@@ -270,7 +268,7 @@ def scan_posting_lists(
 
     `rows` is (their starts, the number of the first in its block, the block's (list starts, postings)).
     """
-    (n_features, first_row, size), (starts, offset, lists) = extent, rows
+    (_, first_row, size), (starts, offset, lists) = extent, rows
     n_rows, plans, counts = len(starts) - 1, np.empty(len(best), ROW_PLAN), np.empty(3 * size, np.float32)
     weights, matched, known = counts, counts[size:], counts[2 * size :]
 
@@ -287,7 +285,7 @@ def scan_posting_lists(
             _count_postings(lists, present, cue, offset + first, count, matched)
             if others is not None:
                 _count_postings(lists, others[0], cue, offset + first, count, known)
-                part, counted = _known_part(tile, plan, n_features, others[1], weights, matched, known), known
+                part, counted = _known_part(tile, plan, others[1], weights, matched, known), known
             n_hits = select_rows(
                 terms, plan, matched, counted, part, best[cue], cue, hits, n_hits, lines, sorting
             )

@@ -19,6 +19,8 @@ RUN = 64
 MARK_BITS = 2 * LANES
 # Rows are fetched this many words ahead, since memory does not foresee reads that run across rows.
 _AHEAD_WORDS = 1024
+# A tile is filled with this many words of each row at a time.
+_PIECE_WORDS = 4
 
 _WORD, _INDEX, _FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
 _WORDS, _INTEGERS, _FLOATS = (ir.VectorType(element, LANES) for element in (_WORD, _INDEX, _FLOAT))
@@ -50,6 +52,20 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+def _interleaved(builder: Any, vectors: list[Any]) -> Any:
+    """Return one vector with the first lane of each of these, then the second lane of each, and so on."""
+    while len(vectors) > 1:
+        half, width = len(vectors) // 2, vectors[0].type.count
+        order = ir.VectorType(_INDEX, 2 * width)([lane // 2 + lane % 2 * width for lane in range(2 * width)])
+        vectors = [builder.shuffle_vector(vectors[n], vectors[n + half], order) for n in range(half)]
+    return vectors[0]
+
+
+def _copy_across(builder: Any, sources: list[Any], word: Any, width: int, target: Any) -> None:
+    pieces = [_read(builder, source, word, ir.VectorType(_WORD, width)) for source in sources]
+    _write(builder, target, _WORD(0), _interleaved(builder, pieces))
+
+
 @operation(types.none)
 def fill_tile(builder: Any, tile: Any, n_rows: Any, n_words: Any, words: Any, first: Any) -> None:
     """Copy rows from `words[first]` to the shape (n_groups, n_words, LANES), padded with the last row."""
@@ -59,17 +75,15 @@ def fill_tile(builder: Any, tile: Any, n_rows: Any, n_words: Any, words: Any, fi
         rows = [builder.add(row, _WORD(lane)) for lane in range(LANES)]
         rows = [builder.select(builder.icmp_signed("<", each, last), each, last) for each in rows]
         sources = [builder.gep(words, [builder.add(first, builder.mul(each, n_words))]) for each in rows]
-        with cgutils.for_range(builder, n_words) as word:
-            target = builder.gep(group, [builder.mul(word.index, _WORD(LANES))])
-            ahead = builder.gep(
-                sources[0], [builder.add(builder.mul(word.index, _WORD(LANES)), _WORD(_AHEAD_WORDS))]
-            )
-            for line in range(0, LANES, CACHE_LINE_WORDS):
-                _prefetch(builder, builder.gep(ahead, [_WORD(line)]))
-            for lane, source in enumerate(sources):
-                # An atomic load keeps LLVM from using scatters, which are slower to compile and to run.
-                value = builder.load_atomic(builder.gep(source, [word.index]), "unordered", 8)
-                builder.store(value, builder.gep(target, [_WORD(lane)]))
+        n_whole = builder.and_(n_words, _WORD(-_PIECE_WORDS))
+        for start, stop, width in (_WORD(0), n_whole, _PIECE_WORDS), (n_whole, n_words, 1):
+            with cgutils.for_range_slice(builder, start, stop, _WORD(width)) as (word, _):
+                _copy_across(
+                    builder, sources, word, width, builder.gep(group, [builder.mul(word, _WORD(LANES))])
+                )
+                ahead = builder.gep(sources[0], [builder.mul(word, _WORD(LANES))])
+                for line in range(0, width * LANES, CACHE_LINE_WORDS):
+                    _prefetch(builder, builder.gep(ahead, [_WORD(_AHEAD_WORDS + line)]))
 
 
 @operation(types.none)
@@ -179,3 +193,23 @@ def count_words(builder: Any, words: Any, first: Any, n_words: Any) -> Any:
         n_ones = builder.ctpop(builder.load(builder.gep(words, [word.index])))
         builder.store(builder.add(builder.load(total), n_ones), total)
     return builder.load(total)
+
+
+@operation(types.UniTuple(types.int64, 2))
+def widen_bounds(builder: Any, weights: Any, n_rows: Any, lightest: Any, heaviest: Any) -> Any:
+    """Return the least and the greatest of these weights and two bounds."""
+    starts = builder.neg(lightest), heaviest
+    bounds = [
+        cgutils.alloca_once_value(builder, _spread(builder, builder.sitofp(each, _FLOAT))) for each in starts
+    ]
+    with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
+        lanes = _read(builder, weights, row)
+        for bound, signed in zip(bounds, (builder.fneg(lanes), lanes), strict=True):
+            builder.store(_larger(builder, signed, builder.load(bound)), bound)
+    negated, greatest = (
+        builder.fptosi(
+            builder.extract_element(_greatest_lane(builder, builder.load(bound)), _INDEX(0)), _WORD
+        )
+        for bound in bounds
+    )
+    return builder.neg(negated), greatest

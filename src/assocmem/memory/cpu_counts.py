@@ -18,6 +18,7 @@ from assocmem.memory.cpu_hashes import hash_scan
 from assocmem.memory.cpu_hits import Scan, find_all
 from assocmem.memory.cpu_indexed import Scanner, find_best
 from assocmem.memory.cpu_rows import RowScanner, find_by_rows
+from assocmem.memory.cpu_subsets import subset_scan
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents, Segment
 
@@ -59,7 +60,8 @@ class CountScorer(Scorer):
         scans: list[Scan] = []
         for number in search.segment_numbers(contents):
             if suits_rows(contents.segments[number], cues.bits, search, 1):
-                scans.append(RowScanner(contents, cues, search, number).calls)
+                scan = subset_scan(contents, cues.bits, search, number)
+                scans.append(scan or RowScanner(contents, cues, search, number).calls)
             elif scan := hash_scan(contents, cues.bits, search, number):
                 scans.append(scan)
             else:

@@ -1,12 +1,10 @@
 """Drive the scans that count every row, over segments, groups of cues and threads."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
 from assocmem.core.threads import Job, count_threads, run_jobs
@@ -19,7 +17,7 @@ from assocmem.kernels.simd_counts import LANES, RUN
 from assocmem.memory.backend import Counts, Search
 from assocmem.memory.blocks import Block
 from assocmem.memory.cpu_choice import suits_postings
-from assocmem.memory.kernel_arguments import NO_HITS, as_terms
+from assocmem.memory.kernel_arguments import NO_HITS, as_terms, clear_marks
 from assocmem.memory.postings import posting_lists
 from assocmem.memory.segments import Contents
 
@@ -41,7 +39,6 @@ _CUES_PER_READING, _CUES_PER_CALL = LANES, 128
 _WORK_FOR_THREADS = 2**24
 
 _NO_SIZES = np.empty((0, 3), np.int64)
-_THREAD = threading.local()
 
 
 def find_by_rows(
@@ -82,7 +79,7 @@ def _find_in_one_tile(contents: Contents, cue: Bits, search: Search, number: int
     if isinstance(bits, PackedBits):
         scan, rows = scan_packed_rows, bits.words
     else:
-        scan, rows = scan_sparse_rows, (bits.starts, bits.indices, _marks(bits.n_features))
+        scan, rows = scan_sparse_rows, (bits.starts, bits.indices, clear_marks(bits.n_features))
     scan(rows, extent, excluded, present, None, sizes, terms, best, lines, None, NO_HITS)
 
 
@@ -126,7 +123,7 @@ class RowScanner:
             elif self._lists is None:
                 scan, rows = (
                     scan_sparse_rows,
-                    (bits.starts[first : end + 1], bits.indices, _marks(bits.n_features)),
+                    (bits.starts[first : end + 1], bits.indices, clear_marks(bits.n_features)),
                 )
             else:
                 scan, rows = scan_posting_lists, (bits.starts[first : end + 1], first, self._lists)
@@ -134,13 +131,6 @@ class RowScanner:
             yield partial(
                 scan, rows, extent, excluded, present, others, sizes, self._terms, best, lines, sorting
             )
-
-
-def _marks(n_features: int) -> NDArray[np.uint32]:
-    """Return this thread's zeros, since clearing new ones would take longer than a small scan."""
-    if len(getattr(_THREAD, "marks", ())) < max(1, n_features):
-        _THREAD.marks = np.zeros(2 * n_features + 1, np.uint32)
-    return _THREAD.marks  # type: ignore[no-any-return]
 
 
 def _take(bits: Bits, group: slice) -> Bits:

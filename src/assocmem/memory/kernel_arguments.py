@@ -1,5 +1,6 @@
 """Cues and rules in the forms that the counting kernels take."""
 
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from assocmem.core.rules import Cost, Formula
 
 NO_HITS = np.empty(0, np.int64)
 
+_THREAD = threading.local()
 _NO_WORDS = frozen(np.empty((0, 0), np.uint64))
 _NO_STARTS, _NO_INDICES = frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.int32))
 
@@ -30,3 +32,10 @@ def kernel_cues(cues: Bits, group: slice | None = None) -> tuple[NDArray[Any], .
 def as_terms(cost: Cost, margin: float) -> tuple[float, ...]:
     """Return a rule's cost as the kernels take it. An unknown formula raises ValueError."""
     return tuple(map(float, (Formula(cost.formula), *cost[1:], margin)))
+
+
+def clear_marks(n_features: int) -> NDArray[np.uint32]:
+    """Return this thread's zero for each feature. Clearing new ones would take longer than a small scan."""
+    if len(getattr(_THREAD, "marks", ())) < max(1, n_features):
+        _THREAD.marks = np.zeros(2 * n_features + 1, np.uint32)
+    return _THREAD.marks  # type: ignore[no-any-return]
