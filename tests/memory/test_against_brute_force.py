@@ -68,6 +68,8 @@ def scan(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
         patch.setattr(cpu_rows, "_WORK_FOR_THREADS", 1)
+        if request.param not in ("as chosen", "rows"):
+            patch.setattr(Block, "is_small", False)
         if request.param == "tables":
             patch.setattr(cpu_counts, "suits_rows", lambda *_: False)
             patch.setattr(cpu_codebook, "_LEAST_CUES", 0)
@@ -82,7 +84,6 @@ def scan(request):
                 patch.setattr(cpu_rows, name, 3)
             patch.setattr(cpu_rows, "_WORK_PER_CALL", 2**17)
             patch.setattr(cpu_subsets, "_ROWS_PER_CALL", 2000)
-            patch.setattr(Block, "is_small", False)
         yield
 
 

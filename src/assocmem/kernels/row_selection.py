@@ -146,8 +146,10 @@ def _renew_line(terms: CostTerms, plan: Any, limit: float, lines: Records, neede
     """Give a plan the line for a limit, from the table of lines if another cue has laid it."""
     plan.limit, plan.n_wasted = limit, 0
     line = lines[np.uint64(hash_of(limit, plan.weight + (plan.n_features << 12)) * len(lines) >> 32)]
+    # The table of a lone cue may be left from another rule.
     if (
-        (line.limit == limit)
+        (len(lines) > 1)
+        & (line.limit == limit)
         & (line.weight == plan.weight)
         & (line.n_stored_features == plan.n_stored_features)
         & (line.n_features == plan.n_features)

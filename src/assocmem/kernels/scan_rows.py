@@ -100,9 +100,16 @@ def _known_part(
     return first_row, n_rows, lightest, heaviest
 
 
+def packed_room(n_cues: int, n_rows: int, n_words: int, size: int) -> tuple[Records, Counts, Numbers]:
+    """Return the plans, counts and words of `scan_packed_rows`. Allocating there would slow its compiling."""
+    n_tile_words = (min(size, n_rows + LANES) + 1) * n_words + CACHE_LINE_WORDS
+    plans = np.empty(n_cues if size < n_rows else 1, ROW_PLAN)
+    return plans, np.empty(3 * size, np.float32), np.empty(n_tile_words, np.int64)
+
+
 @kernel
 def scan_packed_rows(
-    rows: Words,
+    rows_and_room: tuple[Words, Records, Counts, Numbers],
     extent: Extent,
     excluded: Flags,
     present: Words,
@@ -115,10 +122,9 @@ def scan_packed_rows(
     hits: Numbers,
 ) -> int:
     """Count by AND and population count. A tile is first rearranged so that a vector spans LANES rows."""
+    rows, plans, counts, ones = rows_and_room
     (n_features, first_row, size), (n_rows, n_words), width = extent, rows.shape, present.shape[1]
-    plans, counts = np.empty(len(best) if size < n_rows else 1, ROW_PLAN), np.empty(3 * size, np.float32)
     weights, matched, known = counts, counts[size:], counts[2 * size :]
-    ones = np.empty((min(size, n_rows + LANES) + 1) * n_words + CACHE_LINE_WORDS, np.int64)
     lanes = ones[n_words + words_to_cache_line(ones, n_words) :]
     for at in range(n_words):
         ones[at] = -1

@@ -15,9 +15,9 @@ from assocmem.memory.blocks import Block
 from assocmem.memory.cpu_choice import suits_rows
 from assocmem.memory.cpu_codebook import find_in_codebook, suits_codebook
 from assocmem.memory.cpu_hashes import hash_scan
-from assocmem.memory.cpu_hits import Scan, find_all
+from assocmem.memory.cpu_hits import Scan, find_all, matches_of_one_cue
 from assocmem.memory.cpu_indexed import Scanner, find_best
-from assocmem.memory.cpu_rows import RowScanner, find_by_rows
+from assocmem.memory.cpu_rows import RowScanner, find_by_rows, find_in_one_tile, is_one_tile
 from assocmem.memory.cpu_subsets import subset_scan
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.segments import Contents, Segment
@@ -34,6 +34,10 @@ class CountScorer(Scorer):
         self.has_evidence = rule.cost.formula == Formula.ADAPTIVE
 
     def top_k(self, cues: Cues, search: Search, k: int) -> TopK:
+        if self._is_one_call(cues, search, k):
+            best = empty_heaps(1, k, search.limit)
+            find_in_one_tile(self.contents, cues.bits, search, 0, best)
+            return TopK(best)
         if (rows := self._few_rows(cues, search)) is not None:
             top = self._gathered(rows).top_k(cues, search._replace(among=None, segments=None), k)
             top.entries["row"] = np.append(rows, NO_ROW).take(top.entries["row"], mode="clip")
@@ -53,6 +57,10 @@ class CountScorer(Scorer):
     def all_hits(self, cues: Cues, search: Search) -> Matches:
         if not cues.is_complete:
             return super().all_hits(cues, search)
+        if self._is_one_call(cues, search, 1):
+            room, limits = np.empty(self.contents.first_rows[-1], np.int64), empty_heaps(1, 1, search.limit)
+            n_hits = find_in_one_tile(self.contents, cues.bits, search, 0, limits, room)
+            return matches_of_one_cue(self.contents, cues, search, room[:n_hits])
         if (rows := self._few_rows(cues, search)) is not None:
             hits = self._gathered(rows).all_hits(cues, search._replace(among=None, segments=None))
             return hits._replace(rows=rows[hits.rows])
@@ -85,6 +93,11 @@ class CountScorer(Scorer):
 
     def _is_ranked_by_extra_first(self) -> bool:
         return isinstance(self.rule, Matcher) and self.rule.rank == "extra"
+
+    def _is_one_call(self, cues: Cues, search: Search, k: int) -> bool:
+        """Say whether this is a lone cue for a small memory, where choosing a scan would outlast the scan."""
+        segments = self.contents.segments
+        return len(segments) == 1 and search.segments is None and is_one_tile(segments[0].block, cues, k)
 
     def _top_of_complete(self, cues: Cues, search: Search, k: int) -> TopK:
         contents, bits, n_cues = self.contents, cues.bits, len(cues.bits)

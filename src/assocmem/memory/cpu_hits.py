@@ -12,7 +12,7 @@ from assocmem.kernels.scan_layout import DISTANCE_BITS, ROW_BITS, Records
 from assocmem.kernels.scan_results import cost_hits, count_hits, deal_hits
 from assocmem.memory.backend import Counts, Matches, Search, check_hits, empty_heaps
 from assocmem.memory.cpu_indexed import cue_groups, useful_threads
-from assocmem.memory.kernel_arguments import as_terms
+from assocmem.memory.kernel_arguments import NO_HITS, as_terms
 from assocmem.memory.segments import Contents
 
 Scan = Callable[[slice, Records], Iterator[Callable[[Counts], int]]]
@@ -20,6 +20,7 @@ Scan = Callable[[slice, Records], Iterator[Callable[[Counts], int]]]
 
 # Hits that one kernel call can return before it must be made again with more room.
 _FIRST_ROOM = 2**20
+_DISTANCE = Cost()[:3]
 
 
 def find_all(contents: Contents, cues: Cues, search: Search, scans: Sequence[Scan]) -> Matches:
@@ -46,9 +47,7 @@ def find_all(contents: Contents, cues: Cues, search: Search, scans: Sequence[Sca
 
     run_jobs([collect(number, group) for number, group in enumerate(groups)], n_threads)
     if n_cues == 1:
-        hits = np.concatenate(parts[0]) if parts[0] else np.empty(0, np.int64)
-        hits.sort()
-        return _as_matches(contents, cues, search.rule.cost, np.array([0, len(hits)]), hits)
+        return matches_of_one_cue(contents, cues, search, np.concatenate([NO_HITS, *parts[0]]))
     counts = np.zeros(n_cues, np.int64)
     for group, found in zip(groups, parts, strict=True):
         for part in found:
@@ -62,8 +61,14 @@ def find_all(contents: Contents, cues: Cues, search: Search, scans: Sequence[Sca
     return _as_matches(contents, cues, search.rule.cost, starts, hits)
 
 
+def matches_of_one_cue(contents: Contents, cue: Cues, search: Search, hits: Counts) -> Matches:
+    """Put the hits that a kernel wrote in order, in place."""
+    hits.sort()
+    return _as_matches(contents, cue, search.rule.cost, np.array([0, len(hits)]), hits)
+
+
 def _as_matches(contents: Contents, cues: Cues, cost: Cost, starts: Counts, hits: Counts) -> Matches:
-    is_by_distance = cost[:3] == Cost()[:3]
+    is_by_distance = cost[:3] == _DISTANCE
     if is_by_distance and cost.max_extra == 0:
         return Matches(starts, np.bitwise_and(hits, (1 << ROW_BITS) - 1, out=hits), None)
     distances = hits >> ROW_BITS & (1 << DISTANCE_BITS) - 1

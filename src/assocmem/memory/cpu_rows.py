@@ -1,7 +1,8 @@
 """Drive the scans that count every row, over segments, groups of cues and threads."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,13 @@ from assocmem.inputs.cues import Cues, count_known, count_stored, take_cues
 from assocmem.kernels.row_selection import line_room
 from assocmem.kernels.row_sorting import sorting_room
 from assocmem.kernels.scan_layout import Records
-from assocmem.kernels.scan_rows import pack_cues, scan_packed_rows, scan_posting_lists, scan_sparse_rows
+from assocmem.kernels.scan_rows import (
+    pack_cues,
+    packed_room,
+    scan_packed_rows,
+    scan_posting_lists,
+    scan_sparse_rows,
+)
 from assocmem.kernels.simd_counts import LANES, RUN
 from assocmem.memory.backend import Counts, Search
 from assocmem.memory.blocks import Block
@@ -46,11 +53,9 @@ def find_by_rows(
 ) -> None:
     """Offer the patterns of these segments, in rising order, to sorted lists as `TopK` has them."""
     n_cues, k = len(best), best.shape[1] - 1
-    if n_cues == 1 and k <= LONGEST_INSERTED and len(numbers) == 1 and cues.is_complete:
-        block = contents.segments[numbers[0]].block
-        if block.is_small:
-            _find_in_one_tile(contents, cues.bits, search, numbers[0], best)
-            return
+    if len(numbers) == 1 and is_one_tile(contents.segments[numbers[0]].block, cues, k):
+        find_in_one_tile(contents, cues.bits, search, numbers[0], best)
+        return
     scanners = [RowScanner(contents, cues, search, number) for number in numbers]
     work = sum(_work_per_cue(contents.segments[number].block, k) for number in numbers)
     n_useful = n_cues * work // _WORK_FOR_THREADS
@@ -67,20 +72,30 @@ def find_by_rows(
     run_jobs([scan(slice(first, min(first + size, n_cues))) for first in range(0, n_cues, size)], n_threads)
 
 
-def _find_in_one_tile(contents: Contents, cue: Bits, search: Search, number: int, best: Records) -> None:
-    """Make the one call that a lone cue needs. Planning it would take longer than the call."""
+def is_one_tile(block: Block, cues: Cues, k: int) -> bool:
+    return len(cues.bits) == 1 and k <= LONGEST_INSERTED and cues.is_complete and block.is_small
+
+
+def find_in_one_tile(
+    contents: Contents, cue: Bits, search: Search, number: int, best: Records, hits: Counts = NO_HITS
+) -> int:
+    """Make the one call that `is_one_tile` allows, without any planning. Return its number of hits."""
     block = contents.segments[number].block
     bits, terms, n_features = block.bits, as_terms(search.rule.cost, search.margin), len(contents.vocabulary)
-    extent = n_features, contents.first_rows[number], block.n_rows + -block.n_rows % RUN
-    excluded, lines = search.excluded_rows(contents, number), line_room(1, block.n_rows)
-    present, sizes = _like_rows(cue, bits, n_features)
-    scan: Callable[..., int]
-    rows: Any
+    size, (present, sizes) = block.n_rows + -block.n_rows % RUN, _like_rows(cue, bits, n_features)
+    extent, excluded = (n_features, contents.first_rows[number], size), search.excluded_rows(contents, number)
     if isinstance(bits, PackedBits):
-        scan, rows = scan_packed_rows, bits.words
-    else:
-        scan, rows = scan_sparse_rows, (bits.starts, bits.indices, clear_marks(bits.n_features))
-    scan(rows, extent, excluded, present, None, sizes, terms, best, lines, None, NO_HITS)
+        room, lines = _room_for_one_tile(threading.get_ident(), size, bits.words.shape[1])
+        return scan_packed_rows(
+            (bits.words, *room), extent, excluded, present, None, sizes, terms, best, lines, None, hits
+        )
+    rows, lines = (bits.starts, bits.indices, clear_marks(bits.n_features)), line_room(1, size)
+    return scan_sparse_rows(rows, extent, excluded, present, None, sizes, terms, best, lines, None, hits)
+
+
+@lru_cache(maxsize=32)
+def _room_for_one_tile(_thread: int, size: int, n_words: int) -> tuple[tuple[Records, Any, Counts], Any]:
+    return packed_room(1, size, n_words, size), line_room(1, size)
 
 
 class RowScanner:
@@ -119,7 +134,11 @@ class RowScanner:
         for first in range(0, n_rows, step):
             bits, end, extent = self._bits, first + step, (self._n_features, self._first_row + first, size)
             if isinstance(bits, PackedBits):
-                scan, rows = scan_packed_rows, bits.words[first:end]
+                words = bits.words[first:end]
+                scan, rows = (
+                    scan_packed_rows,
+                    (words, *packed_room(len(best), len(words), words.shape[1], size)),
+                )
             elif self._lists is None:
                 scan, rows = (
                     scan_sparse_rows,
