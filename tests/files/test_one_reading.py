@@ -135,11 +135,11 @@ def test_unusual_frames(form):
     assert as_sets(am.Memory(form).patterns) == {0: {"p", "q"}, 1: {"q"}}
 
 
-def test_parquet_keeps_exact_names_and_takes_decimals_and_gzip(tmp_path):
+def test_parquet_keeps_quotes_in_names_and_takes_decimals_and_gzip(tmp_path):
     ones = pa.array([decimal.Decimal(1), decimal.Decimal(0)], pa.decimal128(38, 18))
-    parquet.write_table(pa.table({"id": ["a", "a "], '"p"': ones}), tmp_path / "t.parquet")
+    parquet.write_table(pa.table({"id": ["a", "b "], '"p"': ones}), tmp_path / "t.parquet")
     (tmp_path / "t.parquet.gz").write_bytes(gzip.compress((tmp_path / "t.parquet").read_bytes()))
-    assert as_sets(am.read(tmp_path / "t.parquet.gz")) == {"a": {'"p"'}, "a ": set()}
+    assert as_sets(am.read(tmp_path / "t.parquet.gz")) == {"a": {'"p"'}, "b": set()}
 
 
 @pytest.mark.parametrize("form", ["parquet", "pandas", "polars"])

@@ -293,6 +293,9 @@ class FileFlags(TableFlags):
     filled_present: Annotated[
         bool, _reading("Read any text, and any number above 0, as 1.", None, "--filled-present")
     ] = False
+    present_as: Annotated[
+        str | None, _reading("The word or sign for 1, such as P. Other cells are 0.", "TEXT")
+    ] = None
     fill_down: Annotated[bool, _reading("A blank id is that of the row above.", None, "--fill-down")] = False
     repeats: Annotated[
         Repeats | None, _reading("For an id or a column that comes again: merge, first or number.", "HOW")

@@ -48,7 +48,9 @@ def json_table(source: Source) -> CellTable:
         records = list(islice(rows, SAMPLE_ROWS))
         lines = np.array([line for line, _ in records], np.int64)
         columns = [[values[at] for _, values in records] for at in range(len(names))]
-        return ListCells(source, names, lines, columns, [False] * len(names), keeps_numbers=False)
+        # Spaces count here, so that there is one format to which any memory can be exported.
+        are_numeric = [False] * len(names)
+        return ListCells(source, names, lines, columns, are_numeric, keeps_numbers=False, keeps_spaces=True)
 
     def later_blocks() -> Iterator[ListCells]:
         while len(block := next_block()):

@@ -62,6 +62,7 @@ class ReadKeywords(TypedDict, total=False):
     ignore: Sequence[str]
     blanks_absent: bool
     filled_present: bool
+    present_as: str | None
     fill_down: bool
     repeats: Repeats | None
     transpose: bool

@@ -75,7 +75,7 @@ def parquet_table(source: Source) -> CellTable:
     rest = blocks()
     sample = next(rest)
     return CellTable(
-        origin=source, columns=index.names, sample=sample, blocks=chain([sample], rest), index=index.column
+        origin=source, columns=sample.columns, sample=sample, blocks=chain([sample], rest), index=index.column
     )
 
 

@@ -74,6 +74,8 @@ def read(path: FilePath | Frame, **options: Unpack[ReadKeywords]) -> Patterns:
         Read a blank or NA among 0s and 1s as 0.
     filled_present : bool
         Read any text, and any number above 0, as 1.
+    present_as : str
+        The word or sign for 1, such as "P". Other cells are 0, unless they say unknown, as NA does.
     fill_down : bool
         A blank id is that of the row above.
     repeats : {"merge", "first", "number"}

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ from assocmem.core.names import Vocabulary
 from assocmem.files.source import Source
 from assocmem.inputs.content import Content, Numbering, Piece, Request
 from assocmem.inputs.items import ItemSplitter, split_items
+from assocmem.inputs.spelling import MISSING_MARKS
 
 # Every round and channel gets a name. Real codebooks have tens of rounds and a few channels.
 MAX_ROUNDS = MAX_CHANNELS = 1000
 
 # Enrichr writes each member of a gene set as NAME,1.0, and uncertain baskets each item as NAME:0.75.
-_WEIGHTED_MEMBER = re.compile(r"(.+),(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
+_WEIGHTED_MEMBER = re.compile(r"(.+)(?:,|:(?=-?[0-9]+\.))(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
 _WEIGHTED_ITEM = re.compile(r"(.+):([01]?\.[0-9]+|[01])")
+# Comments, and the declarations of SPMF. A line such as "#tea #cake" is a basket.
+_REMARK = re.compile(r"[#%]+(?: |$)|@(?:CONVERTED_FROM|ITEM=)")
 
 
 def gmt_content(source: Source, request: Request) -> Content:
@@ -28,7 +32,10 @@ def gmt_content(source: Source, request: Request) -> Content:
     names = Numbering()
 
     def pieces() -> Iterator[Piece]:
+        separator = None
         for numbers, lines in _filled_lines(source):
+            if any(line.startswith('"') for line in lines):  # as R's write.table saves it
+                lines = ["\t".join(next(csv.reader([line], delimiter="\t"))) for line in lines]
             records = [line.split("\t", 2) for line in lines]
             for number, record in zip(numbers, records, strict=True):
                 if len(record) < 2 or not record[0].strip():
@@ -36,13 +43,47 @@ def gmt_content(source: Source, request: Request) -> Content:
                         "expected a name, a description and members, with tabs between", number
                     )
             members = [split_items("".join(record[2:]), "\t") for record in records]
-            yield Piece(
-                names.bits([_without_weights(each, _WEIGHTED_MEMBER) for each in members]),
-                [record[0].strip() for record in records],
-                np.array(numbers),
-            )
+            members = [_without_weights(each, _WEIGHTED_MEMBER) for each in _without_padding(members)]
+            if separator is None:
+                separator = _inner_separator(members)
+                _check_descriptions(source, records, members)
+            if separator:
+                members = [split_items(separator.join(each), separator) for each in members]
+            yield Piece(names.bits(members), [record[0].strip() for record in records], np.array(numbers))
 
     return Content("GMT", pieces(), names.vocabulary, may_repeat_ids=request.store is not None)
+
+
+def _inner_separator(members: list[list[str]]) -> str:
+    """Return the mark that parts the members where every set has them all in one cell, or else ""."""
+    if any(len(each) > 1 for each in members):
+        return ""
+    for mark in ";,| ":
+        if 2 * sum(len(split_items(name, mark)) > 1 for each in members for name in each) > len(members):
+            return mark
+    return ""
+
+
+def _check_descriptions(source: Source, records: list[list[str]], members: list[list[str]]) -> None:
+    """Refuse lines that lack the description, whose first member would be lost. It is in other sets too."""
+    if source.options.format:
+        return
+    descriptions = {record[1].strip() for record in records} - {record[0].strip() for record in records}
+    descriptions -= {"", *MISSING_MARKS}
+    shared = descriptions.intersection(chain.from_iterable(members))
+    if len(shared) > 1 and 2 * len(shared) > len(descriptions):
+        spell = source.options.spell
+        raise source.error(
+            f"is {quoted(min(shared))} a description or a member? Choose gmt with {spell('format')} if "
+            f"the second cell describes the set; if not, csv, with list for {spell('layout')} and 0 for "
+            f"{spell('header_line')}"
+        )
+
+
+def _without_padding(sets: list[list[str]]) -> list[list[str]]:
+    """Return the sets less the NA with which R fills each line up to the longest."""
+    is_padded = len(set(map(len, sets))) == 1 and any(names[-2:] == ["NA", "NA"] for names in sets)
+    return [[name for name in names if name != "NA"] for names in sets] if is_padded else sets
 
 
 def basket_content(source: Source, request: Request) -> Content:
@@ -57,7 +98,9 @@ def basket_content(source: Source, request: Request) -> Content:
             if any('"' in line for line in lines):
                 lines = list(map(_unquoted_cells, lines))
             sets = splitter.split([line.strip().replace("\t", tab) for line in lines], numbers)
+            sets = _without_padding(sets)
             if has_weights is None:
+                _check_no_header(source, sets, numbers[0])
                 items = [item for basket in sets for item in basket if item]
                 has_weights = all(map(_WEIGHTED_ITEM.fullmatch, items)) and any("." in item for item in items)
             yield Piece(
@@ -65,6 +108,21 @@ def basket_content(source: Source, request: Request) -> Content:
             )
 
     return Content("baskets", pieces(), names.vocabulary)
+
+
+def _check_no_header(source: Source, sets: list[list[str]], line: int) -> None:
+    """Refuse a first line such as Item1,Item2,Item3 of which nothing comes again."""
+    first = sets[0]
+    if source.options.header_line is not None or len(sets) < 2 or len(first) < 2:
+        return
+    stem = first[0].removesuffix("1")
+    is_counting = stem and first == [f"{stem}{number}" for number in range(1, len(first) + 1)]
+    if is_counting and not any(name.startswith(stem) for names in sets[1:] for name in names):
+        raise source.error(
+            f"is this a header or a basket? Give {source.options.spell('header_line')} {line} if it names "
+            "the columns, or 0 if no line does",
+            line,
+        )
 
 
 def _unquoted_cells(line: str) -> str:
@@ -86,7 +144,7 @@ def _without_weights(names: list[str], weighted: re.Pattern[str]) -> list[str]:
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[list[int], list[str]]]:
-    """Yield the lines below any header that are not blank, with their numbers."""
+    """Yield the lines below any header that are neither blank nor remarks, with their numbers."""
     header = source.options.header_line or 0
     for first_line, lines in source.line_chunks():
         if binary := [number for number, line in enumerate(lines, first_line) if "\0" in line]:
@@ -94,6 +152,7 @@ def _filled_lines(source: Source) -> Iterator[tuple[list[int], list[str]]]:
         numbers = [
             number for number, line in enumerate(lines, first_line) if number > header and line.strip(",;\t ")
         ]
+        numbers = [number for number in numbers if not _REMARK.match(lines[number - first_line])]
         if numbers:
             yield numbers, [lines[number - first_line] for number in numbers]
 

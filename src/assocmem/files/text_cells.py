@@ -64,7 +64,7 @@ def text_table(source: Source) -> CellTable:
     is_guessed = options.header_line is None and USUAL_NAMES.isdisjoint(map(plain_name, table.columns))
     if has_titles and not len(table.sample):
         raise source.error(f"no row lies below the header; {table.lines_advice()}")
-    is_settled = options.layout or options.features_column or options.id_column or options.filled_present
+    is_settled = options.layout or options.features_column or options.id_column or options.defines_presence
     if is_guessed and not is_settled and _are_lists_of_names(table):
         raise source.error(
             f"the lines seem to be lists of names, without a header; {table.lines_advice()}; "

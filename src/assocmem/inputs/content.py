@@ -108,17 +108,19 @@ class Content:
 
 
 class Numbering:
-    """Numbers names in the order in which they first come. A blank is NO_NAME."""
+    """Numbers names in the order in which they first come. A blank is NO_NAME, as is each of `missing`."""
 
-    def __init__(self) -> None:
+    def __init__(self, missing: Sequence[str] = ()) -> None:
+        blanks: dict[Id, int] = dict.fromkeys(("", *missing), NO_NAME)
+        self._n_blanks = len(blanks)
         # A counter as the default numbers a new name without a call into Python.
-        self._numbers: dict[Id, int] = defaultdict(count().__next__, {"": NO_NAME})
+        self._numbers: dict[Id, int] = defaultdict(count().__next__, blanks)
 
     def __len__(self) -> int:
-        return len(self._numbers) - 1
+        return len(self._numbers) - self._n_blanks
 
     def __iter__(self) -> Iterator[Id]:
-        return islice(self._numbers, 1, None)
+        return islice(self._numbers, self._n_blanks, None)
 
     def __contains__(self, name: Id) -> bool:
         return name in self._numbers

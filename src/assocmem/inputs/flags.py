@@ -6,7 +6,7 @@ import numpy as np
 
 from assocmem.inputs.cells import Cells, Flags
 from assocmem.inputs.options import TableOptions
-from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, TICK, parse_float, parse_probability
+from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, TICK, UNKNOWN, parse_float, parse_probability
 
 
 class FlagReader:
@@ -28,7 +28,8 @@ class FlagReader:
 
     def read(self, block: Cells, columns: Sequence[int]) -> Flags:
         """Return the flags of shape (n_rows, len(columns))."""
-        flags = block.flags(columns)
+        mark = self._options.present_as
+        flags = block.flags(columns) if mark is None else _flags_by_mark(block, columns, mark)
         self._has_plain_zeros = self._has_plain_zeros or not flags.all()
         if self._options.filled_present:
             _take_filled_as_present(flags, block, columns)
@@ -68,11 +69,23 @@ class FlagReader:
             advice.append(f"for rates or percentages, choose probabilities with {spell('layout')}")
         if number is not None:
             advice.append(f"{spell('filled_present')} takes any number above 0 as 1")
+        if number is None or number == 2:
+            advice.append(f"{spell('present_as')} names the word or sign for 1")
         if number is not None and number > 1 and not number.is_integer():
             advice.append("measurements need --levels or a Thermometer")
         if not (column < BLANK).any():
             advice.append(f"{spell('ignore')} leaves a column out")
         return advice
+
+
+def _flags_by_mark(block: Cells, columns: Sequence[int], mark: str) -> Flags:
+    """Return 1 for each cell that is the mark, in any letter case, UNKNOWN for the likes of NA, or else 0."""
+    flags = np.where(block.flags(columns) == UNKNOWN, np.uint8(UNKNOWN), np.uint8(0))
+    for index, column in enumerate(columns):
+        cells = block.coded(column)
+        are_marks = np.array([str(cell).casefold() == mark.casefold() for cell in cells.values], np.bool)
+        flags[are_marks[cells.codes], index] = 1
+    return flags
 
 
 def _take_filled_as_present(flags: Flags, block: Cells, columns: Sequence[int]) -> None:

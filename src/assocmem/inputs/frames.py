@@ -1,6 +1,6 @@
 """A pandas, Polars or Arrow frame as a table, to be read just as a file is."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,11 +61,15 @@ def frame_table(frame: Any, options: TableOptions) -> CellTable:
         dtypes = frame.dtypes.tolist()
         is_numeric = {dtype: dtype.kind in "biuf" for dtype in set(dtypes)}
         numeric = [is_numeric[dtype] for dtype in dtypes]
-        cells = PandasCells(origin, names, np.arange(len(frame)), frame, numeric, keeps_numbers=True)
+        cells = PandasCells(
+            origin, _trimmed(names), np.arange(len(frame)), frame, numeric, keeps_numbers=True
+        )
     elif library == "polars":
         frame = frame.collect() if hasattr(frame, "collect") else frame
         numeric = [dtype.is_numeric() or dtype.to_python() is bool for dtype in frame.dtypes]
-        cells = PolarsCells(origin, frame.columns, np.arange(len(frame)), frame, numeric, keeps_numbers=True)
+        cells = PolarsCells(
+            origin, _trimmed(frame.columns), np.arange(len(frame)), frame, numeric, keeps_numbers=True
+        )
     else:
         batch = _as_record_batch(frame)
         cells = arrow_cells(batch, origin, batch.schema.names, first_line=0, keeps_numbers=True)
@@ -81,7 +85,7 @@ def frame_table(frame: Any, options: TableOptions) -> CellTable:
 
 def list_table(labels: list[Any], columns: list[list[Any]], options: TableOptions) -> CellTable:
     """Return a table that has a Python list for each column."""
-    origin, names = FrameOrigin(options), list(map(as_text, labels))
+    origin, names = FrameOrigin(options), _trimmed(map(as_text, labels))
     numeric = [all(isinstance(value, bool | int | float) for value in values) for values in columns]
     rows = np.arange(len(columns[0]) if columns else 0)
     cells = ListCells(origin, names, rows, columns, numeric, keeps_numbers=True)
@@ -96,7 +100,13 @@ def arrow_cells(
 
     tests = types.is_boolean, types.is_integer, types.is_floating, types.is_decimal
     numeric = [any(test(kind) for test in tests) for kind in batch.schema.types]
-    return ArrowCells(origin, names, np.arange(len(batch)) + first_line, batch, numeric, keeps_numbers)
+    return ArrowCells(
+        origin, _trimmed(names), np.arange(len(batch)) + first_line, batch, numeric, keeps_numbers
+    )
+
+
+def _trimmed(names: Iterable[str]) -> list[str]:
+    return [name.strip() for name in names]
 
 
 def _as_record_batch(frame: Any) -> Any:

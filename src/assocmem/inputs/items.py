@@ -11,7 +11,7 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Origin
 from assocmem.inputs.content import Numbering, Request
-from assocmem.inputs.spelling import BLANKS
+from assocmem.inputs.spelling import BLANKS, MISSING_MARKS
 from assocmem.inputs.spelling_cache import Offsets
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
@@ -25,6 +25,16 @@ _LITERAL = re.compile(
     r"(?:c|set|frozenset)?[(\[{]{1,2}"
     rf"(?:\s*(?:{_ITEM.pattern}|np\.\w+\((?:{_ITEM.pattern})\))\s*,?)*+\s*[)\]}}]{{1,2}}"
 )
+# A list without quotes, as PostgreSQL, Spark and Java print it.
+_BARE_LITERAL = re.compile(r"""\[[^\[\]'"]*+\]|\{[^{}'"]*+\}|\([^()'"]*+\)""")
+# What R prints for an empty list.
+_EMPTY_VECTOR = "character(0)"
+# A dictionary as Python or JSON prints it.
+_DICTIONARY = re.compile(r"""\{\s*(?:'[^']*+'|"[^"]*+")\s*:.*\}""")
+# The commas of "stock (water, salt)" belong to the name.
+_ASIDE = re.compile(r"\([^(),]*+,[^()]*+\)")
+# Signs that join names in some tables, as in TP53/CDK1, but are more often part of a name.
+_JOINING_SIGN = re.compile(r"(?<=\w)(?: ?(?:/+|\+|&) ?| - )(?=\w)")
 _LITERAL_ENDS = ("]", "}", ")")
 _LONGEST_BLANK = max(map(len, BLANKS))
 
@@ -34,6 +44,8 @@ _N_TRIED_LISTS = 200
 _MOST_PARTS = 12
 # A mark that is this many times rarer than spaces may well be part of a name.
 _RARITY = 10
+# With this many 0s and 1s, a list repeats one of them.
+_FEWEST_FLAGS = 3
 
 Knows = Callable[[str], bool]
 
@@ -49,7 +61,10 @@ class ItemSplitter:
     def __init__(self, origin: Origin, request: Request) -> None:
         self._origin, self._request, self._knows = origin, request, request.knows
         self.separator = origin.options.item_separator
+        self._is_guessed = self.separator is None
         self._are_cues = request.store is not None
+        self._are_bracketed: bool | None = None
+        self._has_split = False
         self._memory = request.store or request.joins
         # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
         self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
@@ -73,7 +88,9 @@ class ItemSplitter:
             return False
         if separator == " " and not joined.replace("\0", "").isprintable():  # other white space splits too
             return False
-        if separator == "," and "-" in joined and _LOCANTS.search(joined):
+        if separator == "," and _has_inner_commas(joined):
+            return False
+        if separator == " " and self._is_guessed and any(mark in joined for mark in MARKS):
             return False
         if self._memory and self._memory.has_name_with(separator):
             return False
@@ -88,20 +105,83 @@ class ItemSplitter:
         joined = "\0".join(texts)
         literals = {}
         if any(end in joined for end in _LITERAL_ENDS):
-            literals = {
-                row: names for row, text in enumerate(texts) if (names := _as_literal(text)) is not None
-            }
-        if self.separator is None and (_MARK.search(joined) or " " in joined):
+            literals = self._literals(texts, lines)
+        has_marks = any(mark in joined for mark in MARKS)
+        is_open = self.separator is None or (self.separator == " " and self._is_guessed and has_marks)
+        if is_open and (has_marks or " " in joined):
             plain = {text: lines[row] for row, text in enumerate(texts) if row not in literals}
-            self.separator = self._recognise(plain)
+            if self.separator is None:
+                self.separator = self._recognise(plain)
+            else:
+                self._check_no_marks(plain)
         sets = self._split_at_separator(texts)
         for row, names in literals.items():
             sets[row] = names
+        if not self._has_split and any(sets):
+            self._has_split = True
+            self._check_not_a_table(sets, lines)
         if self._are_cues:
             for row in [row for row, text in enumerate(texts) if len(text) <= _LONGEST_BLANK]:
                 if texts[row].lower() in BLANKS and not self._knows(texts[row]):
                     sets[row] = []
         return sets
+
+    def _literals(self, texts: Sequence[str], lines: Sequence[int]) -> dict[int, list[str]]:
+        """Return the names in each text that a program has printed as a list, by its row."""
+        literals = {row: names for row, text in enumerate(texts) if (names := _as_literal(text)) is not None}
+        others = [row for row, text in enumerate(texts) if text and row not in literals]
+        if self._is_guessed:
+            for row in others:
+                if _DICTIONARY.fullmatch(texts[row]) and not self._knows(texts[row]):
+                    cause = f"expected a list of names, got the dictionary {quoted(texts[row])}"
+                    raise self._origin.error(f"{cause}; give each key a column of its own", lines[row])
+        bare = {row for row in others if _BARE_LITERAL.fullmatch(texts[row])}
+        # Brackets may belong to a name, as in [Na+], unless all the cells have them and some hold several.
+        if self._are_bracketed is None and others:
+            has_several = any("," in texts[row] for row in bare)
+            self._are_bracketed = has_several and all(
+                row in bare or texts[row] in MISSING_MARKS for row in others
+            )
+        if self._are_bracketed:
+            literals |= {row: split_items(texts[row][1:-1], ",") for row in bare}
+        return literals
+
+    def _check_not_a_table(self, sets: list[list[str]], lines: Sequence[int]) -> None:
+        """Refuse rows of flags, in which 0 and 1 would be the only features."""
+        first = sets[:_N_TRIED_LISTS]
+        counts = [(names.count("0") + names.count("1"), len(names)) for names in first]
+        are_rows = [n_flags >= max(_FEWEST_FLAGS, length - 1) for n_flags, length in counts]
+        if self._is_guessed and 2 * sum(are_rows) > len(first):
+            spell = self._origin.options.spell
+            raise self._origin.error(
+                f"these are rows of 0s and 1s, and not lists of names; for a table, choose csv with "
+                f"{spell('format')}, with one mark or one space between its cells; for bit strings, "
+                f"choose bits with {spell('layout')}; for lists, give {spell('item_separator')}",
+                lines[are_rows.index(True)],
+            )
+
+    def _check_no_marks(self, lines: dict[str, int]) -> None:
+        """Refuse a mark far down, among lists that have been split at spaces."""
+        for text in lines:
+            if (mark := _MARK.search(_LOCANTS.sub("", text))) and not self._are_cues:
+                raise self._doubt(text, lines, mark[0], "spaces")
+
+    def check_no_signs(self, lines: dict[str, int]) -> None:
+        """Refuse lists that a sign such as / joins: many cells have it, and what it joins comes again."""
+        if not self._is_guessed or self._are_cues or self.separator not in (None, " "):
+            return
+        texts = [text for text in lines if text and not is_list(text) and not self._knows(text)]
+        signs = {text: found[0] for text in texts if (found := _JOINING_SIGN.search(text))}
+        if not signs or 3 * len(signs) < len(texts):
+            return
+        text, sign = next(iter(signs.items()))
+        parts = [part for each in texts for part in set(each.split(sign))]
+        if len(set(parts)) < len(parts):
+            raise self._origin.error(
+                f"is {quoted(text)} split at {quoted(sign.strip())}? Name what splits the lists with "
+                f"{self._origin.options.spell('item_separator')}, or any other mark if nothing does",
+                lines[text],
+            )
 
     def _split_at_separator(self, texts: Sequence[str]) -> list[list[str]]:
         separator = self.separator
@@ -171,10 +251,15 @@ def split_items(text: str, separator: str) -> list[str]:
     """
     if separator == " ":
         return text.split()
-    if separator == "," and "-" in text and _LOCANTS.search(text):
-        shielded = _LOCANTS.sub(lambda locants: locants[0].replace(",", "\0"), text)
-        return [name.replace("\0", ",") for name in split_items(shielded, separator)]
+    if separator == "," and _has_inner_commas(text):
+        for inner in (_LOCANTS, _ASIDE):
+            text = inner.sub(lambda match: match[0].replace(",", "\0"), text)
+        return [name.replace("\0", ",") for name in map(str.strip, text.split(",")) if name]
     return [name for name in map(str.strip, text.split(separator)) if name]
+
+
+def _has_inner_commas(text: str) -> bool:
+    return bool(("-" in text and _LOCANTS.search(text)) or ("(" in text and _ASIDE.search(text)))
 
 
 def split_known(text: str, separator: str, knows: Knows) -> list[str]:
@@ -196,6 +281,8 @@ def split_known(text: str, separator: str, knows: Knows) -> list[str]:
 
 
 def _as_literal(text: str) -> list[str] | None:
+    if text == _EMPTY_VECTOR:
+        return []
     if not text.endswith(_LITERAL_ENDS) or not _LITERAL.fullmatch(text):
         return None
     try:

@@ -24,7 +24,7 @@ from assocmem.inputs.items import ItemSplitter
 from assocmem.inputs.long import MAX_UNGROUPED_ROWS, long_pieces
 from assocmem.inputs.repeats import first_places, numbered, repeat_advice
 from assocmem.inputs.roles import Roles, find_roles
-from assocmem.inputs.spelling import BLANK, BLANKS, UNKNOWN, are_percentages, parse_probability
+from assocmem.inputs.spelling import BLANK, UNKNOWN, are_percentages, is_blank, parse_probability
 
 logger = logging.getLogger("assocmem.files")
 
@@ -112,6 +112,8 @@ def _describe(table: CellTable, roles: Roles, item_separator: str | None) -> str
         parts.append("no header")
     if roles.fills_down:
         parts.append("ids filled down")
+    if roles.missing:
+        parts.append(f"{listed(list(roles.missing))} for no feature")
     if item_separator:
         parts.append(f"split at {'spaces' if item_separator == ' ' else quoted(item_separator)}")
     unused = listed([table.columns[column] for column in roles.unused])
@@ -163,12 +165,14 @@ class _LayoutReader:
         self._table, self._roles, self._request = table, roles, request
         self._options, self._column = table.origin.options, roles.features[0]
         self._ids = IdReader(table, roles)
-        self.names = Numbering()
+        self.names = Numbering(roles.missing)
 
     def first_separator(self, splitter: ItemSplitter) -> str | None:
         sample = self._table.sample
         if splitter.separator is None and sample.declared_kind(self._column) is None:
-            splitter.split(sample.texts(self._column), sample.lines.tolist())
+            texts, lines = sample.texts(self._column), sample.lines.tolist()
+            splitter.split(texts, lines)
+            splitter.check_no_signs(dict(zip(texts[:SAMPLE_ROWS], lines, strict=False)))
         return splitter.separator
 
     def bit_names(self) -> Vocabulary:
@@ -316,7 +320,7 @@ class _LayoutReader:
     def spread_lists(self) -> Iterator[Piece]:
         for block in self._table.blocks:
             rows: Iterator[Sequence[str]] = zip(*map(block.texts, self._roles.features), strict=True)
-            sets = [[name for name in row if name.lower() not in BLANKS] for row in rows]
+            sets = [[name for name in row if not is_blank(name)] for row in rows]
             yield self._piece(block, self.names.bits(sets))
 
     def _piece(self, block: Cells, bits: Bits) -> Piece:

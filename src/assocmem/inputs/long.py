@@ -16,6 +16,7 @@ from assocmem.inputs.flags import FlagReader
 from assocmem.inputs.ids import IdReader
 from assocmem.inputs.items import ItemSplitter
 from assocmem.inputs.roles import Roles
+from assocmem.inputs.roles.long import presence_question
 from assocmem.inputs.spelling import BLANK, UNKNOWN, parse_frequency
 
 logger = logging.getLogger("assocmem.files")
@@ -35,6 +36,8 @@ def long_pieces(
     id_reader, reader = IdReader(table, roles), _PairReader(table, roles, request, names)
     for block in table.blocks:
         ids = id_reader.coded(block, roles.id)
+        if roles.watched is not None and len(zeros := np.flatnonzero(block.flags([roles.watched]) == 0)):
+            raise table.origin.error(presence_question(table, roles.watched), int(block.lines[zeros[0]]))
         if is_streamed and reader.n_rows >= MAX_UNGROUPED_ROWS:
             is_new = np.array([name not in reader.ids for name in ids.values], np.bool)[ids.codes]
             if is_new.any():

@@ -34,6 +34,7 @@ class TableOptions:
     ignore: Sequence[str] = ()
     blanks_absent: bool = False
     filled_present: bool = False
+    present_as: str | None = None
     fill_down: bool = False
     repeats: Repeats | None = None
     transpose: bool = False
@@ -45,9 +46,19 @@ class TableOptions:
         self._check_choice("repeats", get_args(Repeats))
         if self.item_separator == "":
             raise ValueError(f"{self.spell('item_separator')} must not be empty")
+        if self.present_as is not None:
+            object.__setattr__(self, "present_as", str(self.present_as).strip())
+            if not self.present_as or self.filled_present:
+                option = self.spell("filled_present")
+                raise ValueError(f"{self.spell('present_as')} needs a word or a sign, and rules out {option}")
         object.__setattr__(
             self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else (*self.ignore,)
         )
+
+    @property
+    def defines_presence(self) -> bool:
+        """Whether the user has said which cells are 1, so that they need not look like flags."""
+        return self.filled_present or self.present_as is not None
 
     @property
     def settings(self) -> list[Setting]:

@@ -9,22 +9,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+# What programs write for a missing value. Where a cell may be a name, letter case counts: Na is sodium.
+MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 
 # What `flag_code` gives besides 0 and 1. A dash and an x mean what the cells around them let them mean.
 BLANK, UNKNOWN, DASH, TICK, NOT_A_FLAG = range(2, 7)
 
 # These words can only be about presence, so they give a column its role whatever its name.
 PRESENCE_WORDS = {
-    **dict.fromkeys(("present", "observed", "detected"), True),
-    **dict.fromkeys(("absent", "excluded", "not", "not present", "not observed", "not detected"), False),
+    **dict.fromkeys(("present", "observed", "detected", "affirmed"), True),
+    **dict.fromkeys(("absent", "excluded", "undetected", "negated", "denied"), False),
+    **dict.fromkeys(("not", "not present", "not observed", "not detected"), False),
 }
 _FLAGS = {
     **PRESENCE_WORDS,
     **dict.fromkeys(("true", "yes", "t", "y", "+", "pos", "positive", "\u2713", "\u2714"), True),
     **dict.fromkeys(("false", "no", "f", "n", "neg", "negative"), False),
+    # REDCap's check boxes, and what Excel writes in German, French and Spanish.
+    **dict.fromkeys(("checked", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("unchecked", "falsch", "faux", "falso"), False),
 }
 _UNKNOWN_WORDS = BLANKS | {
     "?",
+    ".",
     "<na>",
     "unknown",
     "untested",
@@ -75,6 +82,11 @@ _SIGNS = re.compile(r"[-+\u2212()]")
 _LONGEST_NUMBER = 100
 # Floats end at about 1e308.
 _LARGEST_EXPONENT = 300
+
+
+def is_blank(text: str) -> bool:
+    """Say whether a cell is empty or says NA. No program spells that as chemists spell sodium."""
+    return text.lower() in BLANKS and text != "Na"
 
 
 def parse_flag(text: str) -> bool | None:

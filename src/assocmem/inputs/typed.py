@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +74,10 @@ def as_text(value: object) -> str:
 
 @dataclass(frozen=True)
 class TypedCells(Cells):
-    """Rows of typed columns. With `keeps_numbers`, ids and names that are whole numbers stay numbers."""
+    """Rows of typed columns. With `keeps_numbers`, ids and names that are whole numbers stay numbers.
+
+    Text loses the spaces around it, as in a CSV file, unless `keeps_spaces` is set.
+    """
 
     origin: Origin
     columns: Sequence[str]
@@ -82,6 +85,7 @@ class TypedCells(Cells):
     data: Any
     numeric: Sequence[bool]
     keeps_numbers: bool
+    keeps_spaces: bool = False
     # A frame of one row is both the sample and the only block, and pandas is slow to hand over each column.
     _known_flags: dict[tuple[int, ...], Flags] = field(default_factory=dict, init=False)
 
@@ -112,7 +116,7 @@ class TypedCells(Cells):
 
     def texts(self, column: int) -> list[str]:
         values = self._values(column)
-        return values if set(map(type, values)) <= {str} else list(map(as_text, values))
+        return self._trimmed(values if set(map(type, values)) <= {str} else list(map(as_text, values)))
 
     def names(self, column: int) -> list[Id]:
         return self._as_names(self._values(column))
@@ -210,10 +214,11 @@ class TypedCells(Cells):
 
     def _as_names(self, values: list[Any]) -> list[Id]:
         kinds = set(map(type, values))
-        if kinds <= {str} or (kinds == {int} and self.keeps_numbers):
+        if kinds == {int} and self.keeps_numbers:
             return values
-        if kinds == {str, type(None)}:
-            return [value or "" for value in values]
+        if kinds <= {str, type(None)}:
+            texts = values if kinds <= {str} else [value or "" for value in values]
+            return cast(list[Id], self._trimmed(texts))
         texts = list(map(as_text, values))
         # A null turns a column of whole numbers into floats.
         are_numbers = all(
@@ -221,7 +226,10 @@ class TypedCells(Cells):
         )
         if self.keeps_numbers and are_numbers and all(text.lstrip("-").isdecimal() for text in texts if text):
             return [int(text) if text else "" for text in texts]
-        return list(texts)
+        return cast(list[Id], self._trimmed(texts))
+
+    def _trimmed(self, texts: list[str]) -> list[str]:
+        return texts if self.keeps_spaces else list(map(str.strip, texts))
 
 
 class ListCells(TypedCells):

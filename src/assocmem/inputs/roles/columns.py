@@ -32,6 +32,10 @@ class Roles:
         What each pattern of a long table is called, beside its id.
     splits : bool
         A cell of a long table may hold several names.
+    missing : tuple of str
+        What stands for no feature, as NA does in R.
+    watched : int or None
+        An unused column of a long table whose first rows have no 0. A later 0 may deny its row.
     kept : dict
         The columns to hand back as text, by name.
     used : set of Setting
@@ -50,6 +54,8 @@ class Roles:
     name: int | None = None
     splits: bool = False
     fills_down: bool = False
+    missing: tuple[str, ...] = ()
+    watched: int | None = None
     kept: dict[str, int] = field(default_factory=dict)
     unused: list[int] = field(default_factory=list)
     used: set[Setting] = field(default_factory=set)

@@ -6,7 +6,7 @@ from assocmem.inputs.cells import CellTable
 from assocmem.inputs.column_names import FEATURE_NAMES, ID_NAMES, LABEL_NAME, ROW_NAMES
 from assocmem.inputs.content import Request
 from assocmem.inputs.options import Setting
-from assocmem.inputs.roles import features, header, ids, long
+from assocmem.inputs.roles import features, header, ids, long, programs
 from assocmem.inputs.roles.columns import Columns, Roles
 from assocmem.inputs.roles.layout import find_layout
 from assocmem.inputs.spelling import parse_probability
@@ -62,6 +62,10 @@ def _pattern_roles(columns: Columns, label: int | None) -> Roles:
         column = columns.take_first(columns.usual(long.HPO_FEATURE_NAMES)) if column is None else column
     if long.is_hpo_table(columns) or frequency is not None or presence is not None:
         layout = layout or "long"
+    if column is None and long.is_hpo_gene_table(columns):
+        column = columns.take_first(columns.usual(long.HPO_FEATURE_NAMES))
+    if column is None and (descriptions := programs.find_descriptions(columns)):
+        return _described_roles(columns, id_column, label, descriptions)
     if id_column is None:
         header.check_not_baskets(columns)
     if column is None and id_column is None and (baskets := features.find_basket_columns(columns, layout)):
@@ -75,12 +79,35 @@ def _pattern_roles(columns: Columns, label: int | None) -> Roles:
     if column is None or layout == "wide":
         return Roles(layout="wide", id=id_column, features=features.find_flag_columns(columns))
 
+    if id_column is not None:
+        ids.check_not_swapped(columns, id_column, column)
     roles = Roles(layout=layout or find_layout(columns, id_column, column), id=id_column, features=[column])
     if roles.layout == "long":
         roles = long.long_roles(columns, replace(roles, frequency=frequency, presence=presence))
     # A user who names a column has seen the header.
     if roles.layout in ("long", "list") and id_column is not None and not columns.named:
         header.check_header(columns, id_column, column)
+    if roles.layout == "long" and id_column is not None:
+        ids.check_no_rival(columns, id_column, column)
+    if roles.layout in ("long", "list") and roles.presence is None and roles.frequency is None:
+        return replace(roles, missing=features.find_missing_marks(columns, id_column, column))
+    return roles
+
+
+def _described_roles(
+    columns: Columns, given: int | None, label: int | None, descriptions: list[int]
+) -> Roles:
+    """Return the roles of a wide table, whose descriptions stay without one."""
+    for column in descriptions:
+        columns.take(column)
+    id_column = ids.take_ids(columns, given, label, has_features=False)
+    if not columns.options.defines_presence and not all(map(columns.sample.may_be_flags, columns.free)):
+        raise columns.error(
+            f"the cells are tags or counts; {columns.spell('filled_present')} takes any text, and any number "
+            f"above 0, as 1; with {columns.spell('transpose')} too, the columns are the patterns"
+        )
+    roles = Roles(layout="wide", id=id_column, features=features.find_flag_columns(columns))
+    columns.free |= dict.fromkeys(descriptions)
     return roles
 
 
@@ -124,6 +151,7 @@ def _finished(columns: Columns, roles: Roles, kept: dict[str, int]) -> Roles:
         "presence_column": roles.layout == "long",
         "blanks_absent": has_flags or roles.layout == "probabilities",
         "filled_present": has_flags,
+        "present_as": has_flags,
         "item_separator": roles.splits or (roles.layout == "list" and len(roles.features) == 1),
         "fill_down": roles.id is not None,
         "repeats": roles.layout != "long",

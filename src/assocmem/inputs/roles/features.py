@@ -1,9 +1,10 @@
 """Find the column, or the columns, of features."""
 
+import re
 from itertools import takewhile
 
-from assocmem.core.messages import listed
-from assocmem.inputs.cells import Kind
+from assocmem.core.messages import listed, quoted
+from assocmem.inputs.cells import SAMPLE_ROWS, Kind
 from assocmem.inputs.column_names import (
     ABSENCE_NAMES,
     BITS_NAMES,
@@ -14,7 +15,7 @@ from assocmem.inputs.column_names import (
 )
 from assocmem.inputs.options import TableLayout
 from assocmem.inputs.roles.columns import Columns
-from assocmem.inputs.spelling import BLANKS
+from assocmem.inputs.spelling import MISSING_MARKS, is_blank
 
 # Features may be numbered, and counts may be 10 and 11, so a shorter run of 0s and 1s need not be bits.
 SHORTEST_SURE_BITS = 4
@@ -23,7 +24,8 @@ _MANY_FLAGS = 3
 # What programs call columns that have no names, before the number.
 _EMPTY_STEMS = ("", "v", "x", "c", "col", "column", "field", "var")
 # A column of such a name holds prose, which only looks like a list.
-_PROSE_NAMES = ("name", "title", "description", "address", "text", "comment")
+_PROSE_NAMES = ("name", "title", "description", "annotation", "taxonomy", "address", "text", "comment")
+_LISTED_WORD = re.compile(r"""[^\s;|,'"\[\]]+""")
 
 
 def find_basket_columns(columns: Columns, layout: TableLayout | None) -> list[int]:
@@ -41,7 +43,11 @@ def find_basket_columns(columns: Columns, layout: TableLayout | None) -> list[in
 def find_spread_lists(columns: Columns, layout: TableLayout | None) -> list[int]:
     """Return the columns sign 1, sign 2, ... over which a spreadsheet spreads each row's names."""
     sample = columns.sample
-    if layout not in (None, "list") or columns.options.filled_present or columns.stored & columns.free.keys():
+    if (
+        layout not in (None, "list")
+        or columns.options.defines_presence
+        or columns.stored & columns.free.keys()
+    ):
         return []
     if not layout and all(map(sample.may_be_flags, columns.free)):
         return []
@@ -51,7 +57,7 @@ def find_spread_lists(columns: Columns, layout: TableLayout | None) -> list[int]
     if not all(sample.kind(column) is Kind.BLANK or sample.is_text(column) for column in alike):
         return []
     rows = zip(*map(sample.cells, alike), strict=True)
-    lists = [list(takewhile(lambda cell: cell.lower() not in BLANKS, row)) for row in rows]
+    lists = [list(takewhile(lambda cell: not is_blank(cell), row)) for row in rows]
     # Lists are ragged and have no gaps or repeats, unlike answers such as q1 = low, q2 = low.
     n_cells = sum(len(sample.filled_cells(column)) for column in alike)
     is_ragged = len(set(map(len, lists))) > 1
@@ -94,11 +100,27 @@ def find_feature_column(columns: Columns, id_column: int | None, layout: TableLa
 
 def find_flag_columns(columns: Columns) -> list[int]:
     """Return the columns of a wide table that are features."""
-    features = [column for column in columns.free if not _is_remark(columns, column)]
+    remarks = _remarks_by_options(columns)
+    features = [
+        column for column in columns.free if column not in remarks and not _is_remark(columns, column)
+    ]
     is_void = all(columns.sample.kind(column) is Kind.BLANK for column in features)
     if not features or (is_void and len(features) < len(columns.free) and not columns.stored):
         raise _no_features(columns)
     return features
+
+
+def find_missing_marks(columns: Columns, id_column: int | None, column: int) -> tuple[str, ...]:
+    """Return the marks such as NA that are all that some patterns have, and stand beside no other name."""
+    cells = columns.sample.cells(column)
+    marks = sorted(mark for mark in MISSING_MARKS.intersection(cells) if not columns.request.knows(mark))
+    if not marks or columns.sample.kind(column) is Kind.LISTS:
+        return ()
+    ids = map(str, range(len(cells))) if id_column is None else columns.sample.cells(id_column)
+    pairs = list(zip(ids, cells, strict=True))
+    with_names = {id for id, cell in pairs if cell not in marks}
+    words = {word for id, cell in pairs if id in with_names for word in _LISTED_WORD.findall(cell)}
+    return tuple(mark for mark in marks if mark not in words)
 
 
 def _alike_columns(columns: Columns) -> list[int]:
@@ -125,7 +147,7 @@ def _may_head_rows(columns: Columns, column: int) -> bool:
 def _is_wide(columns: Columns, others: list[int], flags: list[int]) -> bool:
     sample = columns.sample
     # For cues, the option may have been meant for the store's file.
-    is_said = columns.options.filled_present and (columns.request.store is None or bool(columns.stored))
+    is_said = columns.options.defines_presence and (columns.request.store is None or bool(columns.stored))
     if is_said or 0 < len(flags) == len(others):
         return True
     n_texts = sum(sample.is_text(c) or sample.kind(c) in (Kind.BIT_STRINGS, Kind.BIT_VECTORS) for c in others)
@@ -152,7 +174,31 @@ def _is_remark(columns: Columns, column: int) -> bool:
         return False
     if columns.stored and store is not None and store.is_named:
         return True
-    return not columns.options.filled_present and sample.is_text(column) and len(sample) > 1
+    return not columns.options.defines_presence and sample.is_text(column) and len(sample) > 1
+
+
+def _remarks_by_options(columns: Columns) -> set[int]:
+    """Return the columns of text that would pass for features only because an option takes any cell."""
+    sample, mark = columns.sample, columns.options.present_as
+    if not columns.options.defines_presence:
+        return set()
+    texts = [column for column in columns.free if column not in columns.stored and sample.is_text(column)]
+    if mark is not None:
+        marked = {
+            column for column in columns.free if mark.casefold() in map(str.casefold, sample.cells(column))
+        }
+        if not marked and columns.request.store is None and 0 < len(sample) < SAMPLE_ROWS:
+            raise columns.error(f"no cell is {quoted(mark)}, which {columns.spell('present_as')} names")
+        # A feature that never shows is spelled as the others are where they do not.
+        spellings = {cell for column in marked for cell in sample.cells(column)}
+        return {at for at in texts if marked and spellings.isdisjoint(sample.filled_cells(at))}
+    # Text beside counts describes the rows, as the taxonomy in a table of OTUs does.
+    has_counts = sum(sample.kind(column) in (Kind.FLAGS, Kind.NUMBERS) for column in columns.free) > 1
+    return {
+        column
+        for column in texts
+        if columns.names[column] in _PROSE_NAMES or (has_counts and all(sample.cells(column)))
+    }
 
 
 def _which_column(columns: Columns) -> ValueError:
@@ -163,7 +209,10 @@ def _which_column(columns: Columns) -> ValueError:
     if any(map(columns.sample.is_flags, columns.free)):
         readings.append(f"if each column of flags is one, choose wide with {spell('layout')}")
     if len(columns.free) > 1:
-        readings.append(f"if each column is one, present where filled, give {spell('filled_present')}")
+        readings.append(
+            f"if each column is one, give {spell('filled_present')} where any filled cell means present, "
+            f"or {spell('present_as')} with the word that does"
+        )
     readings += filter(None, [columns.table.lines_advice, columns.table.origin.records_advice])
     return columns.error(f"which column holds the features, of {names}? {'; '.join(readings)}")
 
@@ -172,5 +221,6 @@ def _no_features(columns: Columns) -> ValueError:
     cause = f"no column holds features; there are only {listed(list(columns.table.columns))}"
     if any(map(columns.sample.is_text, columns.free)):
         cause += f"; {columns.spell('filled_present')} takes each filled cell as 1"
+        cause += f", and {columns.spell('present_as')} one word"
         cause += f"; {columns.table.origin.records_advice}"
     return columns.error("; ".join(filter(None, [cause, columns.table.lines_advice])))

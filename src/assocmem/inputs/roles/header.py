@@ -10,6 +10,7 @@ from assocmem.inputs.roles.columns import Columns
 from assocmem.inputs.spelling import parse_float
 
 _BETWEEN_NAMES = re.compile(rf"\s*[{MARKS}]\s*")
+_DIGITS = re.compile("[0-9]+")
 
 
 def check_header(columns: Columns, id_column: int, column: int) -> None:
@@ -23,7 +24,8 @@ def check_header(columns: Columns, id_column: int, column: int) -> None:
     if any(parse_float(name) is None or not name for name in numbered):  # a word above numbers
         return
     names = {name for cell in sample.filled_cells(column) for name in _BETWEEN_NAMES.split(cell)}
-    is_data = numbered or table.columns[column] in names or column in columns.stored
+    heading = table.columns[column]
+    is_data = numbered or heading in names or column in columns.stored or _is_shaped_like(heading, names)
     if is_data or not (columns.request.store or _looks_like_a_header(columns, id_column, column, names)):
         raise columns.error(
             f"is {quoted(', '.join(table.columns))} a header or a pattern? "
@@ -53,6 +55,15 @@ def check_value_header(columns: Columns) -> None:
     if columns.table.is_header_guessed and is_like_data and columns.names[0] not in ROW_NAMES:
         option = columns.spell("header_line")
         raise columns.error(f"the first row could be values or names; give {option} 0 or its line")
+
+
+def _is_shaped_like(heading: str, names: set[str]) -> bool:
+    """Say whether a heading is a list of such names, or differs from one only in its digits."""
+    parts = _BETWEEN_NAMES.split(heading)
+    if len(parts) > 1:
+        are_plain = "(" not in heading and not HEADING_WORD.search(heading.lower())
+        return are_plain and set(map(_style, parts)) <= set(map(_style, names))
+    return _DIGITS.sub("0", heading) in {_DIGITS.sub("0", name) for name in names}
 
 
 def _looks_like_a_header(columns: Columns, id_column: int, column: int, names: set[str]) -> bool:

@@ -1,7 +1,7 @@
 """Find the column of ids."""
 
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import (
@@ -18,6 +18,8 @@ from assocmem.inputs.roles.columns import Columns
 from assocmem.inputs.spelling import parse_float
 
 _ID_WORD = re.compile(r"id$|\b(?:no|nr|num|index|idx|row)\b")
+# In a second column these are as likely the features: a drug's targets, or the names of ingredients.
+_WEAK_ID_NAMES = ("name", "target")
 # Few columns of counts have this many digits in every row.
 _SHORTEST_CODE = 4
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(?:\.0+)?")
@@ -57,6 +59,48 @@ def take_value_ids(columns: Columns) -> int | None:
             if is_certain or columns.sample.is_words(column):
                 return columns.take(column)
     return row_names
+
+
+def check_not_swapped(columns: Columns, id_column: int, column: int) -> None:
+    """Refuse ids that come after the features, where only a word such as target or term says so."""
+    sample, names = columns.sample, columns.names
+    is_said = columns.options.id_column or columns.options.features_column
+    if is_said or id_column < column or sample.kind(column) is not Kind.TEXT or sample.holds_lists(column):
+        return
+    if any(map(columns.request.knows, sample.filled_cells(column))) or sample.holds_hex(column):
+        return
+    if names[id_column] in ID_NAMES:
+        is_doubtful = names[id_column] in _WEAK_ID_NAMES and names[column] not in FEATURE_NAMES + BITS_NAMES
+    else:
+        is_doubtful = names[column] == "term" or (names[column] == "item" and sample.holds_lists(id_column))
+    if is_doubtful:
+        raise columns.error(
+            f"which column holds the ids, {columns.quoted(column)} or {columns.quoted(id_column)}? Name it "
+            f"with {columns.spell('id_column')}, and the features with {columns.spell('features_column')}"
+        )
+
+
+def check_no_rival(columns: Columns, id_column: int, column: int) -> None:
+    """Refuse a long table whose rows another column groups as well, as receipts do those of one day."""
+    sample = columns.sample
+    if columns.options.id_column or columns.names[id_column] == "cue":
+        return
+    ids = sample.cells(id_column)
+    only_counts_rows = ids == [str(number) for number in range(1, len(ids) + 1)]
+    if columns.names[id_column] in ID_NAMES and not only_counts_rows:
+        return
+    for other in reversed(columns.free):
+        cells = sample.cells(other)
+        if other > column or sample.may_be_flags(other) or not all(cells):
+            continue
+        n_groups = len(set(cells))
+        are_runs = 1 < n_groups == len(list(groupby(cells))) < len(cells)
+        subdivides = len(set(ids)) < n_groups == len(set(zip(cells, ids, strict=True)))
+        if are_runs and (only_counts_rows or subdivides):
+            raise columns.error(
+                f"which column holds the ids, {columns.quoted(id_column)} or {columns.quoted(other)}? "
+                f"Name it with {columns.spell('id_column')}"
+            )
 
 
 def _outranks_index(columns: Columns, column: int, index: int) -> bool:
@@ -151,7 +195,7 @@ def _may_be_ids(columns: Columns, column: int) -> bool:
         return True
     if _are_like_ids(columns.names[column], cells):
         return True
-    if columns.options.filled_present:
+    if columns.options.defines_presence:
         return False
     spell = columns.spell
     raise columns.error(

@@ -16,6 +16,8 @@ from assocmem.inputs.roles.long import ROWS_A_REPEAT, find_presence
 _HASH_DIGITS = 17
 # Shorter words of one length, such as A1 and B2, are more likely names than codes.
 _SHORTEST_LETTER_CODE = 4
+# Two patterns may well share no feature. More that are all apart are seldom meant so.
+_FEWEST_OPAQUE_WORDS = 3
 # One name seldom has more words than this.
 _MOST_WORDS_IN_A_NAME = 3
 _NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)? *+)++")
@@ -34,7 +36,26 @@ def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLa
     is_singular = columns.names[column] in SINGLE_FEATURE_NAMES
     if columns.usual(FREQUENCY_NAMES) or (is_singular and find_presence(columns)):
         return "long"
-    return _long_or_list(columns, column, n_repeats)
+    layout = _long_or_list(columns, column, n_repeats)
+    if not n_repeats:
+        _check_not_opaque(columns, column)
+    return layout
+
+
+def _check_not_opaque(columns: Columns, column: int) -> None:
+    """Refuse patterns that would each be one word of their own, and so could never be recalled in part."""
+    options, request = columns.options, columns.request
+    is_said = columns.names[column] in FEATURE_NAMES or options.features_column or options.item_separator
+    if is_said or not columns.table.has_header or request.store is not None or request.joins is not None:
+        return
+    cells = columns.sample.filled_cells(column)
+    are_words = not any(" " in cell or is_list(cell) for cell in cells)
+    if are_words and len(set(cells)) == len(cells) >= _FEWEST_OPAQUE_WORDS:
+        raise columns.error(
+            f"each cell of {columns.quoted(column)} is a word of its own, such as {quoted(cells[0])}. "
+            f"Split it with {columns.spell('item_separator')}; or with {columns.spell('layout')}, choose "
+            "letters for a feature at each position, hex for hex digits, or list if they are one feature each"
+        )
 
 
 def _check_not_measurements(columns: Columns, column: int) -> None:
@@ -128,7 +149,7 @@ def _are_letter_codes(columns: Columns, column: int, cells: list[str]) -> bool:
     joined = "".join(cells)
     is_coded = joined.isalnum() and (joined == joined.upper() or set(joined) <= set("acgtun"))
     are_alike = is_coded and len(set(map(len, cells))) == 1
-    if are_alike and len(cells[0]) >= _SHORTEST_LETTER_CODE and 1 < len(cells) == len(set(cells)):
+    if are_alike and len(cells[0]) >= _SHORTEST_LETTER_CODE and 2 * len(set(cells)) > len(cells) > 1:
         raise columns.error(
             f"{columns.quoted(column)} holds words such as {quoted(cells[0])}, which are not bits. With "
             f"{columns.spell('layout')}, choose letters for a feature at each position, hex if they are hex "

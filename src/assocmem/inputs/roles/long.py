@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from assocmem.core.messages import quoted
-from assocmem.inputs.cells import Kind
+from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Kind
 from assocmem.inputs.column_names import (
     ABSENCE_NAMES,
     FREQUENCY_NAMES,
@@ -25,6 +25,22 @@ _HPO_NAME_NAMES = ("disease name", "diseasename")
 
 def is_hpo_table(columns: Columns) -> bool:
     return all(map(columns.has, (HPO_ID_NAMES, HPO_FEATURE_NAMES, (QUALIFIER_NAME,))))
+
+
+def is_hpo_gene_table(columns: Columns) -> bool:
+    """Recognise the Human Phenotype Ontology's genes_to_phenotype.txt."""
+    return columns.names[:3] == ["ncbi gene id", "gene symbol", "hpo id"]
+
+
+def presence_question(table: CellTable, column: int) -> str:
+    """Return the cause for refusing a column that may deny some rows, with the options that settle it."""
+    spell = table.origin.options.spell
+    return (
+        f"does {quoted(table.columns[column])} say which features are present? Name it with "
+        f"{spell('presence_column')} (and give {spell('filled_present')} for counts, or "
+        f"{spell('present_as')} for a word) or with {spell('frequency_column')}, or leave it out with "
+        f"{spell('ignore')}"
+    )
 
 
 def long_roles(columns: Columns, roles: Roles) -> Roles:
@@ -52,6 +68,8 @@ def long_roles(columns: Columns, roles: Roles) -> Roles:
         _check_no_presence(columns, id_column)
         if not roles.splits and not columns.options.layout:
             _check_no_lists(columns, column)
+        _check_not_every_pair(columns, id_column, column)
+        return replace(roles, watched=_find_watched(columns, id_column))
     return roles
 
 
@@ -92,19 +110,42 @@ def _are_ids_written_once(cells: list[str]) -> bool:
 
 def _check_no_presence(columns: Columns, id_column: int) -> None:
     """Refuse a melted table under other names: every pattern would get every feature."""
-    sample, spell = columns.sample, columns.spell
+    sample = columns.sample
     for column in columns.free:
         kind = sample.kind(column)
         if kind not in (Kind.FLAGS, Kind.NUMBERS) or columns.names[column] in ROW_NAMES:
             continue
-        has_zeros = any(parse_flag(cell) is False or cell == "-" for cell in sample.cells(column))
+        has_zeros = any(parse_flag(cell) is False or cell in ("-", "-1") for cell in sample.cells(column))
         is_alone = kind is Kind.FLAGS and len(columns.free) == 1
         if has_zeros and (is_alone or sample.varies_within(column, id_column)):
-            raise columns.error(
-                f"does {columns.quoted(column)} say which features are present? Name it with "
-                f"{spell('presence_column')} (and give {spell('filled_present')} for counts) or with "
-                f"{spell('frequency_column')}, or leave it out with {spell('ignore')}"
-            )
+            raise columns.error(presence_question(columns.table, column))
+
+
+def _check_not_every_pair(columns: Columns, id_column: int, column: int) -> None:
+    """Refuse a melted table in words that we do not know, by its having a row for every id and feature."""
+    sample = columns.sample
+    pairs = set(zip(sample.cells(id_column), sample.cells(column), strict=True))
+    n_ids, n_features = len(set(sample.cells(id_column))), len(set(sample.cells(column)))
+    # The sample may end amid the rows of an id, or amid those of a feature.
+    n_cut = max(n_ids, n_features) - 1 if len(sample) == SAMPLE_ROWS else 0
+    if min(n_ids, n_features) < 2 or len(pairs) < n_ids * n_features - n_cut:
+        return
+    for other in columns.free:
+        is_of_pairs = sample.varies_within(other, id_column) and sample.varies_within(other, column)
+        if is_of_pairs and columns.names[other] not in ROW_NAMES:
+            raise columns.error(presence_question(columns.table, other))
+
+
+def _find_watched(columns: Columns, id_column: int) -> int | None:
+    """Return a lone further column of flags or counts. In a sorted table its zeros all come last."""
+    others = [column for column in columns.free if columns.names[column] not in ROW_NAMES]
+    if len(others) != 1:
+        return None
+    sample, [column] = columns.sample, others
+    cells = sample.cells(column)
+    are_counts = all(map(str.isdecimal, cells)) and sample.varies_within(column, id_column)
+    is_like_presence = sample.is_flags(column) or are_counts
+    return column if is_like_presence and False not in map(parse_flag, set(cells)) else None
 
 
 def _check_no_lists(columns: Columns, column: int) -> None:

@@ -8,7 +8,7 @@ from itertools import groupby
 from assocmem.core.coded_words import is_hex
 from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Kind
 from assocmem.inputs.items import is_list
-from assocmem.inputs.spelling import BLANK, BLANKS, DASH, NOT_A_FLAG, flag_code, parse_flag, parse_float
+from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, flag_code, is_blank, parse_flag, parse_float
 
 # The majority of this many filled cells gives a column's kind.
 _N_VOTING_CELLS = 100
@@ -34,7 +34,7 @@ class Sample:
         return self._cells[column]
 
     def filled_cells(self, column: int) -> list[str]:
-        return [cell for cell in self.cells(column) if cell.lower() not in BLANKS]
+        return [cell for cell in self.cells(column) if not is_blank(cell)]
 
     def kind(self, column: int) -> Kind:
         if column not in self._kinds:
@@ -55,7 +55,7 @@ class Sample:
 
     def is_words(self, column: int) -> bool:
         """Say whether a column holds text and no number at all. A number near its top settles it quickly."""
-        first = (cell for cell in self._rows[:_N_VOTING_CELLS].texts(column) if cell.lower() not in BLANKS)
+        first = (cell for cell in self._rows[:_N_VOTING_CELLS].texts(column) if not is_blank(cell))
         return all(parse_float(cell) is None for cell in first) and self.is_text(column)
 
     def holds_lists(self, column: int) -> bool:
