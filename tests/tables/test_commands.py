@@ -220,3 +220,11 @@ def test_learn_pipes_utf8_in_any_locale(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
     assert cli("learn", tmp_path / "in.csv").status == 0
     assert "young = garçons + girls\n".encode() in pipe.buffer.getvalue()
+
+
+def test_kept_changes_do_not_touch_a_pinned_column(cli, wrong, tmp_path):
+    cli("repair", wrong, "--report", tmp_path / "report.csv")
+    options = ["--changes", tmp_path / "report.csv", "--pin", "old", "-o", tmp_path / "out.csv"]
+    outcome = cli("repair", wrong, *options)
+    assert (outcome.status, (tmp_path / "out.csv").exists()) == (2, False)
+    assert 'pinned column "old"' in outcome.err

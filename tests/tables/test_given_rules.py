@@ -128,6 +128,9 @@ def test_names_with_spaces_brackets_and_keywords_need_no_quotes():
         ("total = a / 0", "divides by zero"),
         ("total = 2a", "write a product as in 2 \\* a"),
         ("total = a ** 2", "expected a column or a number"),
+        ("total = sum(a, b)", "as total = a \\+ b"),
+        ('name in ("x", "y")', "write a choice of values"),
+        ("a < 1,000", "without commas"),
         ("1 < 2", "says nothing"),
         ("name > 3", 'column "name" cannot be added up'),
         ("total = " + "(" * 500 + "a" + ")" * 500, "nested 20 deep at most"),
@@ -148,3 +151,8 @@ def test_bad_rules_are_named(rules, message):
 def test_a_rule_that_contradicts_a_bound():
     with pytest.raises(ValueError, match='"a > 5", "a <= 4" contradict'):
         am.repair(frame([1, 2, 3]), "a > 5", bounds={"a": (None, 4)})
+
+
+def test_a_text_that_no_row_holds_is_pointed_out():
+    fixed = am.repair(PEOPLE, 'if job = "clrk" then age > 18')
+    assert fixed.warnings == ['no row has "clrk" in "job"; is it written as you meant?']

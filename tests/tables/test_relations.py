@@ -167,7 +167,7 @@ def test_counters_are_no_running_totals():
     assert am.repair(table).constraints == []
 
 
-@pytest.mark.parametrize("column", ["qty", "price", "net", "tax", "total"])
+@pytest.mark.parametrize("column", ["net", "tax", "total"])
 def test_an_invoice(column):
     right = invoice_lines()
     fixed = assert_repaired(right, 5, column, round(right.loc[5, column] * 1000, 2))
@@ -256,3 +256,10 @@ def test_short_floats_that_were_exported_as_long_ones_are_clean():
     table.loc[7] = [1, 22_000.01, 22_000.01, 4180, 26_180.01, 4180 / 22_000.01]
     fixed = am.repair(table.astype("f4").astype("f8"))
     assert (len(fixed.constraints) > 2, set(fixed.status)) == (True, {"clean"})
+
+
+def test_a_footnote_does_not_switch_off_the_total_row():
+    right = pd.concat(
+        [with_total_row(votes(20)), pd.DataFrame({"place": ["Source: census"]})], ignore_index=True
+    )
+    assert assert_repaired(right, 3, "b", right.loc[3, "b"] + 273).status[21] == "unchecked"

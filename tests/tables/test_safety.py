@@ -323,3 +323,44 @@ def test_a_lone_deduction_that_looks_like_transposed_digits_is_only_proposed():
     table.loc[9] = [46, 30, 6, 10, 69]
     fixed = am.repair(table)
     assert (len(fixed.changes), edits(fixed.proposals)) == (0, [(9, "points", 96)])
+
+
+@pytest.mark.parametrize(("column", "factor"), [("net", -1), ("qty", 1000)])
+@pytest.mark.parametrize("has_typo", [False, True])
+def test_refunds_and_prices_per_thousand_are_changed_only_beside_another_slip(column, factor, has_typo):
+    table = invoice_lines(120)[["qty", "price", "net"]]
+    table.loc[[10, 60], column] *= factor
+    if has_typo:
+        table.loc[90] = [7, 53.21, 3172.47]
+    fixed = am.repair(table)
+    assert (len(fixed.changes), len(fixed.proposals)) == ((3, 0) if has_typo else (0, 2))
+
+
+def test_shares_of_valid_votes_do_not_confirm_their_total():
+    table = votes(100)
+    table["share"] = (100 * table["a"] / table["total"]).round(1)
+    table.loc[9, "total"] += 166
+    fixed = am.repair(table)
+    assert (len(fixed.changes), fixed.proposals[0][:2]) == (0, (9, "total"))
+
+
+@pytest.mark.parametrize(("excess", "n_changes"), [(23, 0), (1723, 1)])
+def test_a_total_a_little_above_two_breakdowns_is_only_proposed(excess, n_changes):
+    table = two_way(60)
+    table.loc[9, "total"] += excess
+    assert len(am.repair(table).changes) == n_changes
+
+
+def test_a_capped_total_is_only_proposed():
+    table = two_way(60)
+    table["total"] = table["total"].clip(upper=table["total"].nlargest(3).iloc[-1])
+    fixed = am.repair(table)
+    assert (len(fixed.changes), len(fixed.proposals)) == (0, 2)
+
+
+@pytest.mark.parametrize(("count", "status"), [(3, "proposed"), (17, "repaired")])
+def test_a_small_count_that_may_be_suppressed_is_only_proposed(count, status):
+    table = two_way(60).astype(float)
+    table.loc[9, ["old", "male", "total"]] += count - table.loc[9, "men"]
+    table.loc[9, "men"] = np.nan
+    assert am.repair(table).status[9] == status

@@ -80,7 +80,9 @@ class RuleFlags:
     ] = None
     weight: Annotated[
         list[str] | None,
-        _knowledge("--weight", "COLUMN=W", "Trust this column W times as much as the others. Repeatable."),
+        _knowledge(
+            "--weight", "COLUMN=W", "Trust in a column, 1 by default. Each 1 more is 100 times the trust."
+        ),
     ] = None
     missing: Missing = None
     exact: Annotated[
@@ -190,7 +192,8 @@ def _tell_coverage(found: "Findings") -> None:
     numeric = [column.name for column in found.changes.columns]
     names = {kind: [name for name in numeric if found.coverage.get(name) == kind] for kind in Coverage}
     n_located = counted(len(names[Coverage.LOCATED]), "column")
-    note(f"{_count_rules(found.constraints)}; an error is located in {n_located}")
+    reach = f"; an error is located in {n_located}" if names[Coverage.LOCATED] else ""
+    note(_count_rules(found.constraints) + reach)
     for kind, words in ((Coverage.DETECTED, "only detected"), (Coverage.UNSEEN, "not seen")):
         if names[kind]:
             note(f"an error is {words} in {listed(names[kind])}")

@@ -9,7 +9,7 @@ from assocmem.tables.grid import Grid
 from assocmem.tables.groups import Order
 from assocmem.tables.learn.rounded import mark_rounded
 from assocmem.tables.learn.rulebook import Rulebook
-from assocmem.tables.learn.totals import statistic_rows
+from assocmem.tables.learn.totals import rows_outside_totals
 from assocmem.tables.learn.zeros import with_implied_zeros
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import Condition, LabelTest
@@ -49,7 +49,7 @@ def given_rulebook(
     layouts = [own.layout for own in statements.values() if isinstance(own, Totals)]
     for text, own in statements.items():
         if isinstance(own, Totals):
-            parts = Parts(own.layout.total_rows(layouts, statistic_rows(grid)))
+            parts = Parts(own.layout.total_rows(layouts, rows_outside_totals(grid)))
             if not len(parts.anchors):
                 raise ValueError(
                     f"{quoted(text)} adds up no rows: each group needs one total, and some parts"
@@ -77,6 +77,17 @@ def misfit_notes(rules: Sequence[Rule], grid: Grid) -> list[str]:
         if is_checked.sum() >= _LEAST_ROWS_FOR_A_WARNING and 2 * is_broken.sum() > is_checked.sum():
             notes.append(f"{quoted(rule.text)} fails in most rows; is it written as you meant?")
     return list(dict.fromkeys(notes))
+
+
+def unknown_text_notes(grid: Grid, statements: Mapping[str, Statement]) -> list[str]:
+    """Return a note on each text that an if-then rule asks about, but no row holds."""
+    premises = (own.premise for own in statements.values() if isinstance(own, Requirement))
+    tests = {test: None for premise in premises for option in premise for test in option}
+    return [
+        f"no row has {quoted(test.text)} in {quoted(test.name)}; is it written as you meant?"
+        for test in tests
+        if isinstance(test, LabelTest) and not grid.find_labels(test.name).among([test.text]).any()
+    ]
 
 
 def _row_sum(statement: Statement, grid: Grid) -> Sum | None:

@@ -42,6 +42,11 @@ class RepairOptions:
     codes: frozenset[str] = field(init=False)
     """The `missing` codes as text."""
 
+    @property
+    def pinned_names(self) -> list[str]:
+        """The pinned columns, however they were given."""
+        return [self.pinned] if isinstance(self.pinned, str) else list(map(str, self.pinned))
+
     def __post_init__(self) -> None:
         if isinstance(self.constraints, PathLike):
             raise TypeError("constraints takes the rules themselves; pass the file's .read_text()")

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from assocmem.core.messages import quoted
-from assocmem.tables.given import conditions, given_rulebook, misfit_notes
+from assocmem.tables.given import conditions, given_rulebook, misfit_notes, unknown_text_notes
 from assocmem.tables.grid import Column, Grid, Marks, Rows, Units
 from assocmem.tables.learn.rulebook import learn_rulebook
 from assocmem.tables.options import Bound, RepairOptions
@@ -76,6 +76,11 @@ class Plan:
             for j, factor in rule.terms.items():
                 uses.setdefault(j, {})[index] = factor
         return dict(sorted(uses.items()))
+
+    @cached_property
+    def totals(self) -> frozenset[int]:
+        """The columns that stand alone on one side of such a sum."""
+        return frozenset(j for rule in self.sums for j in rule.terms if rule.is_total(j, 0, 0))
 
     @cached_property
     def rules_of(self) -> dict[int, list[Rule]]:
@@ -185,9 +190,10 @@ def make_plan(grid: Grid, options: RepairOptions, *, finds_zeros: bool = True) -
     Without `finds_zeros`, given sums never take a blank for 0.
     """
     grid = replace(grid, columns=[column.with_missing(options.codes) for column in grid.columns])
-    names = [options.pinned] if isinstance(options.pinned, str) else options.pinned
     # A text column never changes anyway.
-    pinned = frozenset(grid.find(name) for name in map(str, names) if grid.require(name) not in grid.refusals)
+    pinned = frozenset(
+        grid.find(name) for name in options.pinned_names if grid.require(name) not in grid.refusals
+    )
     weights = {grid.find(str(name)): float(weight) for name, weight in (options.weights or {}).items()}
     limits = {grid.find(str(name)): _as_limits(name, pair) for name, pair in (options.bounds or {}).items()}
     lines = options.constraints.splitlines() if isinstance(options.constraints, str) else options.constraints
@@ -213,7 +219,7 @@ def make_plan(grid: Grid, options: RepairOptions, *, finds_zeros: bool = True) -
     texts = list(
         dict.fromkeys(rule.text for rule in (*rules, *demands) if not (rule.is_implied or rule.is_partial))
     )
-    warnings = misfit_notes(given, grid)
+    warnings = [*misfit_notes(given, grid), *unknown_text_notes(grid, statements)]
     return Plan(
         grid, [*rules, *demands, *bounded], is_given, pinned, bounds, weights, copies, texts, notes, warnings
     )

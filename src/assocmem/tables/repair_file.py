@@ -12,6 +12,7 @@ from typing import Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.messages import quoted
 from assocmem.core.status import RepairStatus
 from assocmem.errors import FileFormatError
 from assocmem.files.options import ReadOptions
@@ -223,7 +224,9 @@ def run_repair(
             check_destination(file, Path(paths.output))
         with stage("Checking", file.grid.n_rows) as progress:
             findings = (
-                _as_kept(paths.changes, file) if paths.changes else check_table(file.grid, options, progress)
+                _as_kept(paths.changes, file, options)
+                if paths.changes
+                else check_table(file.grid, options, progress)
             )
         if paths.output and stream:
             with stage("Writing", file.grid.n_rows) as progress:
@@ -268,8 +271,12 @@ def _read_rules(path: FilePath) -> list[str]:
     return lines
 
 
-def _as_kept(path: FilePath, file: TableFile) -> Findings:
+def _as_kept(path: FilePath, file: TableFile, options: RepairOptions) -> Findings:
     changes, notes = read_kept(path, file)
+    pinned = {file.grid.require(name) for name in options.pinned_names}
+    for change in changes if pinned else ():
+        if change.column in pinned:
+            raise ValueError(f"{path}: a kept change is in the pinned column {quoted(change.column)}")
     status = np.empty(file.grid.n_rows, object)
     status.fill(RepairStatus.UNCHECKED)
     status[changes.cells[:, 0]] = np.array([RepairStatus.REPAIRED], object)

@@ -17,7 +17,7 @@ from assocmem.tables.learn.implied import second_sums
 from assocmem.tables.learn.products import learn_formulas
 from assocmem.tables.learn.running import learn_running_sums
 from assocmem.tables.learn.search import first_sums, learn_sums
-from assocmem.tables.learn.totals import learn_totals, statistic_rows
+from assocmem.tables.learn.totals import learn_totals, rows_outside_totals, statistic_rows
 from assocmem.tables.learn.zeros import with_implied_zeros, with_likely_zeros
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.linear import RowSum, RunningSum
@@ -49,7 +49,7 @@ def learn_rulebook(grid: Grid) -> Rulebook:
     grid, draft = replace(grid, columns=columns), Draft(columns, grid.n_rows)
     keys = key_columns(grid, {j for rule in sums if len(rule.terms) > 2 for j in rule.terms})
     is_statistic = statistic_rows(grid)
-    totals = learn_totals(draft, grid, keys, is_statistic)
+    totals = learn_totals(draft, grid, keys, rows_outside_totals(grid))
     orders = [Order.within(own, grid.n_rows) for own in ([], *([key] for key in keys))]
     across: list[Rule] = [RowSum(rule.spell(columns), rule, columns) for rule in sums]
     across += learn_formulas(columns, grid.n_rows, [list(rule.terms) for rule in sums])

@@ -1,6 +1,7 @@
 """Find running totals, and values that are carried over from one row to the next."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -49,6 +50,8 @@ def learn_running_sums(
                     merit = round(20 * share) - len(step), round(share * len(order.before[order.before >= 0]))
                     if j not in best or merit > best[j][0]:
                         text = _spell(j, step, columns, word) + spell_keys(order.keys)
+                        if any(columns[k % len(columns)].floats is not None for k in rule.terms):
+                            rule = replace(rule, is_rounded=True)
                         best[j] = merit, RunningSum(text, rule, columns, order)
     return _independent([rule for _, rule in best.values()], sums, len(columns))
 

@@ -54,6 +54,17 @@ def statistic_rows(grid: Grid) -> Marks:
     return marks
 
 
+def rows_outside_totals(grid: Grid) -> Marks:
+    """Mark the rows that no total adds up: averages, and headings or footnotes without a number."""
+    is_empty = ~np.any([column.is_known for column in grid.columns], axis=0)
+    if len(grid.columns) == 1:
+        # With one number a row, an empty row within the table is a missing value.
+        is_empty = np.logical_and.accumulate(is_empty[::-1])[::-1]
+    for column in grid.columns:
+        is_empty[[*column.faults, *column.withheld]] = False
+    return np.asarray(is_empty | statistic_rows(grid))
+
+
 def learn_totals(draft: Draft, grid: Grid, keys: Sequence[Labels], is_left_out: Marks) -> list[ColumnTotal]:
     """Return a rule for each column that adds up to some rows. `keys` may put the rows into groups."""
     guesses = list(_guesses(draft, grid, keys))

@@ -24,6 +24,8 @@ from assocmem.tables.rules.sums import fill_lone_blanks
 FAR_FETCHED = 1.0
 # More blanks than this in a running total probably mark where its groups begin.
 MOST_BLANK_STEPS = 3
+# Offices suppress counts of up to this many persons.
+LARGEST_SUPPRESSED = 10
 # With fewer values than this, a column's range says too little.
 _LEAST_VALUES_FOR_A_RANGE = 20
 _CELLS_A_BLOCK = 1 << 21
@@ -144,10 +146,12 @@ def record_fills(plan: Plan, draft: Draft, fills: Sequence[Fill], ledger: Ledger
         is_vouched = (
             ~_is_far_fetched(plan.columns[j], units) if plan.is_given else np.zeros(len(rows), np.bool)
         )
+        may_be_suppressed = _is_below_all(plan.columns[j], units) & (not plan.is_given)
         texts = tuple(plan.sums[index].text for index in plan.uses[j])
         is_left = np.ones(len(rows), np.bool)
         for marks, is_safe, reason in (
             (is_refuted, False, "a sum determines this blank, but the value breaks another rule"),
+            (may_be_suppressed, False, "a small count may be blank to keep it secret, so it is not filled"),
             (is_confirmed, True, "a sum determines this blank, and a second one confirms it"),
             (is_vouched, True, "the given sums determine this blank"),
             (
@@ -186,6 +190,12 @@ def _determined_by(rule: Rule, plan: Plan, draft: Draft) -> Iterator[Fill]:
             yield Fill(j, rows, units, is_checked).take(
                 is_checked & ~is_broken & is_only & is_narrow & is_fit
             )
+
+
+def _is_below_all(column: Column, units: Units) -> Marks:
+    """Mark the small counts that are less than every positive one that a column shows."""
+    least = column.units.min(where=column.units > 0, initial=LARGEST_SUPPRESSED + 1)
+    return np.asarray((units > 0) & (units < least) & (column.places == 0))
 
 
 def _is_far_fetched(column: Column, units: Units) -> Marks:

@@ -16,6 +16,7 @@ from assocmem.tables.locate.slips import Slip
 from assocmem.tables.locate.suspects import Suspects
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import ALWAYS, Condition
+from assocmem.tables.rules.formulas import Formula
 from assocmem.tables.rules.linear import RowSum, RunningSum
 from assocmem.tables.rules.totals import ColumnTotal
 
@@ -36,6 +37,8 @@ SLIPS_ABOUND = 0.6
 MOST_ODDNESS_WITHOUT_SLIPS = 2
 # If chance would gather so many repairs in one column this seldom, and few are slips, they may be exceptions.
 GATHERING_LEVEL = 0.01
+# The part of a total that a table does not list is seldom more than this share of the parts that it does.
+MOST_UNLISTED = 0.25
 # A running total with this many failures, few of them slips, belongs to a series that gets revised.
 LEAST_REVISIONS = 20
 # Likewise a fixed rate with this many is just the usual one of several.
@@ -60,6 +63,7 @@ class Standing(Word):
     RIVALLED = "the likeliest repair, but another is possible"
     ROUNDING = "so small a miss may be rounding"
     GATHERED = "this column is off far more often than the others, perhaps for a reason"
+    UNLISTED = "the total may include a part that the table does not list, or be capped"
     INEXACT = "the rules give the value only up to rounding"
     EXCEPTION = "the likeliest repair, but the row may be a valid exception"
 
@@ -85,9 +89,10 @@ class Policy:
         odds, suspects = self._odds, self._suspects
         is_confirmed, has_gap = self._is_confirmed(), unusual_blanks(self._plan.columns)[suspects.rows]
         is_gathered, may_be_rounding = self._is_gathered(is_confirmed), self._may_be_rounding(is_confirmed)
+        may_lack_a_part = self._may_lack_a_part(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
         is_possible = ~odds.evidence.is_barred & ~is_inexact
-        is_allowed = is_possible & ~odds.evidence.is_code
+        is_allowed = is_possible & ~odds.evidence.is_code & ~may_lack_a_part
         cases = {
             Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
             Standing.ONLY_REPAIR: is_possible & self._is_only_repair() & ~has_gap,
@@ -96,6 +101,7 @@ class Policy:
             Standing.RIVALLED: odds.weights < SAFE_ODDS * odds.rivals,
             Standing.ROUNDING: may_be_rounding,
             Standing.GATHERED: is_gathered,
+            Standing.UNLISTED: may_lack_a_part,
             Standing.INEXACT: is_inexact | (suspects.spreads > 1),
             Standing.EXCEPTION: np.ones(len(has_gap), np.bool),
         }
@@ -119,8 +125,37 @@ class Policy:
     def _is_confirmed(self) -> Marks:
         """Mark the repairs that mend two rules, one of them exact, and have no rival."""
         doubt = self._odds.rivals + CONFIRMED_DISCOUNT * self._odds.exception
-        has_witnesses = self._mends_exact_sum & (self._links.n_rules(_is_witness) > 1)
+        n_witnesses = self._links.n_rules(_is_witness)
+        # A share may be of the parts, as that of valid votes is. Then it adds nothing on their total.
+        is_total = np.isin(self._suspects.columns[:, 0], list(self._plan.totals)) & (not self._plan.is_given)
+        n_witnesses -= is_total * self._links.n_rules(
+            lambda rule: isinstance(rule, Formula) and _is_witness(rule)
+        )
+        has_witnesses = self._mends_exact_sum & (n_witnesses > 1)
         return np.asarray(has_witnesses & (self._odds.weights >= SAFE_ODDS * doubt))
+
+    def _may_lack_a_part(self, is_confirmed: Marks) -> Marks:
+        """Mark the repairs of a cell that is the total in every rule that it mends, as one cause would do.
+
+        A few persons of unknown sex and age break both breakdowns, and so does a cap on the total. Such a
+        repair stands if it undoes a slip, or if the table has other errors.
+        """
+        suspects, evidence = self._suspects, self._odds.evidence
+        marks = np.zeros(len(is_confirmed), np.bool)
+        is_slip = evidence.slip_chances >= LEAST_SLIP_RATIO * evidence.other_chances
+        for at in np.flatnonzero(is_confirmed).tolist() if not self._plan.is_given else ():
+            row, j, new = int(suspects.rows[at]), int(suspects.columns[at, 0]), int(suspects.units[at, 0])
+            units = self._plan.columns[j].units
+            is_total = all(
+                self._links.rule_of(check).is_total(j, row, int(self._links.anchors[check]))
+                for check in self._links.checks_of(at)
+            )
+            is_unlisted = 0 < int(units[row]) - new <= MOST_UNLISTED * new and not is_slip[at]
+            is_capped = units[row] < new and units[row] == units.max()
+            if not (is_total and (is_unlisted or is_capped)):
+                return np.zeros(len(marks), np.bool)
+            marks[at] = True
+        return marks
 
     def _is_plain_slip(self) -> Marks:
         """Mark the repairs that one equation calls for, and that only a typing slip explains."""
@@ -139,7 +174,23 @@ class Policy:
         has_sign_rival = self._links.max_by_suspect(self._links.sum_by_check(is_sign)) > 0
         is_telling &= (odds.evidence.slips != Slip.SWAP) | (self._mends_exact_sum & ~has_sign_rival)
         is_likely = (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
-        return np.asarray(is_called_for & is_telling & is_likely)
+        is_plain = np.asarray(is_called_for & is_telling & is_likely)
+        return is_plain & ~self._may_be_convention(is_plain)
+
+    def _may_be_convention(self, is_plain: Marks) -> Marks:
+        """Mark the slips that may be meant: a refund, a price per thousand, or a figure not yet updated.
+
+        A product allows such a reading at once, and a sum if a sign recurs. Only slips of another kind show
+        that the table is prone to slips.
+        """
+        slips = self._odds.evidence.slips
+        is_in_sum = self._links.n_rules(lambda rule: not isinstance(rule, Formula)) > 0
+        is_scale = (slips == Slip.THOUSANDS) | (slips == Slip.DECIMAL_POINT)
+        is_sign = slips == Slip.SIGN
+        is_recurring = is_sign & (np.sum(is_plain & is_sign) > 1)
+        is_doubtful = ((is_scale | is_sign) & ~is_in_sum) | is_recurring | (slips == Slip.VALUE_ABOVE)
+        has_other_slips = ((is_plain & ~is_doubtful) | self._is_confirmed()).any()
+        return np.asarray(is_doubtful & (not self._plan.is_given and not has_other_slips))
 
     def _can_call_for_a_change(self, rule: Rule) -> bool:
         """Say whether a rule is an equation that is given, or fails no more often than errors explain."""

@@ -149,6 +149,11 @@ class RowJudge:
             looks_like_a_code(repair.cells[j] or 0, case.known[j], self._plan.columns[j]) for j in changed
         ):
             return False
+        # Totals that all exceed their parts may include one that the table does not list.
+        if changed and all(
+            j in self._plan.totals and (repair.cells[j] or 0) < case.known[j] for j in changed
+        ):
+            return False
         rest = System(case.equations).free(system.freed - changed).rest
         broken = [terms for terms, miss in rest if miss]
         is_rounding = all(

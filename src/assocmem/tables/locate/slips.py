@@ -16,7 +16,7 @@ class Slip(Word):
     DROPPED_DIGIT = "a dropped digit"
     EXTRA_DIGIT = "an extra digit"
     THOUSANDS = "a factor of 1,000"
-    DECIMAL_POINT = "a misplaced decimal point"
+    DECIMAL_POINT = "a factor of 10 or 100"
     SIGN = "a wrong sign"
     VALUE_ABOVE = "a copy of the cell above"
     LEFT_BLANK = "a cell left blank"
@@ -71,7 +71,9 @@ def likeliest_slip(true: int, typed: int, column: Column) -> tuple[float, Slip |
     if not chances:
         return 0.0, None
     weighted = {slip: SHARES[slip] * chance for slip, chance in chances.items()}
-    return sum(weighted.values()), max(weighted, key=weighted.__getitem__)
+    # A zero dropped or added at the end is better known as a factor.
+    name = Slip.DECIMAL_POINT if Slip.DECIMAL_POINT in weighted else max(weighted, key=weighted.__getitem__)
+    return sum(weighted.values()), name
 
 
 def looks_like_a_code(true: int, typed: int, column: Column) -> bool:

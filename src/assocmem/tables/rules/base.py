@@ -93,6 +93,10 @@ class Rule(ABC):
         """Yield the columns and rows that these checks read."""
         return ((j, anchors) for j in self.columns)
 
+    def is_total(self, j: int, row: int, anchor: int) -> bool:
+        """Say whether a cell is what the other cells of a check add up to."""
+        return False
+
     def n_cells(self, anchors: Rows) -> Rows:
         """Return how many cells each of these checks reads."""
         return np.full(len(anchors), len(self.columns))

@@ -236,6 +236,10 @@ class _Parser:
             j = self._grid.find(self._take("a column's name").text)
             self._expect(")")
             return len(self._grid.columns) + j
+        if self._is_call("sum"):
+            raise ValueError("write a sum across a row as total = a + b")
+        if self._tokens[self._at + 1] == _Token("word", "in") and self._grid.spelled(self._next.text):
+            raise ValueError('write a choice of values as kind = "a" or kind = "b"')
         if self._accept("("):
             inner = self._added(depth + 1)
             self._expect(")")
@@ -279,5 +283,7 @@ class _Parser:
         return self._tokens[self._at - 1]
 
     def _error(self, wanted: str) -> ValueError:
+        if self._next.text == "," and _NUMBER.fullmatch(self._tokens[self._at - 1].text):
+            return ValueError("write a number as 1000.5, without commas")
         found = "the end of the line" if self._next.kind == "end" else quoted(self._next.text)
         return ValueError(f"expected {wanted}, got {found}")

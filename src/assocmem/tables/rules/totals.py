@@ -148,6 +148,9 @@ class ColumnTotal(Rule):
     def cells_of(self, anchors: Rows) -> Iterator[tuple[int, Rows]]:
         yield self.columns[0], np.concatenate([anchors, self.parts.of(anchors)[0]])
 
+    def is_total(self, j: int, row: int, anchor: int) -> bool:
+        return row == anchor
+
     def n_cells(self, anchors: Rows) -> Rows:
         return self.parts.counts[anchors] + 1
 
