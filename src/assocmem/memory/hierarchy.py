@@ -206,9 +206,8 @@ class HierarchyCodec(Codec):
     ) -> Patterns:
         """Return patterns whose features are current ids. One that is no term stays as it is, unrelated."""
         patterns = super().to_patterns(data, ids, features)
-        if isinstance(
-            patterns.schema, HierarchyCodec
-        ):  # it may be an older release, so ids are looked up anew
+        if isinstance(patterns.schema, HierarchyCodec):
+            # That may be an older release, so the ids are looked up anew.
             patterns = changed(patterns, schema=None)
         given = patterns.vocabulary
         if not given.is_named and len(given):

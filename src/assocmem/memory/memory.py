@@ -198,7 +198,8 @@ def memory_of(contents: Contents) -> Memory:
 
 
 def _indexed(contents: Contents) -> Contents:
-    """Build the indexes now, so that the first query is as quick as any."""
+    """Build the indexes now, so that the first query is as quick as any. A small block may never need one."""
     for segment in contents.segments:
-        _ = segment.block.index
+        if not segment.block.is_small:
+            _ = segment.block.index
     return contents
