@@ -211,3 +211,19 @@ def test_many_blank_steps_mark_where_groups_begin(n_blanks, n_proposals):
     table = votes(200)[["a"]].assign(running=lambda t: t["a"].cumsum()).astype(float)
     table.loc[20 : 20 * n_blanks : 20, "a"] = np.nan
     assert len(am.repair(table).proposals) == n_proposals
+
+
+@pytest.mark.parametrize(("n_others", "status"), [(2, "proposed"), (8, "repaired")])
+def test_a_total_above_two_breakdowns_takes_five_other_errors(n_others, status):
+    table = two_way(200)
+    table.loc[9, "total"] += 23
+    for k in range(n_others):
+        table.iloc[20 * k + 20, k % 4] += 137
+    assert am.repair(table).status[9] == status
+
+
+def test_a_swap_with_a_column_outside_a_sum_is_confirmed_by_two_others():
+    right = two_way(60)
+    wrong = right.copy()
+    wrong.loc[9, ["female", "total"]] = right.loc[9, ["total", "female"]].to_numpy()
+    assert am.repair(wrong).table.equals(right)

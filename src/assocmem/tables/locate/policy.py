@@ -39,6 +39,8 @@ MOST_ODDNESS_WITHOUT_SLIPS = 2
 GATHERING_LEVEL = 0.01
 # The part of a total that a table does not list is seldom more than this share of the parts that it does.
 MOST_UNLISTED = 0.25
+# Such totals are taken for errors where the table has this many other errors for each of them.
+ERRORS_A_TOTAL = 5
 # A running total with this many failures, few of them slips, belongs to a series that gets revised.
 LEAST_REVISIONS = 20
 # Likewise a fixed rate with this many is just the usual one of several.
@@ -138,24 +140,22 @@ class Policy:
         """Mark the repairs of a cell that is the total in every rule that it mends, as one cause would do.
 
         A few persons of unknown sex and age break both breakdowns, and so does a cap on the total. Such a
-        repair stands if it undoes a slip, or if the table has other errors.
+        repair stands if it undoes a slip, or if the table has many more errors elsewhere.
         """
         suspects, evidence = self._suspects, self._odds.evidence
         marks = np.zeros(len(is_confirmed), np.bool)
         is_slip = evidence.slip_chances >= LEAST_SLIP_RATIO * evidence.other_chances
-        for at in np.flatnonzero(is_confirmed).tolist() if not self._plan.is_given else ():
+        is_suspected = is_confirmed & np.isin(suspects.columns[:, 0], list(self._plan.totals))
+        largest = {j: int(self._plan.columns[j].units.max()) for j in self._plan.totals}
+        for at in np.flatnonzero(is_suspected & (not self._plan.is_given)).tolist():
             row, j, new = int(suspects.rows[at]), int(suspects.columns[at, 0]), int(suspects.units[at, 0])
-            units = self._plan.columns[j].units
-            is_total = all(
+            old = int(self._plan.columns[j].units[row])
+            is_unlisted = 0 < old - new <= MOST_UNLISTED * new and not is_slip[at]
+            marks[at] = (is_unlisted or largest[j] == old < new) and all(
                 self._links.rule_of(check).is_total(j, row, int(self._links.anchors[check]))
                 for check in self._links.checks_of(at)
             )
-            is_unlisted = 0 < int(units[row]) - new <= MOST_UNLISTED * new and not is_slip[at]
-            is_capped = units[row] < new and units[row] == units.max()
-            if not (is_total and (is_unlisted or is_capped)):
-                return np.zeros(len(marks), np.bool)
-            marks[at] = True
-        return marks
+        return np.asarray(marks & (np.sum(is_confirmed & ~marks) < ERRORS_A_TOTAL * marks.sum()))
 
     def _is_plain_slip(self) -> Marks:
         """Mark the repairs that one equation calls for, and that only a typing slip explains."""

@@ -43,7 +43,9 @@ class RowSum(Rule):
         return linear_span(old, misses, self._factors(anchors, rows, j), self._slack)
 
     def is_total(self, j: int, row: int, anchor: int) -> bool:
-        return self.is_across and sum(factor * self.terms[j] > 0 for factor in self.terms.values()) == 1
+        return (
+            self.is_across and sum(factor * self.terms.get(j, 0) > 0 for factor in self.terms.values()) == 1
+        )
 
     def _factors(self, anchors: Rows, rows: Rows, j: int) -> NDArray[Any]:
         return np.full(len(rows), self.terms[j], object)
