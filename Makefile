@@ -4,9 +4,11 @@ BIN := .venv/bin
 FLOORS := .venv/floors
 PYTEST_OPTIONS ?= --numprocesses auto --dist worksteal -q
 
-.PHONY: demo test test-floors lint benchmark
+.PHONY: demo test test-floors lint docs benchmark
 
 demo: .venv/installed
+	@echo "A row of an ordinary table, from a misspelt part of it. A cue that fits two rows is only weak:"
+	$(BIN)/assocmem recall examples/peaks.csv --layout records --cue "name=Materhorn, metres=4480" --cue gasherbrum
 	@echo "Hamming distance prefers short recipes, whatever the cue holds:"
 	$(BIN)/assocmem recall examples/dishes.csv --cue "rice,saffron,prawns" --rule hamming --explain
 	@echo "The default rule finds the dish that explains the cue:"
@@ -23,6 +25,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/write_cli.py
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/index.html"
 
 benchmark: .venv/installed-benchmark
 	$(BIN)/python -m benchmarks $(TOPICS)

@@ -15,7 +15,7 @@ import pytest
 import assocmem
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = [found.name for found in pkgutil.walk_packages(assocmem.__path__, "assocmem.")]
 OPTIONS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 SHOW_STATUS = "echo $?"
@@ -102,6 +102,9 @@ def test_the_references_are_complete():
     assert (ROOT / "docs" / "cli.md").read_text(encoding="utf-8") == render(), "run python docs/write_cli.py"
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in assocmem.__all__ if not re.search(rf"\b{name}\b", reference)] == []
+    generated = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs" / "reference").iterdir())
+    listed = set(re.findall(r"^\.\. auto\w+:: (?:assocmem\.)?(\w+)$", generated, re.MULTILINE))
+    assert set(assocmem.__all__) - listed - set(assocmem.constraint.__all__) == set()
 
 
 def test_docstrings(scratch):
