@@ -10,7 +10,7 @@ from pathlib import Path
 
 project = "assocmem"
 release = installed_version(project)
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md", "docs/reference/*.rst"]
@@ -24,9 +24,8 @@ autodoc_default_options = {"members": True, "inherited-members": "BaseException,
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_typehints = "none"  # each docstring gives the types and shapes in words
-autosummary_generate = False
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
@@ -55,6 +54,11 @@ def add_navigation(app, name, source):
         source[0] += toctree(re.findall(r"\((reference/\w+)\.rst\)", source[0]))
 
 
+def keep_bars(app, kind, name, member, options, lines):
+    """Show |x| in a docstring's prose as an absolute value. To reStructuredText it is a substitution."""
+    lines[:] = [line if "`" in line or ">>>" in line else re.sub(r"\|(?=\w)", r"\\|", line) for line in lines]
+
+
 def add_front_page(app, error):
     if error is None:
         shutil.copyfile(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
@@ -62,4 +66,5 @@ def add_front_page(app, error):
 
 def setup(app):
     app.connect("source-read", add_navigation)
+    app.connect("autodoc-process-docstring", keep_bars)
     app.connect("build-finished", add_front_page)
