@@ -112,7 +112,7 @@ class CountScorer(Scorer):
             find_by_rows(contents, cues, search, by_rows, best)
             if not indexed:
                 return TopK(best)
-            search = search._replace(segments=indexed)
+            search = Search(*search[:4], indexed, search.n_threads)  # A third of the time of `_replace`.
             if k > 1:
                 best[:, :k] = best[:, k - 1 :: -1]  # With the worst first, a sorted list is a heap.
         return find_best(contents, bits, search, best)

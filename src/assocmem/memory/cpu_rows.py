@@ -53,10 +53,14 @@ def find_by_rows(
 ) -> None:
     """Offer the patterns of these segments, in rising order, to sorted lists as `TopK` has them."""
     n_cues, k = len(best), best.shape[1] - 1
-    if len(numbers) == 1 and is_one_tile(contents.segments[numbers[0]].block, cues, k):
-        find_in_one_tile(contents, cues.bits, search, numbers[0], best)
+    scanners: list[RowScanner] = []
+    for number in numbers:
+        if not scanners and is_one_tile(contents.segments[number].block, cues, k):
+            find_in_one_tile(contents, cues.bits, search, number, best)
+        else:
+            scanners.append(RowScanner(contents, cues, search, number))
+    if not scanners:
         return
-    scanners = [RowScanner(contents, cues, search, number) for number in numbers]
     work = sum(_work_per_cue(contents.segments[number].block, k) for number in numbers)
     n_useful = n_cues * work // _WORK_FOR_THREADS
     n_threads = min(count_threads(search.n_threads), n_useful) if n_useful > 1 else 1
