@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def scans_of(query, *arguments, **options):
     with noted_scans() as used:
         answers = query(*arguments, **options)
     with pytest.MonkeyPatch.context() as patch:
-        for choice in "suits_rows", "suits_codebook", "hash_scan":
+        for choice in "suits_rows", "suits_codebook", "suits_sampling", "hash_scan":
             patch.setattr(cpu_counts, choice, lambda *_: None)
         expected = query(*arguments, **options)
     for name in "positions", "cue_numbers", "matched", "score", "is_tied":
@@ -74,6 +75,28 @@ def test_few_rows_are_counted(n_rows, n_features, scan):
         assert scans_of(memory.recall, cues, rule=rule) == {scan}
         assert scans_of(memory.search, cues[0], rule=rule) == {scan}
     assert scans_of(memory.within, cues, n_features // 2 - 9) == {scan}
+
+
+def test_many_strict_cues_repay_even_a_small_index():
+    memory, cues = am.Memory(random_bits(1000, 64)), random_bits(2000, 64, 1, 0.1)
+    assert scans_of(memory.supersets, cues[:500]) == {"packed"}
+    assert scans_of(memory.supersets, cues) == {"index"}
+
+
+@pytest.mark.parametrize("by_rows", [False, True])
+@pytest.mark.parametrize("rule", RULES[:2])
+def test_a_sample_that_misleads_loses_no_answer(by_rows, rule, monkeypatch):
+    ones, cues = random_bits(20_000, 64), random_bits(6, 64, 1)
+    ones[: 32 * 100 : 32] = cues[2]
+    memory = am.Memory(ones)
+    memory.add(cues)
+    memory.remove([19_000])
+    monkeypatch.setattr(cpu_counts, "suits_rows", lambda segment, *_: by_rows or segment.block.is_small)
+    with mock.patch.object(cpu_counts, "take_cues", wraps=cpu_counts.take_cues) as asked_again:
+        scans_of(memory.search, cues, 400, rule=rule)
+        scans_of(memory.search, cues, 100, rule=rule)
+        scans_of(memory.search, cues, 1500, rule=rule)
+    assert [call.args[1].tolist() for call in asked_again.call_args_list] == [[2]]
 
 
 def test_a_small_tail_is_never_indexed():
@@ -156,3 +179,11 @@ def test_hash_tables_are_built_once_they_repay_it():
 def test_crowded_buckets_leave_the_screen_to_the_index():
     ones = random_bits(100_000, 64, density=0.06)
     assert scans_of(am.Memory(ones).within, random_bits(5000, 64, 1, 0.12), 3) == {"index"}
+
+
+def test_a_vast_space_of_features_gets_no_table_for_each_feature():
+    def spread(sets):
+        return sparse.csr_array((sets.data, sets.indices * 500, sets.indptr), (sets.shape[0], 10**7))
+
+    memory = am.Memory(spread(zipf_sets(5000, 12, 0)))
+    assert scans_of(memory.subsets, spread(zipf_sets(3, 1000, 1))) == {"index"}

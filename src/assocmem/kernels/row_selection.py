@@ -17,7 +17,7 @@ from assocmem.core.rules import Formula
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.row_sorting import merge_candidates
 from assocmem.kernels.scan_costs import CostTerms, cost_of
-from assocmem.kernels.scan_layout import NO_ROW, Records
+from assocmem.kernels.scan_layout import ANY_COST, NO_ROW, Records
 from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, lowest_bit
 from assocmem.kernels.simd_counts import RUN, greatest_heights, hash_of, rows_reaching
@@ -31,10 +31,11 @@ _LINEAR, _ADAPTIVE = float(Formula.LINEAR), float(Formula.ADAPTIVE)
 _STEPS_PER_NAT, _STEPS_PER_SIMILARITY = 4.0, 512.0
 # Cues of 64 bits need about 2,000 different lines, and this many stay in the cache.
 _MOST_LINES = 4096
+# As a plan's `n_wasted`, this asks for a new line at once.
 _OVERDUE = 2**62
 # Laying a line works out about this many costs for each weight.
 COSTS_PER_WEIGHT = 3
-# Float32 misplaces a row by less than this share of its weight.
+# Float32 misplaces a row by less than this share of its overlap and its tilted weight.
 _ROUNDING = 2.0**-21
 # Overlaps are whole numbers, so heights closer than this tell little about which row is better.
 _LEAST_HEIGHT_STEP = 0.125
@@ -97,9 +98,9 @@ def _lay_line(terms: CostTerms, plan: Any, needed: NDArray[np.int64]) -> None:
         if enough <= most:
             needed[at], first, last = enough, at if first < 0 else first, at
     plan.slope = (needed[last] - needed[first]) / (last - first) if first < last else 0.0
-    plan.height = math.inf
+    plan.height, slack = math.inf, _ROUNDING * (plan.heaviest + 1) * (1 + abs(plan.slope))
     for at in range(last + 1):
-        height = needed[at] - plan.slope * (plan.lightest + at) - _ROUNDING * (plan.heaviest + 1)
+        height = needed[at] - plan.slope * (plan.lightest + at) - slack
         if needed[at] >= 0 and height < plan.height:
             plan.height = height
 
@@ -217,8 +218,12 @@ def select_rows(
     if lightest != plan.lightest or heaviest != plan.heaviest:
         plan.lightest, plan.heaviest, plan.limit = lightest, heaviest, math.inf
         plan.slope, plan.height, plan.n_wasted = 0.0, 0.0, _OVERDUE
-    if lines is not None:  # noqa: SIM102, since Numba drops the branch for None only if the test stands alone
-        if (best[k - 1].row == NO_ROW) & (2 * k < n_rows) & (len(hits) == 0):
+    if lines is not None:
+        # A long list with a limit may fill slowly, and would then be estimated again for each call.
+        is_open = (
+            (plan.limit == math.inf) & (best[k - 1].row == NO_ROW) & (sorting is None or limit >= ANY_COST)
+        )
+        if is_open & (2 * k < n_rows) & (len(hits) == 0):
             limit = min(limit, _first_limit(terms, plan, matched, weights, n_rows, k))
             plan.n_wasted = _OVERDUE
 

@@ -69,7 +69,11 @@ def scan_codebook(
             keys[:] = 0
             for at in range(class_starts[number], class_starts[number + 1]):
                 # One more than the overlap, and then the earlier row as the greater number.
-                _keep_two_greatest(words, book[at, 0], book[at, 1], 2 * _FIELD + 1 - rows[at], keys)
+                tag = 2 * _FIELD + 1 - rows[at]
+                if cues.shape[1] == 1:  # The constant lets LLVM drop the second word.
+                    _keep_two_greatest(words, book[at, 0], np.uint64(0), tag, keys)
+                else:
+                    _keep_two_greatest(words, book[at, 0], book[at, 1], tag, keys)
             table = ranks[number].reshape(-1)
             for cue in range(size):
                 ranked[cue] = table[places[cue] + np.uint32(keys[cue] >> FIELD_BITS)]

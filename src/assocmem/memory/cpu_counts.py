@@ -9,10 +9,10 @@ from assocmem.core.checks import MAX_WEIGHT
 from assocmem.core.names import IdColumn
 from assocmem.core.rules import Formula, Matcher, Rule
 from assocmem.inputs.cues import Cues, count_known, take_cues
-from assocmem.kernels.scan_layout import NO_ROW
+from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty_heaps
 from assocmem.memory.blocks import Block
-from assocmem.memory.cpu_choice import suits_rows
+from assocmem.memory.cpu_choice import ROWS_PER_SAMPLED, suits_rows, suits_sampling
 from assocmem.memory.cpu_codebook import find_in_codebook, suits_codebook
 from assocmem.memory.cpu_hashes import hash_scan
 from assocmem.memory.cpu_hits import Scan, find_all, matches_of_one_cue
@@ -24,6 +24,8 @@ from assocmem.memory.segments import Contents, Segment
 
 # Indexing a pattern takes about as long as scanning it for this many cues.
 _SCANS_PER_INDEXING = 1000
+# A limit from a sample allows for this many standard deviations, so that about one cue in 500 is asked again.
+_SAMPLE_DEVIATIONS = 3.5
 
 
 class CountScorer(Scorer):
@@ -46,11 +48,11 @@ class CountScorer(Scorer):
             return self._top_of_complete(cues, search, k)
         is_partial = count_known(cues) < len(self.contents.vocabulary)
         if is_partial.all():
-            return self._top_of_partial(cues, search, k)
+            return self._top_by_rows(cues, search, k)
         complete, partial = np.flatnonzero(~is_partial), np.flatnonzero(is_partial)
         tops = (
             self._top_of_complete(take_cues(cues, complete), search, k),
-            self._top_of_partial(take_cues(cues, partial), search, k),
+            self._top_by_rows(take_cues(cues, partial), search, k),
         )
         return TopK(np.concatenate([top.entries for top in tops])[np.argsort(np.append(complete, partial))])
 
@@ -100,14 +102,28 @@ class CountScorer(Scorer):
         return len(segments) == 1 and search.segments is None and is_one_tile(segments[0].block, cues, k)
 
     def _top_of_complete(self, cues: Cues, search: Search, k: int) -> TopK:
-        contents, bits, n_cues = self.contents, cues.bits, len(cues.bits)
-        if k == 1 < n_cues and suits_codebook(contents, bits, search):
-            return find_in_codebook(contents, bits, search)
+        contents, n_cues = self.contents, len(cues.bits)
+        if k == 1 < n_cues and suits_codebook(contents, cues.bits, search):
+            return find_in_codebook(contents, cues.bits, search)
+        best = empty_heaps(n_cues, k, search.limit)
+        if not suits_sampling(contents, n_cues, search, k):
+            return self._fill(best, cues, search)
+        best["cost"][:, :k] = limits = self._likely_limits(cues, search, k)
+        top = self._fill(best, cues, search)
+        if len(cut_short := np.flatnonzero((top.rows[:, -1] == NO_ROW) & (limits[:, 0] < search.limit))):
+            again = empty_heaps(len(cut_short), k, search.limit)
+            top.entries[cut_short] = self._fill(again, take_cues(cues, cut_short), search).entries
+        return top
+
+    def _fill(self, best: Records, cues: Cues, search: Search) -> TopK:
+        """Fill vacant lists, from each segment by the scan that suits it."""
+        contents, k = self.contents, best.shape[1] - 1
         by_rows: list[int] = []
         indexed: list[int] = []
         for number in search.segment_numbers(contents):
-            (by_rows if suits_rows(contents.segments[number], bits, search, k) else indexed).append(number)
-        best = empty_heaps(n_cues, k, search.limit)
+            (by_rows if suits_rows(contents.segments[number], cues.bits, search, k) else indexed).append(
+                number
+            )
         if by_rows:
             find_by_rows(contents, cues, search, by_rows, best)
             if not indexed:
@@ -115,12 +131,21 @@ class CountScorer(Scorer):
             search = Search(*search[:4], indexed, search.n_threads)  # A third of the time of `_replace`.
             if k > 1:
                 best[:, :k] = best[:, k - 1 :: -1]  # With the worst first, a sorted list is a heap.
-        return find_best(contents, bits, search, best)
+        return find_best(contents, cues.bits, search, best)
 
-    def _top_of_partial(self, cues: Cues, search: Search, k: int) -> TopK:
+    def _top_by_rows(self, cues: Cues, search: Search, k: int) -> TopK:
         best = empty_heaps(len(cues), k, search.limit)
         find_by_rows(self.contents, cues, search, search.segment_numbers(self.contents), best)
         return TopK(best)
+
+    def _likely_limits(self, cues: Cues, search: Search, k: int) -> Floats:
+        """Return a column of costs that at least `k` patterns very likely reach, judged by a sample."""
+        if (rows := search.among) is None and self.contents.n_patterns < self.contents.first_rows[-1]:
+            rows = self.contents.kept_rows()
+        places = np.arange(0, search.count_patterns(self.contents), ROWS_PER_SAMPLED)
+        sample, expected = self._gathered(places if rows is None else rows[places]), k / ROWS_PER_SAMPLED
+        depth = math.ceil(expected + _SAMPLE_DEVIATIONS * math.sqrt(expected))
+        return sample._top_by_rows(cues, search._replace(among=None), depth).entries["cost"][:, -2:-1]
 
     def _few_rows(self, cues: Cues, search: Search) -> Counts | None:
         """Return the rows that compete, if indexing them alone is quicker than skipping all the others."""

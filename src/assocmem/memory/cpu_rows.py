@@ -34,7 +34,7 @@ LONGEST_INSERTED = 48
 _TILE_ROWS, _TILE_BYTES = 1024, 2**19
 # Each posting list is searched once for each tile, so those tiles fill the second cache.
 _POSTING_TILE_ROWS = 2**16
-# Each tile sorts a long list anew, so it has at least this many rows for each place.
+# Each tile sorts a long list anew, so it has this many rows for each place, as far as the cache allows.
 _ROWS_PER_PLACE = 256
 
 # Work is counted in bytes of rows that are compared with a cue. One call takes some 30 ms with AVX2.
@@ -110,50 +110,56 @@ class RowScanner:
         self._bits, self._excluded = self._block.bits, search.excluded_rows(contents, number)
         self._n_features, self._first_row = len(contents.vocabulary), contents.first_rows[number]
         self._terms, self._lists = as_terms(search.rule.cost, search.margin), None
+        self._row_bytes = self._block.n_bytes // self._block.n_rows + 1
         kinds = [bits for bits in (cues.bits, cues.absent, cues.unknown) if bits is not None]
         if isinstance(self._bits, SparseBits) and suits_postings(contents.segments[number], *kinds):
             self._lists = posting_lists(self._block)[:2]
 
     def calls(self, group: slice, best: Records) -> Iterator[Callable[[Counts], int]]:
         """Yield each call for a group of cues. It takes room for hits, and returns their number."""
-        cues, n_rows, k = self._cues, self._block.n_rows, best.shape[1] - 1
-        (present, sizes), others = _like_rows(_take(cues.bits, group), self._bits, self._n_features), None
-        if (listed := cues.unknown if cues.absent is None else cues.absent) is not None:
-            others = (
-                _like_rows(_take(listed, group), self._bits, self._n_features)[0],
-                cues.absent is not None,
-            )
-            sizes = _sizes(take_cues(cues, group))
-        row_bytes = self._block.n_bytes // n_rows + 1
-        size = min(_TILE_ROWS, _TILE_BYTES // row_bytes + 1) if self._lists is None else _POSTING_TILE_ROWS
-        if k > LONGEST_INSERTED:
-            size = max(size, min(_ROWS_PER_PLACE * k, max(2 * k, 2 * _TILE_BYTES // row_bytes)))
-        size = -(-min(size, n_rows) // RUN) * RUN
+        n_rows, k = self._block.n_rows, best.shape[1] - 1
+        cues, size, lines = self._cues_of(group), self._tile_size(k), line_room(len(best), n_rows)
         sorting = sorting_room(size + k) if k > LONGEST_INSERTED else None
-        tile_work = size * (row_bytes + _WORK_PER_ROW) * (len(best) + _CUES_PER_READING)
+        tile_work = size * (self._row_bytes + _WORK_PER_ROW) * (len(best) + _CUES_PER_READING)
         step = size * max(1, _WORK_PER_CALL // tile_work)
-        lines = line_room(len(best), n_rows)
-        scan: Callable[..., int]
-        rows: Any
         for first in range(0, n_rows, step):
-            bits, end, extent = self._bits, first + step, (self._n_features, self._first_row + first, size)
-            if isinstance(bits, PackedBits):
-                words = bits.words[first:end]
-                scan, rows = (
-                    scan_packed_rows,
-                    (words, *packed_room(len(best), len(words), words.shape[1], size)),
-                )
-            elif self._lists is None:
-                scan, rows = (
-                    scan_sparse_rows,
-                    (bits.starts[first : end + 1], bits.indices, clear_marks(bits.n_features)),
-                )
-            else:
-                scan, rows = scan_posting_lists, (bits.starts[first : end + 1], first, self._lists)
-            excluded = self._excluded[first:end]
-            yield partial(
-                scan, rows, extent, excluded, present, others, sizes, self._terms, best, lines, sorting
-            )
+            scan = self._kernel_for(first, min(first + step, n_rows), len(best), size)
+            place = (self._n_features, self._first_row + first, size), self._excluded[first : first + step]
+            yield partial(scan, *place, *cues, self._terms, best, lines, sorting)
+
+    def _cues_of(self, group: slice) -> tuple[Any, Any, Counts]:
+        """Return the kernels' `present`, `others` and `sizes`."""
+        cues = self._cues
+        present, sizes = _like_rows(_take(cues.bits, group), self._bits, self._n_features)
+        if (listed := cues.unknown if cues.absent is None else cues.absent) is None:
+            return present, None, sizes
+        others, _ = _like_rows(_take(listed, group), self._bits, self._n_features)
+        chosen = take_cues(cues, group)
+        return (
+            present,
+            (others, cues.absent is not None),
+            _sizes(chosen.bits, count_known(chosen), self._n_features),
+        )
+
+    def _tile_size(self, k: int) -> int:
+        size = (
+            min(_TILE_ROWS, _TILE_BYTES // self._row_bytes + 1) if self._lists is None else _POSTING_TILE_ROWS
+        )
+        if k > LONGEST_INSERTED:
+            cached = 2 * _TILE_BYTES // self._row_bytes
+            size = max(size, 2 * k, min(_ROWS_PER_PLACE * k, cached))
+        return -(-min(size, self._block.n_rows) // RUN) * RUN
+
+    def _kernel_for(self, first: int, end: int, n_cues: int, size: int) -> Callable[..., int]:
+        """Return the kernel that suits the segment, with these rows as its first argument."""
+        bits = self._bits
+        if isinstance(bits, PackedBits):
+            room = packed_room(n_cues, end - first, bits.words.shape[1], size)
+            return partial(scan_packed_rows, (bits.words[first:end], *room))
+        starts = bits.starts[first : end + 1]
+        if self._lists is None:
+            return partial(scan_sparse_rows, (starts, bits.indices, clear_marks(bits.n_features)))
+        return partial(scan_posting_lists, (starts, first, self._lists))
 
 
 def _take(bits: Bits, group: slice) -> Bits:
@@ -168,23 +174,18 @@ def _like_rows(cues: Bits, rows: Bits, n_features: int) -> tuple[Any, Counts]:
     if isinstance(cues, PackedBits) and isinstance(rows, PackedBits):
         if cues.n_features == n_features:
             return cues.words, _NO_SIZES
-        weights = cues.weights()
-        return cues.words, _stacked(
-            weights, np.full_like(weights, n_features), count_stored(cues, n_features)
-        )
+        return cues.words, _sizes(cues, np.full(len(cues), n_features), n_features)
     listed, n_words = cues.to_sparse(), rows.words.shape[1] if isinstance(rows, PackedBits) else 0
     words, sizes = np.zeros((len(listed), n_words), np.uint64), np.empty((len(listed), 3), np.int64)
     pack_cues(listed.starts, listed.indices, n_features, words, sizes)
     return frozen(words) if isinstance(rows, PackedBits) else (listed.starts, listed.indices), sizes
 
 
-def _sizes(cues: Cues) -> Counts:
-    return _stacked(cues.bits.weights(), count_known(cues), count_stored(cues.bits, len(cues.vocabulary)))
-
-
-def _stacked(weights: Counts, n_known: Counts, n_stored: Counts) -> Counts:
-    return np.column_stack([weights, n_known, weights - n_stored])
+def _sizes(present: Bits, n_known: Counts, n_features: int) -> Counts:
+    weights = present.weights()
+    return np.column_stack([weights, n_known, weights - count_stored(present, n_features)])
 
 
 def _work_per_cue(block: Block, k: int) -> int:
-    return block.n_bytes + block.n_rows * _WORK_PER_ROW + _WORK_PER_CUE + k * _WORK_PER_PLACE
+    n_bytes = block.n_bytes * max(LANES, block.n_rows) // block.n_rows
+    return n_bytes + block.n_rows * _WORK_PER_ROW + _WORK_PER_CUE + k * _WORK_PER_PLACE
