@@ -17,10 +17,11 @@ include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md",
 exclude_patterns = [".*", "build", "src", "tests"]
 myst_heading_anchors = 3
 highlight_language = "text"
-smartquotes = False  # it would turn an option's two hyphens into a dash
+smartquotes_action = "D"  # dashes only, as after a parameter's type; quotes stay as they are typed
 
 default_role = "code"  # docstrings put code in single backticks
-autodoc_default_options = {"members": True, "inherited-members": "BaseException,BaseEstimator,tuple,str"}
+autodoc_default_options = {"members": True, "inherited-members": "BaseException,Rule,tuple,str"}
+autodoc_default_options["exclude-members"] = "advice,cost,is_weighted"  # a rule's interface to the scans
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_typehints = "none"  # each docstring gives the types and shapes in words
