@@ -11,7 +11,8 @@ A scan is a sequence of steps, so that it can pause:
 Each pattern is offered in exactly one step.
 
 A cue's `allowance` is the most of its columns that a pattern of the current tile may lack and still be among
-the best. Counting stops when a whole vector of patterns is over it.
+the best. Counting stops when a whole vector of patterns is over it. Where that is late, two cues are counted
+as a pair, which adds the columns that both have only once.
 """
 
 from typing import Any
@@ -21,7 +22,15 @@ from numpy.typing import NDArray
 
 from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.scan_costs import CostTerms, cost_limit
-from assocmem.kernels.scan_counting import MAX_PLANES, Cues, Words, count_lacks, next_probed, prefetch_share
+from assocmem.kernels.scan_counting import (
+    COUNTER_WORDS,
+    Cues,
+    Words,
+    count_lacks,
+    count_pair,
+    count_planes,
+    next_probed,
+)
 from assocmem.kernels.scan_layout import (
     CUE_BITS,
     MAX_CUES,
@@ -33,6 +42,7 @@ from assocmem.kernels.scan_layout import (
     Records,
 )
 from assocmem.kernels.scan_state import (
+    BLOCK_WORK,
     MAX_WORK,
     N_HITS,
     WORK,
@@ -42,6 +52,7 @@ from assocmem.kernels.scan_state import (
     keep,
     least_useful,
     make_plans,
+    pair_columns,
 )
 from assocmem.kernels.simd import (
     BLOCK,
@@ -52,6 +63,7 @@ from assocmem.kernels.simd import (
     keep_separate,
     load,
     lowest_bit,
+    prefetch,
     store,
 )
 
@@ -59,12 +71,23 @@ from assocmem.kernels.simd import (
 WINDOW_TILES = 64
 _ONE = np.uint64(1)
 
-# With fewer cues than this, most of a tile goes unread, and each cue fetches only its own columns ahead.
-_FEW_CUES = 4
-# Up to this many columns, two slabs fit in the cache, and a cue fetches a whole slab ahead, not one tile.
-_CACHED_LINES = 512
 # The probe reviews which cues are still searching after at least this many tiles.
 _PROBE_TILES = 32
+# Counting ends after about this many columns for each of the allowance: a pattern of dense features lacks
+# every other column, and the best of a vector lasts longer.
+_COLUMNS_PER_LACK = 3
+# Columns are fetched this many cache lines before their use: enough to hide the wait for memory, and few
+# enough to stay in the first-level cache. With 450, one cue of 256 bits takes a quarter longer.
+_LINES_AHEAD = 320
+# Cues that between them read a tile more often than this share the fetching of the whole next tile. Fewer
+# fetch only their own columns.
+_READS_TO_SHARE = 2.5
+# Finding the columns that two cues share pays from about this many tiles on.
+_PAIRED_TILES = 32
+# Sharing fewer columns saves less than a pair costs.
+_MIN_SHARED = 2 * BLOCK
+# Of `Index.weights` and `Index.rows`, in one cache line.
+_POSITIONS_PER_LINE = 16
 # Which of a tile's patterns a sweep offers.
 PROBED, UNPROBED, ALL = range(3)
 
@@ -129,18 +152,13 @@ def is_listed(scan: Scan, plan: Any, position: int) -> bool:
 
 
 @subroutine
-def _harvest(
-    scan: Scan, cue: int, tile: int, first_word: int, planes: NDArray[np.uint64], n_planes: int
-) -> None:
-    """Offer the patterns of one vector that stayed within the allowance, those that lack the least first.
-
-    Plane 0 marks the patterns that went over. The next `n_planes` hold the counters, lowest bit first.
-    """
+def _harvest(scan: Scan, cue: int, tile: int, planes: Words, n_planes: int) -> None:
+    """Offer the patterns of a tile that stayed within the allowance, those that lack the least first."""
     keep_separate()
     plan, weights = scan.plans[cue], scan.index.weights
     bias = (1 << n_planes) - 1 - plan.allowance
-    for word in range(VECTOR_WORDS):
-        first = tile * TILE_SIZE + (first_word + word) * 64
+    for word in range(TILE_WORDS):
+        first = tile * TILE_SIZE + word * 64
         n_lanes = min(64, len(weights) - first)
         if n_lanes <= 0:
             return
@@ -148,7 +166,7 @@ def _harvest(
         while waiting:
             lanes, count = waiting, 0
             for plane in range(n_planes, 0, -1):
-                lower = lanes & ~planes[plane * VECTOR_WORDS + word]
+                lower = lanes & ~planes[plane * TILE_WORDS + word]
                 count += count + (lower == 0)
                 lanes = lower if lower else lanes
             if count - bias > plan.allowance:
@@ -172,38 +190,88 @@ def _harvest(
 
 
 @inlined
-def _scan_tile(scan: Scan, cue: int, tile: int, words: Words, which: int, ahead: int) -> None:
-    plan, planes = scan.plans[cue], scan.planes
-    columns = scan.slots[plan.first_column : plan.end]
-    scan.totals[WORK] += len(columns)
-    for at in range(0, TILE_WORDS, VECTOR_WORDS):
-        n_planes = count_lacks(words[at:], columns, plan.allowance, planes, 0 if at else ahead)
-        if n_planes < 0:
-            continue
-        # The probe passes over a tile that lacks one of the cue's features, and leaves all of it to step 3.
-        if which != ALL and not plan.commonest & scan.index.tile_lacks[tile]:
-            unprobed = any_of_block(words, at, columns, 0)
-            store(planes, 0, either(load(planes, 0), unprobed if which == PROBED else invert(unprobed)))
-        _harvest(scan, cue, tile, at, planes, n_planes)
+def _offer_counted(
+    scan: Scan, cue: int, tile: int, words: Words, which: int, planes: Words, n_planes: int
+) -> None:
+    """Offer those of a tile's patterns within the allowance that belong to this sweep."""
+    plan = scan.plans[cue]
+    # The probe passes over a tile that lacks one of the cue's features, and leaves all of it to step 3.
+    if which != ALL and not plan.commonest & scan.index.tile_lacks[tile]:
+        for at in range(0, TILE_WORDS, VECTOR_WORDS):
+            unprobed = any_of_block(words, at, scan.slots, plan.first_column)
+            store(planes, at, either(load(planes, at), unprobed if which == PROBED else invert(unprobed)))
+    _harvest(scan, cue, tile, planes, n_planes)
+
+
+@inlined
+def _columns_read(plan: Any) -> int:
+    """Estimate how many columns of a tile a cue reads when it is counted alone."""
+    return min(plan.n_columns, _COLUMNS_PER_LACK * plan.allowance + BLOCK)  # type: ignore[no-any-return]
+
+
+@inlined
+def _is_worth_pairing(scan: Scan, cue: int) -> bool:
+    """Say whether a cue and the next add fewer columns as a pair, which has no early exit, than alone."""
+    if cue % 2 or cue + 1 == len(scan.plans):
+        return False
+    left, right = scan.plans[cue], scan.plans[cue + 1]
+    n_columns, n_alone = left.n_columns + right.n_columns, _columns_read(left) + _columns_read(right)
+    if min(left.allowance, right.allowance) <= 0 or 2 * n_alone < n_columns:
+        return False
+    if left.n_shared < 0:
+        pair_columns(scan, cue)
+    # Cues that share under a quarter have rare features, so alone they would end sooner than estimated.
+    return bool(left.n_shared >= max(_MIN_SHARED, n_columns // 8) and n_columns - left.n_shared <= n_alone)
+
+
+@inlined
+def _scan_tile(scan: Scan, cue: int, is_pair: bool, tile: int, words: Words, which: int, ahead: int) -> None:
+    """Scan a tile for a cue, or for it and the next."""
+    plans, plan = scan.plans, scan.plans[cue]
+    scan.totals[WORK] += (1 + is_pair) * (plan.end - plan.first_column) // BLOCK * BLOCK_WORK
+    wide = narrow = cue  # the cues with the greater and the lesser allowance
+    if is_pair:
+        wide, narrow = (cue, cue + 1) if plan.allowance >= plans[cue + 1].allowance else (cue + 1, cue)
+        shared = scan.paired_slots[plan.first_column : plan.first_column + plan.n_shared]
+        has_wide, has_narrow = count_pair(
+            words, scan.paired_slots, shared, plans[wide], plans[narrow], scan.planes
+        )
+        # Between them, the pairs fetch what is needed to offer a pattern of the next tile.
+        position = (tile + 1) * TILE_SIZE + cue // 2 * _POSITIONS_PER_LINE % TILE_SIZE
+        prefetch(scan.index.weights, position)
+        prefetch(scan.index.rows, position)
+    else:
+        columns = scan.slots[plan.first_column : plan.end]
+        has_wide, has_narrow = count_lacks(words, columns, plan.allowance, scan.planes, ahead), False
+    if has_wide or has_narrow:
+        n_planes = count_planes(plans[wide].allowance)
+        for side in range(int(not has_wide), 1 + has_narrow):
+            planes = scan.planes[side * COUNTER_WORDS :]
+            _offer_counted(scan, narrow if side else wide, tile, words, which, planes, n_planes)
 
 
 @inlined
 def _review(
     scan: Scan, tile: int, end_tile: int, which: int, active: Cues, commonest: Cues
-) -> tuple[int, int]:
-    """List the cues that can gain from the tiles ahead. Return their number, and the tile to review next."""
+) -> tuple[int, int, int]:
+    """List the cues that can gain from the tiles ahead.
+
+    Return their number, about how many columns they will read of each tile, and the tile to review next.
+    """
     classes = scan.index.tile_classes
     last = min(tile + (_PROBE_TILES if which == PROBED else 1), end_tile) - 1
     while last + 1 < end_tile and classes[last + 1, 1] == classes[last, 0]:
         last += 1
-    n_active = 0
+    n_active = n_read = 0
     for cue in range(len(scan.plans)):
         plan = scan.plans[cue]
         plan.allowance = plan.n_columns - least_useful(scan, cue, tile, last, plan.n_columns)
         plan.last_tile, commonest[n_active] = last, plan.commonest
         active[n_active] = plan.first_column << CUE_BITS | cue
-        n_active += plan.allowance >= (which == UNPROBED)
-    return n_active, last + 1
+        is_active = plan.allowance >= (which == UNPROBED)
+        n_active += is_active
+        n_read += is_active * (BLOCK if which == PROBED else _columns_read(plan))
+    return n_active, n_read, last + 1
 
 
 @inlined
@@ -211,10 +279,15 @@ def scan_tiles(scan: Scan, first_tile: int, end_tile: int, which: int, lists: Cu
     """Scan tiles until the work of one call is spent, and return the next one. A tile serves every cue."""
     slabs, active, chosen, commonest = scan.index.slabs, lists[0], lists[1], lists[2]
     _, n_lines, column_words = slabs.shape
-    n_active, next_review = 0, first_tile
+    n_active, next_review, share, tiles_ahead, may_pair = 0, first_tile, 0, 1, False
     for tile in range(first_tile, end_tile):
         if tile == next_review:
-            n_active, next_review = _review(scan, tile, end_tile, which, active, commonest)
+            n_active, n_read, next_review = _review(scan, tile, end_tile, which, active, commonest)
+            tiles_ahead = min(max(_LINES_AHEAD // max(n_read, 1), 1), SLAB_TILES)
+            share = n_lines // n_active + 1 if which != PROBED and n_read > _READS_TO_SHARE * n_lines else 0
+            may_pair = (
+                share > 0 and n_read > 2 * _MIN_SHARED * n_active and end_tile - first_tile >= _PAIRED_TILES
+            )
         slab, place = divmod(tile, SLAB_TILES)
         words = slabs[slab, 0, place * TILE_WORDS :]
         n_chosen, lacked = 0, scan.index.tile_lacks[tile] if which == PROBED else 0
@@ -223,10 +296,10 @@ def scan_tiles(scan: Scan, first_tile: int, end_tile: int, which: int, lists: Cu
             n_chosen += commonest[number] & lacked == 0
         scan.totals[WORK] += BLOCK * n_active
 
-        to_next = TILE_WORDS if place + 1 < SLAB_TILES else n_lines * column_words - place * TILE_WORDS
-        ahead = n_lines * column_words if n_lines <= _CACHED_LINES else to_next
-        share = 0 if n_active < _FEW_CUES else min(BLOCK, n_lines // n_active + 1)
-        number = 0
+        ahead = tiles_ahead * TILE_WORDS
+        if place + tiles_ahead >= SLAB_TILES:
+            ahead += (n_lines - 1) * column_words
+        number = n_fetched = 0
         while number < n_chosen:
             if which == PROBED:
                 number = next_probed(
@@ -234,10 +307,13 @@ def scan_tiles(scan: Scan, first_tile: int, end_tile: int, which: int, lists: Cu
                 )
                 if number == n_chosen:
                     break
-            else:
-                prefetch_share(words, to_next + number * share * column_words, share, column_words)
-            _scan_tile(scan, chosen[number] % MAX_CUES, tile, words, which, 0 if share else ahead)
-            number += 1
+            cue = chosen[np.uint64(number)] % MAX_CUES
+            is_pair = may_pair and _is_worth_pairing(scan, cue)
+            while n_fetched < min((number + 1 + is_pair) * share, n_lines):
+                prefetch(words, ahead + n_fetched * column_words)
+                n_fetched += 1
+            _scan_tile(scan, cue, is_pair, tile, words, which, 0 if share or which == PROBED else ahead)
+            number += 1 + is_pair
         if scan.totals[WORK] > MAX_WORK:
             return tile + 1
     return end_tile
@@ -266,11 +342,15 @@ def scan_index(
     n_cues, n_tiles = len(heaps), end_tile - first_tile
     n_slots = count_ones(words) + (starts[n_cues] - starts[0] if len(starts) else 0) + BLOCK * n_cues
     plans, slots = np.empty(n_cues, PLAN), np.empty(n_slots, np.int32)
-    make_plans(index, cues, n_features, plans, slots, np.empty(index.slabs.shape[1] // 64 + 1, np.uint64))
+    marks = np.empty((n_cues + 1, index.slabs.shape[1] // 64 + 1), np.uint64)
+    make_plans(index, cues, n_features, plans, slots, marks)
     totals = np.empty(2, np.int64)
     totals[N_HITS] = totals[WORK] = 0
-    planes = np.empty(MAX_PLANES * VECTOR_WORDS, np.uint64)
-    scan = Scan(index, removed, first_row, terms, plans, slots, heaps, hits, totals, planes)
+    planes, paired_slots = np.empty(2 * COUNTER_WORDS + TILE_WORDS, np.uint64), np.empty(n_slots, np.int32)
+    planes = planes[-np.int64(planes.ctypes.data) // 8 % TILE_WORDS :]  # from the start of a cache line
+    scan = Scan(
+        index, removed, first_row, terms, plans, slots, marks, paired_slots, heaps, hits, totals, planes
+    )
 
     step, end_step = steps
     if len(index.postings) and step < n_cues:

@@ -69,6 +69,7 @@ PLAN = np.dtype(
         ("commonest", np.int64),  # Which of the commonest features it has, as in `Index.tile_lacks`.
         ("allowance", np.int64),
         ("last_tile", np.int64),  # The allowance holds up to this tile.
+        ("n_shared", np.int64),  # The columns that it counts together with the next cue, or -1 until known.
     ]
 )
 

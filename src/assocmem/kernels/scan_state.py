@@ -19,9 +19,10 @@ from assocmem.kernels.simd import BLOCK, lowest_bit
 
 _ONE = np.uint64(1)
 
-# The work of one call, in columns of one tile: about 30 ms. Handling one pattern counts as `_PATTERN_WORK`.
+# The work of one call, about 30 ms. Handling one pattern counts as `_PATTERN_WORK`, and adding a block of
+# columns to the counters of a tile as `BLOCK_WORK`.
 MAX_WORK = 12_000_000
-_PATTERN_WORK = 20
+_PATTERN_WORK, BLOCK_WORK = 20, 4
 # The places in `Scan.totals`.
 N_HITS, WORK = range(2)
 
@@ -69,19 +70,19 @@ def make_plans(
     n_features: int,
     plans: Records,
     slots: NDArray[np.int32],
-    marks: NDArray[np.uint64],
+    all_marks: Words,
 ) -> None:
     """Fill `plans` and `slots`. Columns come rarest first, as offsets into a tile, padded to whole blocks.
 
-    `cues` is (words, starts, indices), of which either the packed or the sparse form is empty. `marks` has a
-    bit for each column.
+    `cues` is (words, starts, indices), of which either the packed or the sparse form is empty. Each cue gets
+    a row of `all_marks`, with a bit for each column.
     """
     words, starts, indices = cues
     features, n_lists = index.features, len(index.list_starts) - 1
     n_columns, column_words = index.slabs.shape[1] - 1, index.slabs.shape[2]
     end = 0
     for cue in range(len(plans)):
-        plan, first = plans[cue], end
+        plan, first, marks = plans[cue], end, all_marks[cue]
         last = _write_ones(words[cue], 1, slots, first) if len(words) else first
         for at in range(starts[cue], starts[cue + 1]) if len(starts) else range(0):
             slots[last] = indices[at]
@@ -113,7 +114,7 @@ def make_plans(
         while end == plan.first_column or (end - plan.first_column) % BLOCK:
             slots[end] = n_columns * column_words
             end += 1
-        plan.end = end
+        plan.end, plan.n_shared = end, -1
 
 
 class Scan(NamedTuple):
@@ -125,10 +126,35 @@ class Scan(NamedTuple):
     terms: CostTerms
     plans: Records
     slots: NDArray[np.int32]
+    marks: Words
+    paired_slots: NDArray[np.int32]
     heaps: Records
     hits: NDArray[np.int64]
     totals: NDArray[np.int64]
     planes: Words
+
+
+@inlined
+def pair_columns(scan: Scan, cue: int) -> None:
+    """Write the columns of a cue and the next to `paired_slots`, after whole blocks of those that both have.
+
+    This uses up their marks, and the spare row after the last cue's.
+    """
+    left, right, marks, shared = scan.plans[cue], scan.plans[cue + 1], scan.marks, scan.marks[-1]
+    column_words, out = scan.index.slabs.shape[2], scan.paired_slots
+    for at in range(len(shared)):
+        shared[at] = marks[cue, at] & marks[cue + 1, at]
+    end = _write_ones(shared, column_words, out, left.first_column)
+    left.n_shared = (end - left.first_column) // BLOCK * BLOCK
+    for at in range(left.first_column + left.n_shared, end):
+        word, bit = divmod(out[at] // column_words, 64)
+        shared[word] ^= _ONE << np.uint64(bit)
+    for side, plan in enumerate((left, right)):
+        for at in range(len(shared)):
+            marks[cue + side, at] ^= shared[at]
+        end = _write_ones(marks[cue + side], column_words, out, plan.first_column + left.n_shared)
+        for padding in range(end, plan.end):
+            out[padding] = scan.slots[padding]
 
 
 @inlined

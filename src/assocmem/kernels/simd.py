@@ -20,6 +20,8 @@ _HAS_TERNARY_LOGIC = VECTOR_WORDS == 8 and "-avx512f" not in _FEATURES.split(","
 _SUM_OF_THREE, _CARRY_FROM_SUM = 0x96, 0xD4
 # Columns are combined this many at a time, which fills four planes of counter bits.
 BLOCK = 16
+# LLVM's codes for the cache that a prefetch fills.
+_FIRST_LEVEL, _SECOND_LEVEL = 3, 2
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
@@ -80,11 +82,11 @@ def _column_addresses(builder: Any, words: Any, at: Any, offsets: Any, first: An
         yield builder.gep(base, [builder.zext(offset, _WORD)])
 
 
-def _prefetch(builder: Any, address: Any) -> None:
+def _prefetch(builder: Any, address: Any, cache: int = _SECOND_LEVEL) -> None:
     byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
     function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
-    builder.call(function, [builder.bitcast(address, byte_pointer), option(0), option(2), option(1)])
+    builder.call(function, [builder.bitcast(address, byte_pointer), option(0), option(cache), option(1)])
 
 
 @operation(vector)
@@ -124,6 +126,13 @@ def invert(builder: Any, value: Any) -> Any:
 def add_bits(builder: Any, left: Any, right: Any) -> Any:
     """Return the sum and the carry of each pair of bits."""
     return builder.xor(left, right), builder.and_(left, right)
+
+
+@operation(types.UniTuple(vector, 2))
+def add_with_carry(builder: Any, left: Any, right: Any, carry: Any) -> Any:
+    """Return the sum and the carry of each three bits."""
+    differ = builder.xor(left, right)
+    return builder.xor(differ, carry), builder.or_(builder.and_(left, right), builder.and_(differ, carry))
 
 
 @operation(types.boolean)
@@ -211,11 +220,15 @@ def prefetch(builder: Any, words: Any, at: Any) -> None:
 
 
 @operation(types.none)
-def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any) -> None:
+def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, is_small: Any) -> None:
+    """Start to fetch a block of columns: into the first-level cache if all that is fetched `is_small`."""
     # Without the fence, LLVM keeps the offsets that the caller has just read, and runs out of registers.
     builder.fence("acq_rel", "singlethread")
-    for address in _column_addresses(builder, words, at, offsets, first):
-        _prefetch(builder, address)
+    with builder.if_else(builder.trunc(is_small, ir.IntType(1))) as branches:
+        for branch, cache in zip(branches, (_FIRST_LEVEL, _SECOND_LEVEL), strict=True):
+            with branch:
+                for address in _column_addresses(builder, words, at, offsets, first):
+                    _prefetch(builder, address, cache)
 
 
 @operation(types.int64)

@@ -1,7 +1,6 @@
 """Build the index of a segment: a bit column for each common feature, a posting list for each rare one."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from assocmem.kernels.scan_layout import TILE_SIZE, TILE_WORDS, Index, slabs_sha
 
 # Slabs are built a few at a time, so that the work stays in the cache and needs little spare memory.
 _CHUNK_BYTES = 2**18
-_CHUNK_ONES = 2**18
+_CHUNK_ONES = 2**15
 # The order of packed features affects only speed, so it comes from a sample of the rows.
 _SAMPLE_BITS = 2**25
 # How many of the commonest features decide a pattern's tile.
@@ -115,7 +114,12 @@ def _fill_packed(
 ) -> None:
     """Fill the columns, by transposing the rows in squares of 64 x 64 bits."""
     n_words, column_words = bits.words.shape[1], slabs.shape[2]
-    for chunk, chosen in _chunks(slabs, rows, _CHUNK_BYTES // slabs[0].nbytes):
+    n_slabs, slab_size = max(1, _CHUNK_BYTES // slabs[0].nbytes), 64 * column_words
+    for first in range(0, len(slabs), n_slabs):
+        chunk, chosen = (
+            slabs[first : first + n_slabs],
+            rows[first * slab_size : (first + n_slabs) * slab_size],
+        )
         words = np.zeros((len(chunk) * column_words * 64, n_words), np.uint64)
         words[: len(chosen)] = bits.words.take(chosen, axis=0)
         squares = words.reshape(len(chunk), column_words, 64, n_words).transpose(2, 0, 3, 1).copy()
@@ -137,22 +141,26 @@ def _fill_sparse(
     slabs: NDArray[np.uint64], bits: SparseBits, rows: Positions, ranking: _Ranking
 ) -> Positions:
     """Fill the columns, and return the postings."""
-    n_lists, slab_size = len(ranking.list_sizes), 64 * slabs.shape[2]
+    n_lists, (_, n_lines, column_words) = len(ranking.list_sizes), slabs.shape
     slot_of = np.empty(bits.n_features, np.int32)
     slot_of[ranking.features] = ranking.slots
     ends = starts_of(ranking.list_sizes)
-    postings, first = np.empty(ends[-1], np.int32), 0
-    for chunk, chosen in _chunks(slabs, rows, _CHUNK_ONES * len(slabs) // max(1, len(bits.indices))):
-        ones = bits.take(chosen)
-        lanes, slots = ones.row_of_each_one(), slot_of[ones.indices].astype(np.int64)
-        is_listed = slots < n_lists
-        _append_postings(postings, ends, slots[is_listed], lanes[is_listed] + first)
-        first += len(chosen)
+    postings = np.empty(ends[-1], np.int32)
+    size = max(1, _CHUNK_ONES * len(rows) // max(1, len(bits.indices)))
+    for first in range(0, len(rows), size):
+        ones = bits.take(rows[first : first + size])
+        slots, weights, positions = slot_of.take(ones.indices), ones.weights(), first + np.arange(len(ones))
+        listed = np.flatnonzero(slots < n_lists)
+        _append_postings(postings, ends, slots[listed].astype(np.int64), positions.repeat(weights)[listed])
 
-        lanes, columns = lanes[~is_listed], slots[~is_listed] - n_lists
-        lacks = np.ones((len(chunk), slabs.shape[1] - 1, slab_size), np.bool)
-        lacks[lanes // slab_size, columns, lanes % slab_size] = False
-        chunk[:, :-1] = np.packbits(lacks, axis=2, bitorder="little").view(np.uint64)
+        # Listed features all go to the padding column, which is quicker than leaving them out.
+        slots[listed] = n_lists + n_lines - 1
+        slab_numbers, words = np.divmod(positions >> 6, column_words)
+        places = ((slab_numbers * n_lines - n_lists) * column_words + words).repeat(weights)
+        places += slots * np.int64(column_words)
+        np.add.at(slabs.reshape(-1), places, (1 << (positions & 63)).view(np.uint64).repeat(weights))
+    np.invert(slabs, out=slabs)
+    slabs[:, -1] = 0
     return postings
 
 
@@ -165,15 +173,6 @@ def _append_postings(
     lists, sizes = pairs[firsts] >> 32, np.diff(firsts, append=len(pairs))
     postings[np.repeat(ends[lists] - firsts, sizes) + np.arange(len(pairs))] = pairs.astype(np.int32)
     ends[lists] += sizes
-
-
-def _chunks(
-    slabs: NDArray[np.uint64], rows: Positions, size: int
-) -> Iterator[tuple[NDArray[np.uint64], Positions]]:
-    """Yield `size` slabs at a time, but at least one, with the rows that they hold."""
-    size, slab_size = max(1, size), 64 * slabs.shape[2]
-    for first in range(0, len(slabs), size):
-        yield slabs[first : first + size], rows[first * slab_size : (first + size) * slab_size]
 
 
 def _features_absent_from_tiles(slabs: NDArray[np.uint64]) -> NDArray[np.int64]:
