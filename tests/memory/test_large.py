@@ -99,3 +99,20 @@ def test_repeated_cues_get_the_answers_that_they_get_alone():
     alone, repeated = (memory.search(cues, 3, rule=am.Matcher(1)) for cues in (words, words[picks]))
     for number in range(0, len(picks), 500):
         assert oracle.as_tuples(repeated[number]) == oracle.as_tuples(alone[picks[number]])
+
+
+@pytest.mark.parametrize(
+    "rule", [am.Adaptive(), am.Hamming(), am.Tversky(0.3, 0.7), am.Matcher(2, rank="missing")]
+)
+@pytest.mark.parametrize(("n_features", "density"), [(200, 0.4), (900, 0.005)])
+@pytest.mark.parametrize("k", [1, 10, 300])
+def test_unknown_features_over_many_tiles(rule, n_features, density, k):
+    rng = np.random.default_rng(6)
+    ones = rng.random((9000, n_features), np.float32) < density * np.linspace(0.2, 1.8, 9000)[:, np.newaxis]
+    cues = ones[::450] ^ (rng.random((20, n_features)) < density / 4)
+    is_known = rng.random(n_features) < 0.6
+    # Without those columns the cues are complete, and short lists go through the index.
+    expected = am.Memory(ones[:, is_known]).search(cues[:, is_known], k, rule=rule)
+    hits = am.Memory(ones).search(np.where(is_known, cues, np.nan), k, rule=rule, n_threads=2)
+    for name in "ids", "counts", "score", "is_tied":
+        np.testing.assert_array_equal(getattr(hits, name), getattr(expected, name))

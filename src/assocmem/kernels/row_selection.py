@@ -31,10 +31,12 @@ _LINEAR, _ADAPTIVE = float(Formula.LINEAR), float(Formula.ADAPTIVE)
 _STEPS_PER_NAT, _STEPS_PER_SIMILARITY = 4.0, 512.0
 # Cues of 64 bits need about 2,000 different lines, and this many stay in the cache.
 _MOST_LINES = 4096
+# Among this many cues most find their line in the table, so lines pay over fewer rows.
+_CUES_THAT_SHARE = 1024
 # As a plan's `n_wasted`, this asks for a new line at once.
 _OVERDUE = 2**62
 # Laying a line works out about this many costs for each weight.
-COSTS_PER_WEIGHT = 3
+_COSTS_PER_WEIGHT = 3
 # Float32 misplaces a row by less than this share of its overlap and its tilted weight.
 _ROUNDING = 2.0**-21
 # Overlaps are whole numbers, so heights closer than this tell little about which row is better.
@@ -61,11 +63,13 @@ def line_room(n_cues: int, n_rows: int) -> tuple[Records, NDArray[np.int64]] | N
     """Return a hash table of lines, and room for the overlap that each weight needs.
 
     Where a line would take longer than the costs of all the rows, the weights do not fit, and none is laid.
-    None, for a single run of rows, also leaves half of the code uncompiled.
+    None, for very few rows, also leaves half of the code uncompiled.
     """
-    if n_rows <= RUN:
+    are_shared = n_cues >= _CUES_THAT_SHARE
+    if n_rows <= (RUN // 2 if are_shared else RUN):
         return None
-    return np.zeros(min(n_cues, _MOST_LINES), ROW_PLAN), np.empty(n_rows // COSTS_PER_WEIGHT, np.int64)
+    n_weights = n_rows if are_shared else n_rows // _COSTS_PER_WEIGHT
+    return np.zeros(min(n_cues, _MOST_LINES), ROW_PLAN), np.empty(n_weights, np.int64)
 
 
 @inlined
@@ -92,7 +96,7 @@ def _lay_line(terms: CostTerms, plan: Any, needed: NDArray[np.int64]) -> None:
             else:
                 too_few, trial = trial, trial + 1
             n_trials += 1
-            if n_trials > COSTS_PER_WEIGHT:
+            if n_trials > _COSTS_PER_WEIGHT:
                 trial = (too_few + enough) >> 1
         needed[at] = -1
         if enough <= most:
@@ -231,7 +235,7 @@ def select_rows(
     while first + RUN < n_rows:
         if lines is not None:
             # A new line is laid once the old one has wasted as much as that takes.
-            is_due = (plan.n_wasted > COSTS_PER_WEIGHT * n_weights) & (n_weights <= len(lines[1]))
+            is_due = (plan.n_wasted > _COSTS_PER_WEIGHT * n_weights) & (n_weights <= len(lines[1]))
             if is_due and _rounded_up(terms, limit) < plan.limit:
                 _renew_line(terms, plan, _rounded_up(terms, limit), lines[0], lines[1])
         lanes, slope, height = 0, plan.slope, plan.height

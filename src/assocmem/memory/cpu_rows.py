@@ -39,7 +39,7 @@ _ROWS_PER_PLACE = 256
 
 # Work is counted in bytes of rows that are compared with a cue. One call takes some 30 ms with AVX2.
 _WORK_PER_CALL = 2**29
-_WORK_PER_ROW, _WORK_PER_CUE, _WORK_PER_PLACE = 16, 2**11, 2**9
+_WORK_PER_ROW, _WORK_PER_CUE, _WORK_PER_PLACE = 16, 2**13, 2**9
 # Reading or rearranging the rows takes as long as this many cues do, so a call has more if it can.
 _CUES_PER_READING, _CUES_PER_CALL = LANES, 128
 # Starting threads takes about as long as this much work.
