@@ -154,7 +154,7 @@ def test_candidates_down_a_column_are_rivals_too(cli, table, name):
 )
 def test_only_sums_are_called_sums(cli, table, rule, noun):
     table.with_name("rules.txt").write_text(f"young = boys + girls\n{rule}")
-    assert f"2 {noun}s; " in cli("repair", table, "--constraints", "rules.txt").err
+    assert f"2 {noun}s\n" in cli("repair", table, "--constraints", "rules.txt").err
 
 
 def test_half_a_swap_is_pointed_out(table):
