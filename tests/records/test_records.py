@@ -156,7 +156,7 @@ def test_a_saved_memory_remembers_its_column_of_ids(cli, tmp_path):
     first.write_text("SKU,tool\nA1,hammer\n")
     more.write_text("sku,tool\nB2,chisel\n")
     cli("build", first, "--layout", "records", "--id-column", "SKU", "-o", saved)
-    assert cli("add", saved, more).status == 0
+    assert "added 1 record; it now holds" in cli("add", saved, more).err
     assert "B2,1,B2,found" in cli("recall", saved, more).out
     assert "already" in cli("add", saved, more).err
 

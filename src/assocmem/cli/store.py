@@ -51,7 +51,7 @@ def build(
             **vars(reader.options()),
         )
     ending = ", in place of the memory that was there" if change.has_replaced else ""
-    note(f"{output}: saved {_size(change.n_patterns, change.n_features)}{ending}")
+    note(f"{output}: saved {_size(change.n_patterns, change.n_features, change.schema)}{ending}")
 
 
 @with_option_groups
@@ -64,10 +64,12 @@ def add(memory: SavedMemory, files: PatternFiles, *, reader: FileFlags) -> None:
 
     with notes_held(), progress_bar("Patterns") as advance:
         change = saved_memory.add(memory, files, progress=advance, **vars(reader.options()))
-    added = counted(change.n_added, "pattern")
+    added = counted(change.n_added, _noun(change.schema))
     if names := change.new_features:
         added += f" and {counted(len(names), 'new feature')} ({listed(list(map(str, names)))})"
-    note(f"{memory}: added {added}; it now holds {_size(change.n_patterns, change.n_features)}")
+    note(
+        f"{memory}: added {added}; it now holds {_size(change.n_patterns, change.n_features, change.schema)}"
+    )
 
 
 def remove(
@@ -99,8 +101,9 @@ def remove(
     if not typed:
         raise ValueError("give the ids to remove, or a file of them with --from")
     change = saved_memory.remove(memory, typed)
-    removed = counted(change.n_removed, "pattern")
-    note(f"{memory}: removed {removed}; it now holds {_size(change.n_patterns, change.n_features)}")
+    removed = counted(change.n_removed, _noun(change.schema))
+    size = _size(change.n_patterns, change.n_features, change.schema)
+    note(f"{memory}: removed {removed}; it now holds {size}")
 
 
 def _listed_ids(path: Path, encoding: str) -> list[str]:
@@ -123,7 +126,7 @@ def info(memory: SavedMemory, *, output: Output = None) -> None:
         facts = {
             "kind": found.kind,
             "summary": found.summary,
-            "patterns": found.n_patterns,
+            f"{_noun(found.schema)}s": found.n_patterns,
             "features": found.n_features,
             "feature names": words[found.has_feature_names],
             "frequencies": words[found.has_frequencies],
@@ -171,5 +174,11 @@ def export(
     note(f"{file}: wrote {_size(*shape)}")
 
 
-def _size(n_patterns: int, n_features: int) -> str:
+def _noun(schema: str | None) -> str:
+    return "record" if schema == "records" else "pattern"
+
+
+def _size(n_patterns: int, n_features: int, schema: str | None = None) -> str:
+    if schema == "records":  # their features are n-grams, whose number tells a user nothing
+        return counted(n_patterns, "record")
     return f"{counted(n_patterns, 'pattern')} of {counted(n_features, 'feature')}"

@@ -14,6 +14,7 @@ from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.kernels.simd_float import LANES
 from assocmem.kernels.weighted_dense import BLOCK_ROWS, CueLines, DenseRows, scan_dense
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
+from assocmem.memory.pairs import chunks_of_lists
 from assocmem.memory.segments import Contents
 from assocmem.memory.weighted_search import competing_rows, scan_in_groups, useful_threads
 
@@ -82,10 +83,11 @@ def _fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
     """Write each place's count of the features that its cue and its pattern both have."""
     if not contents.n_patterns:
         return
-    # Each of a pair's features takes up to 256 bits of working memory.
-    is_packed = isinstance(cues.bits, PackedBits)
-    n_bits = cues.bits.n_features if is_packed else 256 * cues.bits.weights().max(initial=0)
-    for chunk in row_chunks(len(cues), top.k * int(n_bits)):
+    if isinstance(cues.bits, PackedBits):
+        chunks = row_chunks(len(cues), top.k * cues.bits.n_features)
+    else:
+        chunks = chunks_of_lists(len(cues), top.k * cues.bits.weights().max(initial=0))
+    for chunk in chunks:
         rows, present = top.rows[chunk], cues.bits.take(chunk)
         is_filled = rows != NO_ROW
         patterns = contents.bits_at(np.where(is_filled, rows, 0).ravel())

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from assocmem.core.bits import SparseBits, starts_of
+from assocmem.core.bits import SparseBits
 from assocmem.core.names import Feature
 from assocmem.core.results import Explanation
 from assocmem.core.schema import Schema
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Counts
-from assocmem.memory.pairs import differences
+from assocmem.memory.pairs import differences, ones_where
 from assocmem.memory.segments import Contents
 
 Names = tuple[Feature, ...]
@@ -53,8 +53,7 @@ class Explainer(ABC):
 
 def plain_explanations(pairs: Pairs) -> list[Explanation]:
     matched, missing, extra = differences(pairs.contents, pairs.cues, pairs.numbers, pairs.rows)
-    is_new = extra.indices >= len(pairs.cues.vocabulary)
-    new = SparseBits(starts_of(is_new.view(np.uint8))[extra.starts], extra.indices[is_new], extra.n_features)
+    new = ones_where(extra, extra.indices >= len(pairs.cues.vocabulary))
     groups = [
         names_by_row(bits, pairs.cues, pairs.contents.schema) for bits in (matched, missing, extra, new)
     ]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import row_chunks, starts_of
+from assocmem.core.bits import starts_of
 from assocmem.core.results import Explanation
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Counts, Matches, Search, check_hits
@@ -11,7 +11,7 @@ from assocmem.memory.cpu_counts import CountScorer
 from assocmem.memory.explanations import Explainer, Pairs
 from assocmem.memory.hierarchy_explanations import with_relations
 from assocmem.memory.hierarchy_weights import TermWeights, weights_of
-from assocmem.memory.pairs import differences, weights_at
+from assocmem.memory.pairs import chunks_of_lists, differences, weights_at
 from assocmem.memory.screens import SUPERSETS
 from assocmem.memory.weighted_search import competing_rows
 
@@ -33,8 +33,7 @@ class HierarchyScreen(CountScorer, Explainer):
         numbers = np.repeat(np.arange(len(cues)), counts)
         overlaps, costs = np.empty(len(rows), np.int64), np.empty(len(rows))
         heaviest = weights_at(self.contents, rows).max(initial=0) + cues.bits.weights().max(initial=0)
-        # Each feature of a chunk's pairs takes about 256 bits of working memory.
-        for chunk in row_chunks(len(rows), 256 * int(heaviest)):
+        for chunk in chunks_of_lists(len(rows), heaviest):
             matched, missing, extra = differences(self.contents, cues, numbers[chunk], rows[chunk])
             overlaps[chunk], costs[chunk] = matched.weights(), missing.weights() + extra.weights()
         return Matches.from_unordered(starts_of(counts), rows, overlaps, costs)

@@ -1,5 +1,6 @@
 """The features that a cue and a stored pattern share or differ in, for many such pairs at once."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Matches
 from assocmem.memory.segments import Contents
 
+# Working memory for each one that is listed and compared: a few arrays of 32 and 64 bits.
+_BITS_PER_ONE = 256
+
 
 class Differences(NamedTuple):
     """A row for each pair, in the columns of the cues."""
@@ -18,6 +22,11 @@ class Differences(NamedTuple):
     matched: SparseBits
     missing: SparseBits
     extra: SparseBits
+
+
+def chunks_of_lists(n_rows: int, most_ones: int | np.integer) -> Iterator[slice]:
+    """Cut rows into chunks whose ones can be listed in bounded memory."""
+    return row_chunks(n_rows, _BITS_PER_ONE * int(most_ones))
 
 
 def patterns_at(contents: Contents, rows: Counts) -> Bits:
@@ -46,8 +55,7 @@ def count_missing(contents: Contents, cues: Cues, matches: Matches) -> Counts:
     if cues.is_complete:
         return weights - count_matched(cues, matches)
     numbers, parts = matches.cue_numbers(), []
-    # Each feature of a chunk's patterns takes about 256 bits of working memory.
-    for chunk in row_chunks(len(weights), 256 * int(weights.max(initial=0))):
+    for chunk in chunks_of_lists(len(weights), weights.max(initial=0)):
         patterns = patterns_at(contents, matches.rows[chunk]).to_sparse()
         parts.append(_missing(cues, numbers[chunk], patterns).weights())
     return np.concatenate(parts)
@@ -67,13 +75,14 @@ def differences(contents: Contents, cues: Cues, numbers: Counts, rows: Counts) -
     patterns, present = patterns_at(contents, rows).to_sparse(), cues.bits.take(numbers).to_sparse()
     is_matched = has_ones(patterns, present.row_of_each_one(), present.indices)
     return Differences(
-        _where(present, is_matched), _missing(cues, numbers, patterns), _where(present, ~is_matched)
+        ones_where(present, is_matched), _missing(cues, numbers, patterns), ones_where(present, ~is_matched)
     )
 
 
 def _missing(cues: Cues, numbers: Counts, patterns: SparseBits) -> SparseBits:
-    return _where(patterns, is_known_absent(cues, numbers[patterns.row_of_each_one()], patterns.indices))
+    return ones_where(patterns, is_known_absent(cues, numbers[patterns.row_of_each_one()], patterns.indices))
 
 
-def _where(bits: SparseBits, is_kept: NDArray[np.bool]) -> SparseBits:
+def ones_where(bits: SparseBits, is_kept: NDArray[np.bool]) -> SparseBits:
+    """Return the same rows with only some of their ones. `is_kept` has a flag for each one."""
     return SparseBits(starts_of(is_kept.view(np.uint8))[bits.starts], bits.indices[is_kept], bits.n_features)

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import row_chunks
 from assocmem.core.messages import quoted
 from assocmem.core.results import Explanation
 from assocmem.inputs.records import Records, coded_texts
-from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts
 from assocmem.memory.explanations import Pairs
-from assocmem.memory.pairs import patterns_at, weights_at
+from assocmem.memory.pairs import chunks_of_lists, patterns_at, weights_at
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.codec import codec_of
 from assocmem.memory.records.columns import Column
@@ -86,8 +84,7 @@ def explain_records(pairs: Pairs) -> list[Explanation]:
 
 def _stored_cells(contents: Contents, rows: Counts) -> list[list[str]]:
     cells: list[list[str]] = [[] for _ in codec_of(contents).columns]
-    # Each feature of a chunk's records takes about 256 bits of working memory.
-    for chunk in row_chunks(len(rows), 256 * int(weights_at(contents, rows[rows != NO_ROW]).max(initial=0))):
+    for chunk in chunks_of_lists(len(rows), weights_at(contents, rows).max(initial=0)):
         found = cells_of(patterns_at(contents, rows[chunk]), contents.vocabulary.names, len(cells))
         for column, more in zip(cells, found, strict=True):
             column += more
