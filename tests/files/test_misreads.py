@@ -1,5 +1,6 @@
 """Tables that would be misread without a word if the likeliest reading were simply taken."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -14,6 +15,10 @@ WIDE = "id,x,y,z\nA,{1},{1},{0}\nB,{0},{1},{1}\n"
 BASKETS = {"0": {"x", "y"}, "1": {"y", "z"}}
 
 
+class Fingerprint:
+    """Prints as RDKit's vectors do, by its address."""
+
+
 def as_sets(patterns):
     return {
         str(id): set(map(str, names)) for id, names in zip(patterns.ids, patterns.to_lists(), strict=True)
@@ -25,6 +30,10 @@ READ = {
     "NA in a long table.csv": ("id,feature\nA,x\nA,y\nB,y\nB,z\nC,NA\n", WITH_EMPTY),
     "NA as a gene.csv": ("id,feature\nA,HA\nA,NA\nB,NA\n", {"A": {"HA", "NA"}, "B": {"NA"}}),
     "NA as a listed gene.csv": ("id,features\nA,HA;NA\nB,NA\n", {"A": {"HA", "NA"}, "B": {"NA"}}),
+    "a dash for a list.csv": ("id,features\nA,x;y\nB,y;z\nC,-\n", WITH_EMPTY),
+    "weighted lists.csv": ("id,features\nA,x:0.5;y:1;z:0\nB,y:0.7;z:0.1\n", AB),
+    "denials among blanks.csv": ("id,feature,modifier\nA,x,\nA,y,\nA,z,NOT\nB,y,\nB,z,\n", AB),
+    "ruled out.csv": ("id,feature,status\nA,x,confirmed\nA,y,ruled out\n", {"A": {"x"}}),
     "sodium.csv": ("id,part 1,part 2\nA,Na,Cl\nB,Fe,\n", {"A": {"Na", "Cl"}, "B": {"Fe"}}),
     "R's empty list.csv": (
         'id,features\nA,"c(""x"", ""y"")"\nB,"c(""y"", ""z"")"\nC,character(0)\n',
@@ -70,6 +79,12 @@ ASKED = {
     "receipts.csv": ("day,receipt,item\nmon,A,x\nmon,A,y\nmon,B,y\nmon,B,z\n", {"id_column": "receipt"}, AB),
     "row keys.csv": ("id,patient,feature\n1,A,x\n2,A,y\n3,B,y\n4,B,z\n", {"id_column": "patient"}, AB),
     "calls.csv": (MELTED.format("A", "P"), {"presence_column": "call", "present_as": "P"}, AB),
+    "results.csv": (
+        "id,feature,result\nA,x,high\nA,y,low\nA,w,negative\nB,y,low\nB,z,high\n",
+        {"presence_column": "result", "filled_present": True},
+        AB,
+    ),
+    "gene sets of one size.tsv": ("A\tfirst set\tx\ty\nB\tsecond\ty\tz\n", {"format": "gmt"}, AB),
     "signs.csv": (MELTED.format(-1, 1), {"presence_column": "call", "filled_present": True}, AB),
     "wide calls.csv": (WIDE.format("A", "P"), {"present_as": "p"}, AB),
     "ones and twos.csv": (WIDE.format(1, 2), {"present_as": "2"}, AB),
@@ -137,6 +152,38 @@ def test_the_odd_row_far_down_is_refused_as_it_is_at_the_top(file):
     rows = "".join(f"p{row},f{row % 50} g{row % 7}\n" for row in range(30_000))
     with pytest.raises(am.FileFormatError, match=r"line 30002: .*item_separator="):
         am.read(file(f"id,features\n{rows}last,f1;g2\n"))
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+@pytest.mark.parametrize("to_cell", [np.array, np.ndarray.tolist])
+def test_vectors_that_pandas_saved_as_text_are_bits(tmp_path, kind, to_cell):
+    ones = np.random.default_rng(0).random((4, 70)) < 0.3
+    frame = pd.DataFrame({"id": list("abcd"), "vector": [to_cell(row) for row in ones.astype(kind)]})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert (am.read(tmp_path / "t.csv").to_sparse().toarray() == ones).all()
+
+
+@pytest.mark.parametrize("cell", [np.zeros(2048, int), np.ones(2048), Fingerprint()])
+def test_vectors_that_pandas_cut_short_are_refused(tmp_path, cell):
+    pd.DataFrame({"id": ["a", "b"], "vector": [cell, cell]}).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(am.FileFormatError, match="lost its bits"):
+        am.read(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cue,signs\nq,fever/sore throat\nr,rash\n",
+        "cue,signs\nq,fever + sore throat\nr,rash\n",
+        'cue,signs\nq,"[fever, sore throat]"\nr,[rash]\n',
+        "cue,fever,sore.throat,rash\nq,1,1,0\nr,0,0,1\n",
+        "cue,feature,note\nq,fever,\nq,sore throat,\nq,rash,NOT\nr,rash,\n",
+    ],
+)
+def test_cues_are_cut_into_the_names_of_the_store(file, text):
+    memory = am.Memory({"flu": ["fever", "sore throat"], "measles": ["rash"]})
+    answers = memory.recall(am.read_cues(file(text), memory))
+    assert (answers.matched.tolist(), answers.extra.tolist()) == ([2, 1], [0, 0])
 
 
 def test_dictionaries_are_not_cut_into_names(file):

@@ -22,7 +22,9 @@ _MOST_HASH_DIGITS = len(str(2**HASH_BITS))
 _FEWEST_SURE_HEX_BITS = 32
 _HEX_BYTES = re.compile(r"(?:[0-9a-fA-F]{2})++")
 _HEX_NUMBER = re.compile(r"0[xX][0-9a-fA-F]+")
-_BIT_FILLERS = str.maketrans("", "", " ,[]")
+_BIT_FILLERS = str.maketrans("", "", " ,;[]\n")
+# How NumPy and Python print the bits of a vector of floats or truth values.
+_BIT_SPELLINGS = {"True": "1", "False": "0", ".0": "", ". ": " ", ".\n": " ", ".,": ",", ".]": "]"}
 # What stands in a sequence where no letter was read.
 _GAPS = frozenset(".?-_ ")
 
@@ -57,7 +59,14 @@ def is_hex_of(words: Sequence[str], width: int) -> bool:
 
 
 def n_bits_in(word: str) -> int:
-    return len(word.translate(_BIT_FILLERS))
+    return len(_bare_bits(word))
+
+
+def _bare_bits(word: str) -> str:
+    if word.startswith("[") and "..." not in word:
+        for spelling, plain in _BIT_SPELLINGS.items():
+            word = word.replace(spelling, plain)
+    return word.translate(_BIT_FILLERS)
 
 
 def n_hex_bits_in(words: Sequence[str]) -> int:
@@ -71,7 +80,7 @@ def bits_from_strings(words: Sequence[str], width: int, others: str) -> PackedBi
     """Read strings of 0 and 1. `others` is what an error calls the patterns that fix the `width`."""
     digits = _digits_of(words)
     if digits.max(initial=0) > 1:
-        words = [word.translate(_BIT_FILLERS) for word in words]
+        words = list(map(_bare_bits, words))
         digits = _digits_of(words)
     if digits.max(initial=0) > 1:
         raise _wrong_character(words, "[^01]", "only 0 and 1")

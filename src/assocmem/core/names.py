@@ -23,7 +23,8 @@ IdArray = NDArray[Any]
 Feature = str | int
 
 _COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
-_WORD_JOINT = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])")
+# R turns the spaces in a column's name into points.
+_WORD_JOINT = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|(?<=[^\W\d])\.(?=[^\W\d])")
 _EXTENDING = threading.Lock()
 
 

@@ -16,13 +16,11 @@ from assocmem.files.source import Source
 from assocmem.inputs.content import Content, Numbering, Piece, Request
 from assocmem.inputs.items import ItemSplitter, split_items
 from assocmem.inputs.spelling import MISSING_MARKS
+from assocmem.inputs.weights import WEIGHTED_MEMBER, without_weights
 
 # Every round and channel gets a name. Real codebooks have tens of rounds and a few channels.
 MAX_ROUNDS = MAX_CHANNELS = 1000
 
-# Enrichr writes each member of a gene set as NAME,1.0, and uncertain baskets each item as NAME:0.75.
-_WEIGHTED_MEMBER = re.compile(r"(.+)(?:,|:(?=-?[0-9]+\.))(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
-_WEIGHTED_ITEM = re.compile(r"(.+):([01]?\.[0-9]+|[01])")
 # Comments, and the declarations of SPMF. A line such as "#tea #cake" is a basket.
 _REMARK = re.compile(r"[#%]+(?: |$)|@(?:CONVERTED_FROM|ITEM=)")
 
@@ -43,7 +41,7 @@ def gmt_content(source: Source, request: Request) -> Content:
                         "expected a name, a description and members, with tabs between", number
                     )
             members = [split_items("".join(record[2:]), "\t") for record in records]
-            members = [_without_weights(each, _WEIGHTED_MEMBER) for each in _without_padding(members)]
+            members = [without_weights(each, WEIGHTED_MEMBER) for each in _without_padding(members)]
             if separator is None:
                 separator = _inner_separator(members)
                 _check_descriptions(source, records, members)
@@ -93,19 +91,13 @@ def basket_content(source: Source, request: Request) -> Content:
     tab = " " if source.options.item_separator is None else "\t"
 
     def pieces() -> Iterator[Piece]:
-        has_weights = None
-        for numbers, lines in _filled_lines(source):
+        for chunk, (numbers, lines) in enumerate(_filled_lines(source)):
             if any('"' in line for line in lines):
                 lines = list(map(_unquoted_cells, lines))
             sets = splitter.split([line.strip().replace("\t", tab) for line in lines], numbers)
-            sets = _without_padding(sets)
-            if has_weights is None:
+            if chunk == 0:
                 _check_no_header(source, sets, numbers[0])
-                items = [item for basket in sets for item in basket if item]
-                has_weights = all(map(_WEIGHTED_ITEM.fullmatch, items)) and any("." in item for item in items)
-            yield Piece(
-                names.bits([_without_weights(each, _WEIGHTED_ITEM) for each in sets] if has_weights else sets)
-            )
+            yield Piece(names.bits(_without_padding(sets)))
 
     return Content("baskets", pieces(), names.vocabulary)
 
@@ -131,16 +123,6 @@ def _unquoted_cells(line: str) -> str:
         return line
     separator = next((mark for mark in ",;\t " if f'"{mark}' in line or f'{mark}"' in line), ",")
     return json.dumps(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-
-
-def _without_weights(names: list[str], weighted: re.Pattern[str]) -> list[str]:
-    """Return the plain names if each has a weight. One of weight 0 is no member."""
-    if not names or not weighted.fullmatch(names[0]):
-        return names
-    matches = [found for name in names if (found := weighted.fullmatch(name))]
-    if len(matches) < sum(map(bool, names)):
-        return names
-    return [found[1] for found in matches if float(found[2]) != 0]
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[list[int], list[str]]]:

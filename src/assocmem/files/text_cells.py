@@ -79,16 +79,20 @@ def text_table(source: Source) -> CellTable:
         has_header=table.has_header,
         is_header_guessed=table.has_header and is_guessed and not has_titles,
         titles=table.titles,
-        lines_advice=table.lines_advice() if is_guessed and _are_ragged(table) else "",
+        lines_advice=table.lines_advice() if is_guessed and _ends_in_names(table) else "",
     )
+
+
+def _ends_in_names(table: Table) -> bool:
+    """Say whether the last of several columns holds names, as it would if the lines were lists of them."""
+    last = table.sample[:_N_COMPARED_ROWS].texts(len(table.columns) - 1)
+    return len(table.columns) >= _FEWEST_LISTED_NAMES and all(map(_is_name, filter(None, last)))
 
 
 def _are_ragged(table: Table) -> bool:
     """Say whether the rows are names from the left, padded to the longest of them."""
     n_columns, first = len(table.columns), table.sample[:_N_COMPARED_ROWS]
-    if n_columns < _FEWEST_LISTED_NAMES or all(last := first.texts(n_columns - 1)):
-        return False
-    if not all(map(_is_name, filter(None, last))):
+    if not _ends_in_names(table) or all(first.texts(n_columns - 1)):
         return False
     rows = list(zip(*map(first.texts, range(n_columns)), strict=True))
     # The second cell of a gene set, its description, may be blank.

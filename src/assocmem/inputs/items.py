@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from assocmem.inputs.cells import Origin
 from assocmem.inputs.content import Numbering, Request
 from assocmem.inputs.spelling import BLANKS, MISSING_MARKS
 from assocmem.inputs.spelling_cache import Offsets
+from assocmem.inputs.weights import WEIGHTED_ITEM, are_weighted, without_weights
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
 MARKS = "\t\n;|,"
@@ -31,9 +33,12 @@ _BARE_LITERAL = re.compile(r"""\[[^\[\]'"]*+\]|\{[^{}'"]*+\}|\([^()'"]*+\)""")
 _EMPTY_VECTOR = "character(0)"
 # A dictionary as Python or JSON prints it.
 _DICTIONARY = re.compile(r"""\{\s*(?:'[^']*+'|"[^"]*+")\s*:.*\}""")
+# What is left of a long NumPy array, or of an RDKit vector, when a frame of them is saved as text.
+_LOST_BITS = re.compile(r"\[[01][01., ]* \.\.\.,? [01., ]+\]|<[\w.]+ object at 0x[0-9a-fA-F]+>")
 # The commas of "stock (water, salt)" belong to the name.
 _ASIDE = re.compile(r"\([^(),]*+,[^()]*+\)")
 # Signs that join names in some tables, as in TP53/CDK1, but are more often part of a name.
+_SIGNS = "/+&"
 _JOINING_SIGN = re.compile(r"(?<=\w)(?: ?(?:/+|\+|&) ?| - )(?=\w)")
 _LITERAL_ENDS = ("]", "}", ")")
 _LONGEST_BLANK = max(map(len, BLANKS))
@@ -64,7 +69,7 @@ class ItemSplitter:
         self._is_guessed = self.separator is None
         self._are_cues = request.store is not None
         self._are_bracketed: bool | None = None
-        self._has_split = False
+        self._has_split = self._has_weights = False
         self._memory = request.store or request.joins
         # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
         self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
@@ -82,6 +87,8 @@ class ItemSplitter:
 
     def _are_plain(self, texts: Sequence[str], joined: str, separator: str) -> bool:
         """Say whether the texts can simply be cut at each byte of the separator."""
+        if not self._has_split or self._has_weights:
+            return False
         if len(separator.encode()) > 1 or joined.count("\0") >= len(texts):
             return False
         if any(end in joined and end + "\0" in joined + "\0" for end in _LITERAL_ENDS):
@@ -103,12 +110,16 @@ class ItemSplitter:
         Lists as JSON, Python or R write them are understood too.
         """
         joined = "\0".join(texts)
+        if not self._has_split and texts and _LOST_BITS.fullmatch(texts[0]):
+            cause = f"{quoted(texts[0])} lost its bits when it was saved as text"
+            raise self._origin.error(f"{cause}; save bit strings, or pass the frame itself", lines[0])
         literals = {}
         if any(end in joined for end in _LITERAL_ENDS):
             literals = self._literals(texts, lines)
         has_marks = any(mark in joined for mark in MARKS)
         is_open = self.separator is None or (self.separator == " " and self._is_guessed and has_marks)
-        if is_open and (has_marks or " " in joined):
+        has_signs = self._are_cues and any(sign in joined for sign in _SIGNS)
+        if is_open and (has_marks or has_signs or " " in joined):
             plain = {text: lines[row] for row, text in enumerate(texts) if row not in literals}
             if self.separator is None:
                 self.separator = self._recognise(plain)
@@ -120,6 +131,9 @@ class ItemSplitter:
         if not self._has_split and any(sets):
             self._has_split = True
             self._check_not_a_table(sets, lines)
+            self._has_weights = are_weighted(sets) and not any(map(self._knows, chain.from_iterable(sets)))
+        if self._has_weights:
+            sets = [without_weights(names, WEIGHTED_ITEM) for names in sets]
         if self._are_cues:
             for row in [row for row, text in enumerate(texts) if len(text) <= _LONGEST_BLANK]:
                 if texts[row].lower() in BLANKS and not self._knows(texts[row]):
@@ -138,7 +152,7 @@ class ItemSplitter:
         bare = {row for row in others if _BARE_LITERAL.fullmatch(texts[row])}
         # Brackets may belong to a name, as in [Na+], unless all the cells have them and some hold several.
         if self._are_bracketed is None and others:
-            has_several = any("," in texts[row] for row in bare)
+            has_several = any("," in texts[row] or self._knows(texts[row][1:-1]) for row in bare)
             self._are_bracketed = has_several and all(
                 row in bare or texts[row] in MISSING_MARKS for row in others
             )
@@ -197,7 +211,9 @@ class ItemSplitter:
         """Return the separator of these texts, each with its line, or None if they show none."""
         texts = [text for text in lines if not self._knows(text)]
         if self._are_cues:
-            return best_separator(texts[:_N_TRIED_LISTS], MARKS, self._request)
+            texts = texts[:_N_TRIED_LISTS]
+            signs = "".join(sign for sign in _SIGNS if any(self._joins_known(text, sign) for text in texts))
+            return best_separator(texts, MARKS + signs, self._request)
         bare = {text: _LOCANTS.sub("", text) for text in texts}
         marked = {mark: [text for text in texts if mark in bare[text]] for mark in MARKS + " "}
         if self._has_spaced_names and not any(all(map(self._knows, text.split())) for text in marked[" "]):
@@ -215,6 +231,10 @@ class ItemSplitter:
         if _RARITY * len(marked[mark]) < len(marked[" "]):
             raise self._doubt(marked[mark][0], lines, mark, "spaces")
         return mark
+
+    def _joins_known(self, text: str, sign: str) -> bool:
+        names = split_items(text, sign)
+        return len(names) > 1 and all(map(self._knows, names))
 
     def _doubt(self, text: str, lines: dict[str, int], mark: str, other: str) -> ValueError:
         option = self._origin.options.spell("item_separator")

@@ -17,7 +17,7 @@ from assocmem.inputs.ids import IdReader
 from assocmem.inputs.items import ItemSplitter
 from assocmem.inputs.roles import Roles
 from assocmem.inputs.roles.long import presence_question
-from assocmem.inputs.spelling import BLANK, UNKNOWN, parse_frequency
+from assocmem.inputs.spelling import BLANK, PRESENCE_WORDS, UNKNOWN, parse_frequency
 
 logger = logging.getLogger("assocmem.files")
 
@@ -25,7 +25,7 @@ logger = logging.getLogger("assocmem.files")
 MAX_UNGROUPED_ROWS = 10_000_000
 
 # The Gene Ontology writes NOT|enables.
-_NEGATION = re.compile(r"not(?:\||$)", re.IGNORECASE)
+_NEGATION = re.compile(r"not(?:\||$)")
 
 
 def long_pieces(
@@ -164,7 +164,10 @@ class _PairReader:
             states[self._flags.read(block, [roles.absence])[:, 0] == 1] = 0
         if roles.qualifier is not None:
             qualifiers = block.coded(roles.qualifier)
-            are_negations = [_NEGATION.match(str(word)) is not None for word in qualifiers.values]
+            words = [str(word).lower() for word in qualifiers.values]
+            are_negations = [
+                bool(_NEGATION.match(word)) or PRESENCE_WORDS.get(word) is False for word in words
+            ]
             states[np.array(are_negations, np.bool)[qualifiers.codes]] = 0
         if roles.zero_denies is not None:
             frequencies = block.floats([roles.zero_denies], _frequency_or_infinity)[:, 0]

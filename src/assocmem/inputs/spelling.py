@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 # What programs write for a missing value. Where a cell may be a name, letter case counts: Na is sodium.
-MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "-"})
 
 # What `flag_code` gives besides 0 and 1. A dash and an x mean what the cells around them let them mean.
 BLANK, UNKNOWN, DASH, TICK, NOT_A_FLAG = range(2, 7)
 
 # These words can only be about presence, so they give a column its role whatever its name.
 PRESENCE_WORDS = {
-    **dict.fromkeys(("present", "observed", "detected", "affirmed"), True),
-    **dict.fromkeys(("absent", "excluded", "undetected", "negated", "denied"), False),
+    **dict.fromkeys(("present", "observed", "detected", "affirmed", "confirmed"), True),
+    **dict.fromkeys(("absent", "excluded", "undetected", "negated", "denied", "ruled out"), False),
     **dict.fromkeys(("not", "not present", "not observed", "not detected"), False),
 }
 _FLAGS = {

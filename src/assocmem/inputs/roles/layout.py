@@ -2,7 +2,7 @@
 
 import re
 
-from assocmem.core.coded_words import is_hex_of, letter_features
+from assocmem.core.coded_words import is_hex_of, letter_features, n_bits_in
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import BITS_NAMES, FEATURE_NAMES, FREQUENCY_NAMES, SINGLE_FEATURE_NAMES
@@ -125,7 +125,7 @@ def _find_word_layout(columns: Columns, column: int, *, has_repeated_ids: bool) 
     if cells and store and not store.is_named and is_hex_of(cells, len(store)):
         return "hex"
     if kind is Kind.BIT_STRINGS:
-        is_long = sum(cell.count("0") + cell.count("1") for cell in cells) >= SHORTEST_SURE_BITS * len(cells)
+        is_long = sum(map(n_bits_in, cells)) >= SHORTEST_SURE_BITS * len(cells)
         if name in FEATURE_NAMES:
             return "bits" if is_long and not may_be_long else None
         return "bits" if is_long or name in BITS_NAMES or not may_be_long else None

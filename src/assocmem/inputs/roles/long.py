@@ -49,12 +49,13 @@ def long_roles(columns: Columns, roles: Roles) -> Roles:
     if id_column is None:
         raise columns.error(f"the long layout needs ids; name their column with {columns.spell('id_column')}")
     take, usual = columns.take_first, columns.usual
+    qualifier = take(usual((QUALIFIER_NAME,)) or _find_denials(columns))
     roles = replace(
         roles,
         frequency=take(usual(FREQUENCY_NAMES)) if roles.frequency is None else roles.frequency,
         presence=take(find_presence(columns)) if roles.presence is None else roles.presence,
         absence=take(filter(columns.sample.may_be_flags, usual(ABSENCE_NAMES))),
-        qualifier=take(usual((QUALIFIER_NAME,))),
+        qualifier=qualifier,
         name=take(_find_names(columns, id_column)),
         splits=columns.options.item_separator is not None or _may_hide_lists(columns, id_column, column),
         fills_down=_are_ids_written_once(columns.sample.cells(id_column)),
@@ -81,6 +82,18 @@ def find_presence(columns: Columns) -> list[int]:
         if columns.sample.is_flags(column)
         and columns.names[column] not in (QUALIFIER_NAME, *ABSENCE_NAMES)
         and any(cell.lower() in PRESENCE_WORDS for cell in columns.sample.cells(column))
+    ]
+
+
+def _find_denials(columns: Columns) -> list[int]:
+    """Return the columns that are blank but for words such as NOT. A blank there is no missing value."""
+    spellings = {column: set(columns.sample.cells(column)) for column in find_presence(columns)}
+    return [
+        column
+        for column, cells in spellings.items()
+        if columns.names[column] not in PRESENCE_NAMES
+        and "" in cells
+        and all(PRESENCE_WORDS.get(cell.lower()) is False for cell in cells - {""})
     ]
 
 
@@ -113,9 +126,13 @@ def _check_no_presence(columns: Columns, id_column: int) -> None:
     sample = columns.sample
     for column in columns.free:
         kind = sample.kind(column)
-        if kind not in (Kind.FLAGS, Kind.NUMBERS) or columns.names[column] in ROW_NAMES:
+        if columns.names[column] in ROW_NAMES:
             continue
-        has_zeros = any(parse_flag(cell) is False or cell in ("-", "-1") for cell in sample.cells(column))
+        cells = set(sample.cells(column))
+        if kind in (Kind.FLAGS, Kind.NUMBERS):
+            has_zeros = any(parse_flag(cell) is False or cell in ("-", "-1") for cell in cells)
+        else:  # among other words, only a whole one such as "negative" counts
+            has_zeros = any(parse_flag(cell) is False for cell in cells if cell.isalpha() and len(cell) > 1)
         is_alone = kind is Kind.FLAGS and len(columns.free) == 1
         if has_zeros and (is_alone or sample.varies_within(column, id_column)):
             raise columns.error(presence_question(columns.table, column))

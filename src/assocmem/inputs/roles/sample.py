@@ -13,7 +13,10 @@ from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, flag_code, is_blan
 # The majority of this many filled cells gives a column's kind.
 _N_VOTING_CELLS = 100
 
-_BIT_STRING = re.compile(r"[01]{2,}|\[?[01](?:[ ,]+[01])++\]?")
+_BIT_STRING = re.compile(
+    r"[01]{2,}|\[?[01](?:[ ,]+[01])++\]?|[01](?:;[01]){2,}+"
+    r"|\[ ?(?:(?:[01](?:\.0?)?|True|False)[\s,]*+){3,}+\]"
+)
 
 
 class Sample:

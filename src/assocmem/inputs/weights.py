@@ -1,0 +1,24 @@
+"""Take the weights off the names in a list, as in TP53,1.0 or tea:0.5."""
+
+import re
+
+# Enrichr writes each member of a gene set as NAME,1.0. After a colon, only a point tells a weight from GO:1.
+WEIGHTED_MEMBER = re.compile(r"(.+)(?:,|:(?=-?[0-9]+\.))(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
+# An uncertain basket gives each item its probability.
+WEIGHTED_ITEM = re.compile(r"(.+):([01]?\.[0-9]+|[01])")
+
+
+def are_weighted(sets: list[list[str]]) -> bool:
+    """Say whether every name has a probability after it, and some are fractions."""
+    is_each = all(WEIGHTED_ITEM.fullmatch(name) for names in sets for name in names if name)
+    return is_each and any("." in name.rpartition(":")[2] for names in sets for name in names)
+
+
+def without_weights(names: list[str], weighted: re.Pattern[str]) -> list[str]:
+    """Return the plain names if each has a weight. One of weight 0 is no member."""
+    if not names or not weighted.fullmatch(names[0]):
+        return names
+    matches = [found for name in names if (found := weighted.fullmatch(name))]
+    if len(matches) < sum(map(bool, names)):
+        return names
+    return [found[1] for found in matches if float(found[2]) != 0]
