@@ -12,7 +12,7 @@ Counts = NDArray[np.int64]
 
 @inlined
 def _is_worse(cost: float, row: int, other_cost: float, other_row: int) -> bool:
-    return cost > other_cost or (cost == other_cost and row > other_row)
+    return (cost > other_cost) | (cost == other_cost) & (row > other_row)
 
 
 @subroutine
@@ -21,8 +21,7 @@ def _sink(heap: Records, at: int, size: int, cost: float, row: int, matched: int
     while 2 * at + 1 < size:
         child = 2 * at + 1
         left, right = heap[child], heap[child + 1]
-        if child + 1 < size and _is_worse(right.cost, right.row, left.cost, left.row):
-            child += 1
+        child += (child + 1 < size) & _is_worse(right.cost, right.row, left.cost, left.row)
         if not _is_worse(heap[child].cost, heap[child].row, cost, row):
             break
         heap[at] = heap[child]
