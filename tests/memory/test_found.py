@@ -142,7 +142,7 @@ GLOVES = [(f"glove/signer{n}_store.csv", f"glove/signer{n}_test.csv", 5, 0, 10) 
 )
 @pytest.mark.parametrize("rule", [None, am.Adaptive()], ids=repr)
 def test_public_data(real_data, rule, store, cue_file, most_wrong, least_kept, most_struck):
-    """With -s, this prints the figures of docs/recall.md."""
+    """With -s, this prints the figures of docs/confidence.md."""
     memory, table = am.Memory(am.read(real_data / store)), pd.read_csv(real_data / cue_file, dtype=str)
     if "present" in table:
         cues = am.Patterns.from_sets(map(str.split, table.present.fillna("")))

@@ -47,6 +47,7 @@ class Willcox(EvidenceRule):
 
     Examples
     --------
+    >>> import numpy as np
     >>> matrix = am.Patterns.from_probabilities([[0.99, 0.01], [0.9, 0.95]], ids=["coli", "oxytoca"])
     >>> best = am.Memory(matrix).recall([[1, 1], [np.nan, 0]], rule=am.Willcox())
     >>> best.ids.tolist(), np.exp(best.score).round(3).tolist()

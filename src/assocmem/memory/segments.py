@@ -3,6 +3,7 @@
 A change makes new contents, so readers need no lock.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -349,6 +350,9 @@ class Contents:
             return read(self.segments[0].block, rows)
         if not len(rows):
             return rows
+        if len(rows) == 1:
+            owner = bisect_right(self.first_rows, rows.item()) - 1
+            return read(self.segments[owner].block, rows - self.first_rows[owner])
         parts, places = self._split(rows)
         return np.concatenate([read(block, local) for block, local in parts])[places]
 
