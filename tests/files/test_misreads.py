@@ -186,6 +186,17 @@ def test_cues_are_cut_into_the_names_of_the_store(file, text):
     assert (answers.matched.tolist(), answers.extra.tolist()) == ([2, 1], [0, 0])
 
 
+@pytest.mark.parametrize("separator", [" ", "  ", ",", ", ", "\t"])
+def test_baskets_far_down_are_read_as_the_first_are(file, separator):
+    baskets = [
+        [f"i{number}" for number in row] for row in np.random.default_rng(0).integers(900, size=(20_000, 5))
+    ]
+    lines = [separator.join(basket) for basket in baskets]
+    lines.insert(15_000, "# the second day")
+    patterns = am.read(file("\n".join(lines), "baskets.dat"))
+    assert list(map(set, patterns.to_lists())) == list(map(set, baskets))
+
+
 def test_dictionaries_are_not_cut_into_names(file):
     with pytest.raises(am.FileFormatError, match=r"line 2: .*dictionary"):
         am.read(file("id,features\nA,\"{'x': 1, 'y': 0}\"\n"))

@@ -94,7 +94,11 @@ def basket_content(source: Source, request: Request) -> Content:
         for chunk, (numbers, lines) in enumerate(_filled_lines(source)):
             if any('"' in line for line in lines):
                 lines = list(map(_unquoted_cells, lines))
-            sets = splitter.split([line.strip().replace("\t", tab) for line in lines], numbers)
+            texts = [line.strip().replace("\t", tab) for line in lines]
+            if chunk > 0 and "NA" not in "".join(texts):  # neither a header nor padding to look for
+                yield Piece(splitter.bits(texts, numbers, names))
+                continue
+            sets = splitter.split(texts, numbers)
             if chunk == 0:
                 _check_no_header(source, sets, numbers[0])
             yield Piece(names.bits(_without_padding(sets)))
@@ -129,12 +133,14 @@ def _filled_lines(source: Source) -> Iterator[tuple[list[int], list[str]]]:
     """Yield the lines below any header that are neither blank nor remarks, with their numbers."""
     header = source.options.header_line or 0
     for first_line, lines in source.line_chunks():
-        if binary := [number for number, line in enumerate(lines, first_line) if "\0" in line]:
-            raise source.error("expected text, got a NUL byte", binary[0])
+        text = "\n".join(lines)
+        if (position := text.find("\0")) >= 0:
+            raise source.error("expected text, got a NUL byte", first_line + text.count("\n", 0, position))
         numbers = [
             number for number, line in enumerate(lines, first_line) if number > header and line.strip(",;\t ")
         ]
-        numbers = [number for number in numbers if not _REMARK.match(lines[number - first_line])]
+        if any(sign in text for sign in "#%@"):
+            numbers = [number for number in numbers if not _REMARK.match(lines[number - first_line])]
         if numbers:
             yield numbers, [lines[number - first_line] for number in numbers]
 
