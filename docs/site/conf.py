@@ -23,7 +23,6 @@ default_role = "code"  # docstrings put code in single backticks
 autodoc_default_options = {"members": True, "inherited-members": "BaseException,Rule,tuple,str"}
 autodoc_default_options["exclude-members"] = "advice,cost,is_weighted"  # a rule's interface to the scans
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 autodoc_typehints = "none"  # each docstring gives the types and shapes in words
 napoleon_google_docstring = False
 napoleon_custom_sections = [("Attributes", "params_style")]
@@ -60,6 +59,12 @@ def keep_bars(app, kind, name, member, options, lines):
     lines[:] = [line if "`" in line or ">>>" in line else re.sub(r"\|(?=\w)", r"\\|", line) for line in lines]
 
 
+def keep_colons(app, kind, name, member, options, lines):
+    """Start an attribute's docstring with a comment, or Napoleon takes the text before a colon for a type."""
+    if lines and kind in ("attribute", "property"):
+        lines[:0] = ["..", ""]
+
+
 def add_front_page(app, error):
     if error is None:
         shutil.copyfile(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
@@ -68,4 +73,5 @@ def add_front_page(app, error):
 def setup(app):
     app.connect("source-read", add_navigation)
     app.connect("autodoc-process-docstring", keep_bars)
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)
     app.connect("build-finished", add_front_page)
