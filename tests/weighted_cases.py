@@ -5,7 +5,7 @@ import numpy as np
 import assocmem as am
 from assocmem.inputs.convert import as_patterns
 from assocmem.memory.memory import memory_of
-from assocmem.memory.segments import Contents, Segment
+from assocmem.memory.stored.segments import Contents, Segment
 
 
 def in_segments(patterns, rng):

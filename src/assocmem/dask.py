@@ -23,13 +23,13 @@ from assocmem.core.names import Vocabulary
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.errors import DamagedStoreError, missing_extra
 from assocmem.inputs.cues import Cues, CuesLike, take_cues
-from assocmem.memory.answers import Hits, Recalled
+from assocmem.memory.answers.results import Hits, Recalled
 from assocmem.memory.backend import Backend, Matches, Search, TopK, check_hits
 from assocmem.memory.cpu import CPU
-from assocmem.memory.format import SavedBlock, read_contents
 from assocmem.memory.pairs import with_costs
 from assocmem.memory.queries import Searchable
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.format import SavedBlock, read_contents
+from assocmem.memory.stored.segments import Contents
 from assocmem.storage.snapshot import Manifest, Snapshot, StorePath, open_snapshot, read_manifest
 
 try:

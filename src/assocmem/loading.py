@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from assocmem.errors import FileFormatError
-from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.format import KIND, commit_contents, read_checked_contents, read_contents
+from assocmem.memory.stored.segments import Contents
 from assocmem.storage.savable import Savable, commit_state, read_state
 from assocmem.storage.snapshot import Snapshot, StorePath, check_is_store, open_snapshot
 from assocmem.storage.transaction import Transaction, record_origin, transaction

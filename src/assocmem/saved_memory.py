@@ -19,12 +19,12 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
 from assocmem.inputs.probabilities import ProbabilityMatrix
 from assocmem.loading import editing, from_snapshot
-from assocmem.memory import segments
-from assocmem.memory.format import KIND, commit_contents, read_checked_contents, read_contents, spill
-from assocmem.memory.hierarchy import Hierarchy, HierarchyCodec, codec_of
-from assocmem.memory.id_lookup import spelled_number
+from assocmem.memory.hierarchy.codec import Hierarchy, HierarchyCodec, codec_of
 from assocmem.memory.records import holds_records
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored import segments
+from assocmem.memory.stored.format import KIND, commit_contents, read_checked_contents, read_contents, spill
+from assocmem.memory.stored.id_lookup import spelled_number
+from assocmem.memory.stored.segments import Contents
 from assocmem.storage.snapshot import StorePath, open_snapshot
 from assocmem.storage.transaction import Transaction, transaction
 

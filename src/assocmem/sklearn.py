@@ -28,7 +28,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from assocmem.core.checks import check_count
 from assocmem.core.rules import Hamming, Jaccard, Rule, Tversky
 from assocmem.inputs.thermometer import Thermometer
-from assocmem.memory.answers import Recalled
+from assocmem.memory.answers.results import Recalled
 from assocmem.memory.memory import Memory
 from assocmem.tables.repair import fill_blanks, learn_equations
 

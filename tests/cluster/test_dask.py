@@ -12,7 +12,7 @@ from stores import flip_bit, random_bits
 
 import assocmem as am
 from assocmem.dask import split_segments
-from assocmem.memory import segments
+from assocmem.memory.stored import segments
 
 distributed = pytest.importorskip("distributed")
 

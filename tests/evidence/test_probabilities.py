@@ -11,8 +11,8 @@ from scipy.stats import entropy
 from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
-from assocmem.memory import cpu_dense
-from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.confidence.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.weighted.scans import dense as cpu_dense
 
 NAN = np.nan
 PANEL = pd.DataFrame(

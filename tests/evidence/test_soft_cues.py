@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
-from assocmem.memory import cpu_soft
-from assocmem.memory.confidence import UNSTORED_ODDS, is_clustered
-from assocmem.memory.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.confidence.rivals import UNSTORED_ODDS, is_clustered
+from assocmem.memory.confidence.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
+from assocmem.memory.weighted.scans import soft as cpu_soft
 
 
 def hamming_barcodes():

@@ -17,9 +17,9 @@ import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.inputs.convert import as_patterns
 from assocmem.inputs.cues import as_cues, cues_of
-from assocmem.memory import prepared
 from assocmem.memory.backend import Search, TopK
 from assocmem.memory.cpu import CPU
+from assocmem.memory.stored import prepared
 
 RATES = [Fraction(text) for text in ("0", "0.01", "0.1", "0.2", "1/3", "0.45")]
 

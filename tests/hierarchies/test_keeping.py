@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import assocmem as am
-from assocmem.memory import segments
+from assocmem.memory.stored import segments
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CUES = am.Cues([{"noisy breathing", "SYM:90"}, {"skin symptom"}, {"SYM:91"}], [{"runny nose"}, set(), set()])

@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import assocmem as am
-from assocmem.memory import hierarchy_scorer, hierarchy_weights, segments
+from assocmem.memory.hierarchy import scorer as hierarchy_scorer
+from assocmem.memory.hierarchy import weights as hierarchy_weights
+from assocmem.memory.stored import segments
 
 
 def reference(parents, patterns, cue):

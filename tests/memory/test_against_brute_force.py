@@ -8,8 +8,13 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
-from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, cpu_subsets
-from assocmem.memory.blocks import Block
+from assocmem.memory.counting import codebook as cpu_codebook
+from assocmem.memory.counting import hashes as cpu_hashes
+from assocmem.memory.counting import indexed as cpu_indexed
+from assocmem.memory.counting import rows as cpu_rows
+from assocmem.memory.counting import scorer as cpu_counts
+from assocmem.memory.counting import subsets as cpu_subsets
+from assocmem.memory.stored.blocks import Block
 
 N_EXAMPLES = int(os.environ.get("BRUTE_FORCE_EXAMPLES", "100"))
 RULES = [

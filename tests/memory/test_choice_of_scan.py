@@ -9,7 +9,13 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
-from assocmem.memory import cpu_codebook, cpu_counts, cpu_hashes, cpu_indexed, cpu_rows, cpu_subsets, scorer
+from assocmem.memory import scorer
+from assocmem.memory.counting import codebook as cpu_codebook
+from assocmem.memory.counting import hashes as cpu_hashes
+from assocmem.memory.counting import indexed as cpu_indexed
+from assocmem.memory.counting import rows as cpu_rows
+from assocmem.memory.counting import scorer as cpu_counts
+from assocmem.memory.counting import subsets as cpu_subsets
 
 KERNELS = {
     "index": (cpu_indexed, "scan_index"),

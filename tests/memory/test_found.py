@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import assocmem as am
-from assocmem.memory import confidence
+from assocmem.memory.confidence import rivals as confidence
 
 RULES = [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(tolerance=None), am.Likelihood(0.3, 0.02)]
 

@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
-from assocmem.memory import backend, cpu_indexed
+from assocmem.memory import backend
+from assocmem.memory.counting import indexed as cpu_indexed
 
 
 def test_hamming_over_many_slabs_and_groups_of_cues():

@@ -14,7 +14,8 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import DBSCAN
 
 import assocmem as am
-from assocmem.memory import asking, backend, clusters, neighbors
+from assocmem.memory import asking, backend
+from assocmem.memory.similarity import clusters, neighbors
 from assocmem.sklearn import NeighborsTransformer
 
 
@@ -27,8 +28,8 @@ def memories(draw):
     patterns = founders[rng.integers(len(founders), size=n_patterns)]
     patterns ^= rng.random(patterns.shape) < draw(st.sampled_from([0, 0.5, 2])) / n_features
     with (
-        mock.patch("assocmem.memory.segments.MAX_MERGED_ROWS", 20),
-        mock.patch("assocmem.memory.blocks.SMALL_ROWS", 0),
+        mock.patch("assocmem.memory.stored.segments.MAX_MERGED_ROWS", 20),
+        mock.patch("assocmem.memory.stored.blocks.SMALL_ROWS", 0),
     ):
         memory = am.Memory(patterns[:20])
         for first in range(20, n_patterns, 20):
@@ -153,7 +154,7 @@ def test_bad_input_is_named(ask, message):
 def test_a_result_too_large_to_hold_is_refused_from_a_sample_and_streams(monkeypatch, tmp_path):
     for module in asking, backend:
         monkeypatch.setattr(module, "MAX_HITS", 400_000)
-    monkeypatch.setattr("assocmem.memory.streaming._STEP_ROWS", 50_000)
+    monkeypatch.setattr("assocmem.memory.answers.streaming._STEP_ROWS", 50_000)
     monkeypatch.setattr(asking, "_CUES_PER_SAMPLED", 32)
     memory, scanned = am.Memory(np.ones((900, 4), bool)), []
     all_hits = memory.backend.all_hits

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.core.prevalence import Prevalence
-from assocmem.memory import segments
+from assocmem.memory.stored import segments
 
 
 def formula(frequencies, cues):

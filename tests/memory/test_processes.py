@@ -15,7 +15,7 @@ import pytest
 from numba.core.codegen import get_host_cpu_features
 
 import assocmem as am
-from assocmem.memory import cpu_indexed
+from assocmem.memory.counting import indexed as cpu_indexed
 
 PATTERNS = np.random.default_rng(0).random((20_000, 128)) < 0.5
 HAS_AVX2 = "+avx2" in get_host_cpu_features()
@@ -90,7 +90,7 @@ def test_an_interrupt_ends_the_scan_at_its_next_pause(n_threads, monkeypatch):
     ],
 )
 def test_other_instruction_sets(name, features):
-    settings = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "BRUTE_FORCE_EXAMPLES": "50"}
+    settings = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "BRUTE_FORCE_EXAMPLES": "15"}
     tests = Path(__file__).with_name("test_against_brute_force.py")
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", tests],

@@ -8,7 +8,9 @@ import pytest
 
 import assocmem as am
 from assocmem.inputs.cues import as_cues
-from assocmem.memory import asking, confidence, streaming
+from assocmem.memory import asking
+from assocmem.memory.answers import streaming
+from assocmem.memory.confidence import rivals as confidence
 from assocmem.memory.cpu import CPU
 
 

@@ -13,9 +13,9 @@ from stores import files_of, flip_bit, held, leftovers, random_bits
 import assocmem as am
 from assocmem.core import bits as core_bits
 from assocmem.core.names import IdColumn
-from assocmem.memory import segments
-from assocmem.memory.blocks import Block
 from assocmem.memory.memory import memory_of
+from assocmem.memory.stored import segments
+from assocmem.memory.stored.blocks import Block
 
 SIGNS = "id,feature,frequency\nflu,fever,0.9\nflu,cough,0.5\n007,rash,\n7,cough,1\n"
 

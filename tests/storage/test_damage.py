@@ -11,7 +11,7 @@ from stores import files_of, flip_bit, leftovers, random_bits, read_manifest
 
 import assocmem as am
 from assocmem.loading import editing
-from assocmem.memory import format
+from assocmem.memory.stored import format
 from assocmem.storage import bundle
 from assocmem.storage.snapshot import open_snapshot
 from assocmem.storage.transaction import transaction

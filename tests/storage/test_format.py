@@ -13,8 +13,8 @@ from stores import files_of, held, random_bits, read_manifest
 import assocmem as am
 from assocmem.core.bits import PackedBits, SparseBits
 from assocmem.kernels.scan_layout import INDEX_VERSION
-from assocmem.memory import format
-from assocmem.memory.index import build_index
+from assocmem.memory.stored import format
+from assocmem.memory.stored.index import build_index
 from assocmem.storage import snapshot
 
 FIXTURE = Path(__file__).with_name("version1.amem")

@@ -6,7 +6,7 @@ import pytest
 from stores import held, leftovers
 
 import assocmem as am
-from assocmem.memory import blocks, format, segments
+from assocmem.memory.stored import blocks, format, segments
 from assocmem.storage import bundle
 
 ODD_IDS = [

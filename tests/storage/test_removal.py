@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from stores import files_of, held, random_bits
 
 import assocmem as am
-from assocmem.memory import blocks, format
+from assocmem.memory.stored import blocks, format
 
 RULES = [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Likelihood(omission=0.2, commission=0.05)]
 

@@ -10,7 +10,7 @@ import pytest
 from stores import files_of, held, random_bits
 
 import assocmem as am
-from assocmem.memory import segments
+from assocmem.memory.stored import segments
 from assocmem.storage import bundle, disk
 
 

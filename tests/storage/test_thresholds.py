@@ -6,7 +6,7 @@ from stores import random_bits
 
 import assocmem as am
 from assocmem.core.messages import quoted
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 
 def sizes_of(memory):

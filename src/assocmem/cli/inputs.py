@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from assocmem.files.cues import CueReader
     from assocmem.inputs.cues import Cues
     from assocmem.inputs.options import Setting
-    from assocmem.memory.hierarchy import Hierarchy
+    from assocmem.memory.hierarchy.codec import Hierarchy
     from assocmem.memory.memory import Memory
 
 Levels = Annotated[
@@ -155,7 +155,7 @@ def _open_store(
 
 def read_hierarchy(path: Path | None, reader: FileFlags) -> Hierarchy | None:
     """Return the hierarchy of `--hierarchy`. Of the options, only the encoding serves that file too."""
-    from assocmem.memory.hierarchy import hierarchy_from_file
+    from assocmem.memory.hierarchy.codec import hierarchy_from_file
 
     return None if path is None else hierarchy_from_file(path, TableFlags(reader.encoding).options())
 
@@ -197,8 +197,8 @@ def _check_flags(store: Path, reader: PairFlags, cues: Path | None, levels: int 
 
 
 def _load_store(path: Path) -> Memory:
-    from assocmem.memory.format import read_checked_contents
     from assocmem.memory.memory import memory_of
+    from assocmem.memory.stored.format import read_checked_contents
     from assocmem.storage.snapshot import open_snapshot
 
     return memory_of(read_checked_contents(open_snapshot(path)))

@@ -31,8 +31,8 @@ from assocmem.core.rules import Adaptive, Matcher
 if TYPE_CHECKING:
     from assocmem.files.writing import RowWriter
     from assocmem.inputs.cues import Cues as CueBatch
-    from assocmem.memory.answers import Answers
-    from assocmem.memory.streaming import Summary
+    from assocmem.memory.answers.results import Answers
+    from assocmem.memory.answers.streaming import Summary
 
 
 @with_option_groups
@@ -172,7 +172,7 @@ def _stream(
     *,
     lists_unanswered: bool,
 ) -> "Summary":
-    from assocmem.memory.streaming import stream_answers
+    from assocmem.memory.answers.streaming import stream_answers
 
     labelled = ((batch, batch.labels) for batch in batches)
     with progress_bar("Cues", n_cues) as advance:

@@ -50,7 +50,7 @@ def neighbors(
 
     The column `cue` holds the pattern, and `id` its neighbour. A pair that is near both ways has two rows.
     """
-    from assocmem.memory.streaming import stream_answers
+    from assocmem.memory.answers.streaming import stream_answers
 
     rule, k = choice.build(), 10 if top is None and min_score is None else top
     with open_report(output, inputs=[store, among]) as report, cluster_client(scheduler) as client:

@@ -12,7 +12,7 @@ from assocmem.core.names import Feature
 # The module and the class of each kind. A saved file only ever picks a class from this table.
 SCHEMA_CLASSES: dict[str, tuple[str, str]] = {
     "probabilities": ("assocmem.inputs.probabilities", "ProbabilityMatrix"),
-    "hierarchy": ("assocmem.memory.hierarchy", "HierarchyCodec"),
+    "hierarchy": ("assocmem.memory.hierarchy.codec", "HierarchyCodec"),
     "records": ("assocmem.memory.records.codec", "RecordCodec"),
 }
 

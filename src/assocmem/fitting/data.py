@@ -13,9 +13,9 @@ from assocmem.core.likelihood import Floats
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.cues import Cues, cues_of, without_new_features
 from assocmem.memory.memory import Memory
-from assocmem.memory.priors import feature_shares
-from assocmem.memory.segments import Contents
-from assocmem.memory.typical import FULL_TABLE_DENSITY, as_searched
+from assocmem.memory.stored.segments import Contents
+from assocmem.memory.weighted.priors import feature_shares
+from assocmem.memory.weighted.typical import FULL_TABLE_DENSITY, as_searched
 
 Counts = NDArray[np.int64]
 

@@ -37,7 +37,7 @@ from assocmem.inputs.cues import Cues, CuesLike, take_cues, without_new_features
 from assocmem.memory.asking import aligned_cues, ask
 from assocmem.memory.cpu import CPU, default_rule
 from assocmem.memory.memory import Memory
-from assocmem.memory.typical import EVEN, is_probability_matrix, typical_of
+from assocmem.memory.weighted.typical import EVEN, is_probability_matrix, typical_of
 from assocmem.noise import BinaryNoise, Flip, Seed
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from assocmem.fitting.rule import FittedLikelihood
 from assocmem.inputs.cues import Cues, cues_of
 from assocmem.memory.backend import Search, TopK
 from assocmem.memory.cpu import CPU
-from assocmem.memory.likelihood import LikelihoodScorer
+from assocmem.memory.weighted.likelihood import LikelihoodScorer
 
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4

@@ -28,7 +28,7 @@ from assocmem.core.patterns import Patterns
 from assocmem.errors import FileFormatError
 from assocmem.files.source import FilePath
 from assocmem.files.writing import atomic_output
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # Patterns by which a rule knows its memory: enough that some outlast most changes to it.
 _N_LANDMARKS = 32

@@ -36,7 +36,7 @@ from assocmem.fitting.rates import (
 )
 from assocmem.fitting.rule import WITHOUT_LABELS, FittedLikelihood
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.memory.likelihood import log_backgrounds
+from assocmem.memory.weighted.likelihood import log_backgrounds
 
 # The likeness of errors is measured on a dense table, which this keeps under 20 MB.
 _MOST_FEATURES = 5000

@@ -1,6 +1,6 @@
 """The sums over a hierarchy from which the weights of its terms are made.
 
-`memory.hierarchy_weights` has the formula. A pattern *covers* a term if it lists that term or one below it.
+`memory.hierarchy.weights` has the formula. A pattern *covers* a term if it lists that term or one below it.
 
 The whole table that `weighted_dense` scans would take gigabytes here, so each line is used as it is made.
 """

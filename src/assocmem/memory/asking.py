@@ -13,15 +13,15 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues, CuesLike, align_cues, as_cues, take_cues
 from assocmem.kernels.repeated_cues import number_cues
 from assocmem.kernels.scan_layout import ANY_COST, NO_ROW
-from assocmem.memory.answers import Hits, Recalled
+from assocmem.memory.answers.results import Hits, Recalled
+from assocmem.memory.answers.status import CUES_AT_A_TIME, Judge, Probabilities
 from assocmem.memory.backend import Backend, Counts, Matches, Search, TopK, check_hits
-from assocmem.memory.confidence import CLEAR_LEAD, depth_for, find_guesses, probabilities
+from assocmem.memory.confidence.posterior import PosteriorScorer
+from assocmem.memory.confidence.rivals import CLEAR_LEAD, depth_for, find_guesses, probabilities
 from assocmem.memory.cpu import CPU, default_rule, scorer_for
-from assocmem.memory.judge import CUES_AT_A_TIME, Judge, Probabilities
 from assocmem.memory.pairs import with_costs
-from assocmem.memory.posterior import PosteriorScorer
 from assocmem.memory.scorer import Scorer, collect
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # From this many cues on, finding the repeats takes under 1% of a scan, and each is answered only once.
 _MANY_CUES = 20_000

@@ -18,7 +18,7 @@ from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import ANY_COST, ENTRY, NO_ROW, Records
 from assocmem.kernels.scan_results import clear_heaps, sort_heaps, sort_runs
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 Counts = NDArray[np.int64]
 Floats = NDArray[np.float64]

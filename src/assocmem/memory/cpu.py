@@ -7,18 +7,18 @@ from assocmem.core.rules import Adaptive, Rule
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
-from assocmem.memory.cpu_counts import CountScorer
-from assocmem.memory.hierarchy_scorer import HierarchyScorer
-from assocmem.memory.hierarchy_screens import HierarchyScreen
-from assocmem.memory.likelihood import LikelihoodScorer
-from assocmem.memory.prevalence import PrevalenceScorer, has_frequencies
+from assocmem.memory.counting.scorer import CountScorer
+from assocmem.memory.hierarchy.scorer import HierarchyScorer
+from assocmem.memory.hierarchy.screens import HierarchyScreen
 from assocmem.memory.records.scorer import RecordScorer
 from assocmem.memory.scorer import Scorer
 from assocmem.memory.screens import SUBSETS, SUPERSETS
-from assocmem.memory.segments import Contents
-from assocmem.memory.soft import SoftScorer, soft_rule
-from assocmem.memory.typical import as_searched, is_probability_matrix
-from assocmem.memory.willcox import WillcoxScorer
+from assocmem.memory.stored.segments import Contents
+from assocmem.memory.weighted.likelihood import LikelihoodScorer
+from assocmem.memory.weighted.prevalence import PrevalenceScorer, has_frequencies
+from assocmem.memory.weighted.soft import SoftScorer, soft_rule
+from assocmem.memory.weighted.typical import as_searched, is_probability_matrix
+from assocmem.memory.weighted.willcox import WillcoxScorer
 
 _ADAPTIVE, _PREVALENCE, _WILLCOX = Adaptive(), Prevalence(), Willcox()
 # By the kind of a memory's schema.

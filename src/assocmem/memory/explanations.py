@@ -15,7 +15,7 @@ from assocmem.core.schema import Schema
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Counts
 from assocmem.memory.pairs import differences, ones_where
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 Names = tuple[Feature, ...]
 

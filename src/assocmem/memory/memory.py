@@ -13,13 +13,13 @@ from assocmem.inputs.codec import Codec
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.inputs.records import Records, RecordsLike
 from assocmem.memory.cpu import CPU
-from assocmem.memory.format import commit_contents
-from assocmem.memory.hierarchy import Hierarchy, HierarchyCodec, codec_of
+from assocmem.memory.hierarchy.codec import Hierarchy, HierarchyCodec, codec_of
 from assocmem.memory.queries import Searchable
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.adding import with_records
 from assocmem.memory.records.answers import records_at
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.format import commit_contents
+from assocmem.memory.stored.segments import Contents
 from assocmem.storage.snapshot import StorePath
 from assocmem.storage.transaction import transaction
 

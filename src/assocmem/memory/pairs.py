@@ -10,7 +10,7 @@ from assocmem.core.bits import Bits, SparseBits, row_chunks, starts_of
 from assocmem.inputs.cues import Cues, has_ones, is_known_absent
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Matches
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # Working memory for each one that is listed and compared: a few arrays of 32 and 64 bits.
 _BITS_PER_ONE = 256

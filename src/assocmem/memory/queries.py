@@ -9,14 +9,14 @@ from assocmem.core.messages import counted
 from assocmem.core.names import Feature, Id, IdArray, as_ids, as_name
 from assocmem.core.rules import Jaccard, Rule
 from assocmem.inputs.cues import CuesLike
-from assocmem.memory.answers import Hits, Recalled
+from assocmem.memory.answers.results import Hits, Recalled
 from assocmem.memory.asking import Question, aligned_cues, ask
 from assocmem.memory.backend import Backend, Counts
-from assocmem.memory.clusters import Clusters, Method, find_clusters
-from assocmem.memory.neighbors import SelfSearch
 from assocmem.memory.screens import SUBSETS, SUPERSETS, WITHIN
-from assocmem.memory.segments import Contents
-from assocmem.memory.typical import as_searched
+from assocmem.memory.similarity.clusters import Clusters, Method, find_clusters
+from assocmem.memory.similarity.neighbors import SelfSearch
+from assocmem.memory.stored.segments import Contents
+from assocmem.memory.weighted.typical import as_searched
 
 _JACCARD = Jaccard()
 # The Tanimoto score from which chemists usually call two molecules similar.

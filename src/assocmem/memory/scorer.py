@@ -9,7 +9,7 @@ from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues, take_cues
 from assocmem.kernels.scan_layout import ENTRY, NO_ROW
 from assocmem.memory.backend import Floats, Matches, Search, TopK, check_hits
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # Heaps of this many places take 25 MB, so a large k never sets aside much more than its hits need.
 _MOST_PLACES = 2**20

@@ -1,7 +1,7 @@
 """Ordinary records as patterns: their encoding, their evidence and their explanations."""
 
 from assocmem.inputs.records import RecordSchema
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 
 def holds_records(contents: Contents) -> bool:

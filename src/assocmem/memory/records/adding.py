@@ -7,7 +7,7 @@ from assocmem.core.names import Feature, Id, Vocabulary
 from assocmem.core.patterns import Patterns
 from assocmem.inputs.records import as_records
 from assocmem.memory.records.codec import RecordCodec
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 
 def with_records(

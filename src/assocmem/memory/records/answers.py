@@ -21,7 +21,7 @@ from assocmem.memory.records.columns import Column
 from assocmem.memory.records.features import cells_of
 from assocmem.memory.records.numbers import read_numbers
 from assocmem.memory.records.text import words_of
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # Two words are alike if this share of their letters match in order, as in Ray and Rey, or Jon and John.
 _ALIKE = 0.6

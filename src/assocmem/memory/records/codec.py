@@ -35,7 +35,7 @@ from assocmem.memory.records.features import (
     stray_numbers,
 )
 from assocmem.memory.records.numbers import Scale
-from assocmem.memory.segments import Contents
+from assocmem.memory.stored.segments import Contents
 
 # Beside a column `cue`, these say something about a cue, and are no part of it.
 _ABOUT_CUES = (LABEL_NAME, "id")

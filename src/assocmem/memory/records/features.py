@@ -23,10 +23,10 @@ from assocmem.core.names import Feature, Vocabulary
 from assocmem.inputs.cells import Coded
 from assocmem.inputs.typed import as_text
 from assocmem.kernels.grams import CHARACTER_BITS, gather_features, split_pairs
-from assocmem.memory.prepared import prepared_once
 from assocmem.memory.records.columns import Column
 from assocmem.memory.records.numbers import LEVELS, Floats, read_numbers
 from assocmem.memory.records.text import cut_grams
+from assocmem.memory.stored.prepared import prepared_once
 
 _CELL, _POOLED, _WHOLE = "=", "*", "!"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")

@@ -12,12 +12,12 @@ from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.kernels.words import DISAGREEMENT, compare_words
 from assocmem.memory.backend import Counts, Floats, TopK
-from assocmem.memory.confidence import CLEAR_LEAD, chance_level
+from assocmem.memory.confidence.rivals import CLEAR_LEAD, chance_level
 from assocmem.memory.pairs import patterns_at
-from assocmem.memory.prevalence import PrevalenceScorer
 from assocmem.memory.records.codec import codec_of
 from assocmem.memory.records.features import kinds_of
 from assocmem.memory.records.text import folded_characters
+from assocmem.memory.weighted.prevalence import PrevalenceScorer
 
 # With this share of the perfect score, a record without rivals is just found. With less, more strangers are
 # found. With much more, one typing error in a short name is too many.

@@ -1,0 +1,1 @@
+"""What queries return: answers, their statuses, and streams of them."""

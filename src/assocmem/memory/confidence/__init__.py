@@ -1,0 +1,1 @@
+"""How probable each answer is."""

@@ -1,0 +1,1 @@
+"""The scans of the rules that only count features: Adaptive, Hamming, Jaccard, Tversky and the matcher."""

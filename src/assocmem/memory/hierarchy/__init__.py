@@ -1,0 +1,1 @@
+"""Memories whose features are the terms of a hierarchy."""

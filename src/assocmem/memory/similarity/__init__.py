@@ -1,0 +1,1 @@
+"""A memory against itself: neighbours and clusters."""

@@ -1,0 +1,1 @@
+"""What a memory holds: immutable segments, their indexes, and their form on disk."""

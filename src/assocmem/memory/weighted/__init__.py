@@ -1,0 +1,1 @@
+"""The rules that give each feature its own weight, and their scans."""

@@ -1,0 +1,1 @@
+"""The drivers of the weighted kernels. `common.py` says which serves what."""
