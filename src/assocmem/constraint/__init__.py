@@ -8,7 +8,7 @@ from assocmem.constraint.graphs import expander
 from assocmem.constraint.memory import ConstraintMemory
 from assocmem.constraint.neural import NeuralRule
 from assocmem.constraint.results import Decoded, DecodedMessages, Reason, Step, Trace
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 
 __all__ = [
     "BeliefPropagation",

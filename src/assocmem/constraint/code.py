@@ -13,7 +13,7 @@ from assocmem.constraint.memory import ConstraintMemory
 from assocmem.constraint.results import DecodedMessages
 from assocmem.core.checks import check_count
 from assocmem.core.integers import Integers, as_rows, refuse_where
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 
 # Decoding rounds the result of a floating-point transform. These keep its error far below one half.
 _MAX_LEVELS = 2**31

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from assocmem.core.dataframes import to_frame
 from assocmem.core.integers import Integers
 from assocmem.core.messages import Word
-from assocmem.core.status import RepairStatus, tally_statuses
+from assocmem.core.repair_status import RepairStatus, tally_statuses
 
 if TYPE_CHECKING:
     import pandas

@@ -22,7 +22,7 @@ from assocmem.constraint.decoders import Batch
 from assocmem.constraint.results import Reason
 from assocmem.constraint.system import Structure, unpack
 from assocmem.core.integers import Integers
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.core.threads import Job
 from assocmem.kernels.decode_exact import (
     BUDGET_SPENT,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from assocmem.core.messages import counted, quoted
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Marks
 from assocmem.tables.locate.checks import Checks

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import quoted
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.errors import FileFormatError
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import FilePath, ending

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.dataframes import to_frame
 from assocmem.core.messages import Word, counted, quoted
-from assocmem.core.status import RepairStatus, tally_statuses
+from assocmem.core.repair_status import RepairStatus, tally_statuses
 from assocmem.tables.grid import MAX_PLACES, Column, Grid
 
 _CHANGES_SHOWN = 10

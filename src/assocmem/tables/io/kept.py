@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from assocmem.core.messages import counted, listed, quoted
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.errors import FileFormatError
 from assocmem.files.options import ReadOptions
 from assocmem.files.source import FilePath, Source

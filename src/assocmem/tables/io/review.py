@@ -13,7 +13,7 @@ from typing import IO, Any
 from xlsxwriter import Workbook
 
 from assocmem.core.messages import counted
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.files.writing import as_text
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile

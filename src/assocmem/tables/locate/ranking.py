@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.locate.checks import Checks
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.odds import weigh

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from assocmem.core.messages import counted, listed
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Rows
 from assocmem.tables.groups import NO_ROW

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.status import RepairStatus
+from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.grid import Marks, Rows, Units
 from assocmem.tables.options import Apply
 from assocmem.tables.plan import Plan
