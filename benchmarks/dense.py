@@ -38,7 +38,11 @@ def hamming_rows(memory: am.Memory, index: Any, n_features: int) -> Iterator[Row
 
 
 def recall_row(work: str, memory: am.Memory, index: Any, rule: Rule, cues: Bytes, targets: Rows) -> Row:
-    seconds, ours = best_time(lambda: memory.recall(packed(cues), rule=rule, n_threads=1).ids, repeats=5)
+    def recall():
+        best = memory.recall(packed(cues), rule=rule, n_threads=1)
+        return best.ids, best.status
+
+    seconds, (ours, _) = best_time(recall, repeats=5)
     peer_seconds, (_, theirs) = best_time(lambda: index.search(cues, 1), repeats=2)
     check = f"right: {np.mean(ours == targets):.0%} against {np.mean(theirs[:, 0] == targets):.0%}"
     return versus(work, seconds, "faiss top-1", peer_seconds, check)

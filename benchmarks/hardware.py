@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 import assocmem as am
 from assocmem.core.bits import SPARSE_RATIO
 from assocmem.kernels import simd
-from benchmarks.measure import Row, best_time
+from assocmem.kernels.scan_layout import TILE_WORDS
+from benchmarks.measure import Row, best_time, duration
 from benchmarks.workloads import (
     N_CUES,
     N_PATTERNS,
@@ -24,7 +25,7 @@ from benchmarks.workloads import (
 
 LANES = 64 * simd.VECTOR_WORDS
 # The adder tree of `add_block`, for each column.
-OPERATIONS_PER_COLUMN = 68 / simd.BLOCK
+OPERATIONS_PER_COLUMN = (30 if LANES == 512 else 68) / simd.BLOCK
 
 
 @simd.operation(numba.types.none)
@@ -50,21 +51,44 @@ def read(words: NDArray[np.uint64]) -> np.uint64:
     return total
 
 
+@numba.njit
+def read_columns(slabs: NDArray[np.uint64], offsets: NDArray[np.int32]) -> bool:
+    """Read some columns of each tile while those of the next are fetched, and count nothing."""
+    seen, column_words = simd.fill(0), slabs.shape[2]
+    for slab in slabs:
+        for at in range(0, column_words, TILE_WORDS):
+            ahead = at + TILE_WORDS if at + TILE_WORDS < column_words else slab.size
+            for first in range(0, len(offsets), simd.BLOCK):
+                seen = simd.either(seen, simd.any_of_block(slab, at, offsets, first))
+                simd.prefetch_block(slab, ahead, offsets, first, True)
+    return simd.is_full(seen)
+
+
 def share_row(work: str, rate: float, limit: float, unit: str) -> Row:
     return Row(work, f"{rate / 1e9:.1f} {unit}", "the limit", f"{rate / limit:.0%}")
 
 
 def scan_rows(n_features: int, operations: float, bandwidth: float) -> Iterator[Row]:
     rows = random_bytes(N_PATTERNS, n_features)
-    memory, cues = memory_of(rows), am.Patterns.from_packed(random_bytes(N_CUES, n_features, seed=2))
-    seconds, _ = best_time(lambda: memory.search(cues, rule=am.Hamming(), n_threads=1))
-    rate = cues.weights.sum() * N_PATTERNS / LANES * OPERATIONS_PER_COLUMN / seconds
-    yield share_row(f"Counting, 256 cues, {n_features:,} bits", rate, operations, "billion operations/s")
+    memory, cue_bytes = memory_of(rows), random_bytes(N_CUES, n_features, seed=2)
+    cues, slabs = am.Patterns.from_packed(cue_bytes), memory.contents.segments[0].block.index.slabs
+    seconds, _ = best_time(lambda: memory.search(cues, 10, rule=am.Hamming(), n_threads=1))
+    # A pair of cues adds the columns that both have once.
+    n_columns = int(np.bitwise_count(cue_bytes[::2] | cue_bytes[1::2]).sum())
+    rate, work = n_columns * N_PATTERNS / LANES / seconds, f"Counting, 256 cues, {n_features:,} bits"
+    yield share_row(work, rate * OPERATIONS_PER_COLUMN, operations, "billion operations/s")
 
     singles = [cues[number : number + 1] for number in range(32)]
-    seconds, _ = best_time(lambda: [memory.search(cue, rule=am.Hamming(), n_threads=1) for cue in singles])
+    seconds, _ = best_time(
+        lambda: [memory.search(cue, 10, rule=am.Hamming(), n_threads=1) for cue in singles]
+    )
     rate = cues.weights[:32].sum() * N_PATTERNS / 8 / seconds
     yield share_row(f"Counting, one cue, {n_features:,} bits", rate, bandwidth, "GB/s")
+    rng = np.random.default_rng(0)
+    halves = [np.sort(rng.permutation(n_features)[::2] * slabs.shape[2]).astype(np.int32) for _ in singles]
+    least, _ = best_time(lambda: [read_columns(slabs, offsets) for offsets in halves])
+    work = "The same, against only reading half of the columns"
+    yield Row(work, duration(seconds / 32), f"the limit: {duration(least / 32)}", f"{least / seconds:.0%}")
 
     cues, targets = damaged(rows, 0.3)
     cues, weights = am.Patterns.from_packed(cues), np.sort(memory.patterns.weights)
