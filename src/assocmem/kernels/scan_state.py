@@ -8,13 +8,8 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.scan_costs import CostTerms, cost_limit, cost_of, least_overlap, set_sizes
 from assocmem.kernels.scan_counting import Words
-from assocmem.kernels.scan_layout import (
-    DISTANCE_BITS,
-    ROW_BITS,
-    Index,
-    Records,
-)
-from assocmem.kernels.scan_results import offer
+from assocmem.kernels.scan_layout import Index, Records
+from assocmem.kernels.scan_results import add_hit, offer
 from assocmem.kernels.simd import BLOCK, lowest_bit
 
 _ONE = np.uint64(1)
@@ -170,11 +165,8 @@ def keep(scan: Scan, cue: int, position: int, matched: int) -> bool:
         return True
     if not len(scan.hits):
         return offer(heap, cost, scan.first_row + row, matched)
-    # Hits that do not fit are counted, and the caller comes back with more room.
-    if scan.totals[N_HITS] < len(scan.hits):
-        distance = weight + plan.weight - 2 * matched
-        scan.hits[scan.totals[N_HITS]] = (cue << DISTANCE_BITS | distance) << ROW_BITS | scan.first_row + row
-    scan.totals[N_HITS] += 1
+    distance = weight + plan.weight - 2 * matched
+    scan.totals[N_HITS] = add_hit(scan.hits, scan.totals[N_HITS], cue, distance, scan.first_row + row)
     return True
 
 
