@@ -40,7 +40,7 @@ ONE_READING = {
     "numbered baskets": ("0,1,2\ntea,jam,\njam,egg,tea\n", {0: {"tea", "jam"}, 1: {"jam", "egg", "tea"}}),
     "items without ids": ("item1,item2\ntea,jam\negg,\n", {0: {"tea", "jam"}, 1: {"egg"}}),
     "one heading above a list": ("id,parts,,\noak,acorn,lobe,bark\nfir,cone,,\n", {"oak": {"acorn", "lobe", "bark"}, "fir": {"cone"}}),
-    "a plural heading": ("tree,organs\noak,acorn;lobe\nfir,cone;needle\n", {"oak": {"acorn", "lobe"}, "fir": {"cone", "needle"}}),
+    "a plural heading": ("tree,organs\n" + "".join(f"{id},cone;needle\n" for id in "abcde"), {id: {"cone", "needle"} for id in "abcde"}),
     "many words a cell": ("tree,organ\nOak,acorn lobe bark twig\nFir,cone\n", {"Oak": {"acorn", "lobe", "bark", "twig"}, "Fir": {"cone"}}),
     "hex without its leading zeros": ("id,crc\na,0x180\nb,0x1000000\n", {"a": {16, 31}, "b": {0}}),
     "numbered rows": ("plot,p,q\n17,1,0\n18,0,1\n", {"17": {"p"}, "18": {"q"}}),

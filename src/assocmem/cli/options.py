@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from assocmem.files.options import Format, ReadOptions
+from assocmem.files.options import Format, ReadOptions, Remarks
 from assocmem.inputs.options import Repeats, Setting, TableLayout
 from assocmem.inputs.spelling import parse_number
 
@@ -297,6 +297,9 @@ class FileFlags(TableFlags):
         str | None, _reading("The word or sign for 1, such as P. Other cells are 0.", "TEXT")
     ] = None
     fill_down: Annotated[bool, _reading("A blank id is that of the row above.", None, "--fill-down")] = False
+    remarks: Annotated[
+        Remarks | None, _reading("For rows that may be headings, notes or totals: skip or keep.", "HOW")
+    ] = None
     repeats: Annotated[
         Repeats | None, _reading("For an id or a column that comes again: merge, first or number.", "HOW")
     ] = None

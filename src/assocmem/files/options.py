@@ -24,11 +24,12 @@ Format = Literal[
 ]
 # The layouts that can be written.
 Layout = Literal["wide", "long", "list", "bits"]
+Remarks = Literal["skip", "keep"]
 
 # The options that each format has a use for. Those about a table's columns depend on its layout instead.
 _FORMAT_OPTIONS: dict[Format, tuple[str, ...]] = {
-    "csv": ("encoding", "separator", "header_line", "decimal"),
-    "xlsx": ("sheet", "header_line", "decimal"),
+    "csv": ("encoding", "separator", "header_line", "decimal", "remarks"),
+    "xlsx": ("sheet", "header_line", "decimal", "remarks"),
     "parquet": (),
     "jsonl": ("encoding",),
     "fps": ("encoding", "repeats"),
@@ -52,6 +53,7 @@ class ReadKeywords(TypedDict, total=False):
     separator: str | None
     header_line: int | None
     decimal: str | None
+    remarks: Remarks | None
     layout: TableLayout | None
     id_column: str | None
     features_column: str | None
@@ -78,10 +80,12 @@ class ReadOptions(TableOptions):
     separator: str | None = None
     header_line: int | None = None
     decimal: str | None = None
+    remarks: Remarks | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_choice("format", get_args(Format))
+        self._check_choice("remarks", get_args(Remarks))
         self._check_choice("decimal", (".", ","))
         if self.separator is not None and not _is_separator(self.separator):
             raise ValueError(f"{self.spell('separator')} must be one ASCII character, got {self.separator!r}")

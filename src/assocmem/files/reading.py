@@ -27,9 +27,7 @@ from assocmem.storage.snapshot import MANIFEST
 # Enough rows to make the work for each batch negligible.
 BATCH_ROWS = 1 << 18
 
-_TABLE_READERS: dict[Format, Callable[[Source], CellTable]] = {
-    "csv": text_table,
-    "xlsx": text_table,
+_TYPED_TABLE_READERS: dict[Format, Callable[[Source], CellTable]] = {
     "parquet": parquet_table,
     "jsonl": json_table,
 }
@@ -86,6 +84,8 @@ def read(path: FilePath | Frame, **options: Unpack[ReadKeywords]) -> Patterns:
         The text's encoding, the workbook's sheet, what stands between cells, and the decimal mark.
     header_line : int
         The line that names the columns, or 0 if none does.
+    remarks : {"skip", "keep"}
+        Leave out each row that may be a heading, a note or a total, or read every row as a pattern.
 
     Returns
     -------
@@ -145,7 +145,7 @@ def open_patterns(
 ) -> Iterator[PatternStream]:
     """Open a file or a frame of patterns, or of cues if the request has a store."""
     request = request or Request()
-    with open_input(path, options) as opened:
+    with open_input(path, options, has_remarks=True) as opened:
         if isinstance(opened, Source):
             if request.keep:
                 raise opened.error(f'there is no column "{request.keep[0]}", as this is no table')
@@ -165,7 +165,7 @@ def load_values(
     path: FilePath | Frame, options: ReadOptions, request: Request, *, are_intensities: bool = False
 ) -> Values:
     """Read a table of numbers, in the columns of the request's store if it has one."""
-    with open_input(path, options) as opened:
+    with open_input(path, options, has_remarks=options.remarks is not None) as opened:
         if isinstance(opened, Source):
             raise opened.error(f"expected a table of values, got {opened.format} data")
         values = table_values(opened, request, are_intensities=are_intensities)
@@ -175,7 +175,9 @@ def load_values(
 
 
 @contextmanager
-def open_input(path: FilePath | Frame, options: ReadOptions) -> Iterator[CellTable | Source]:
+def open_input(
+    path: FilePath | Frame, options: ReadOptions, *, has_remarks: bool = False
+) -> Iterator[CellTable | Source]:
     """Yield a table of any kind with its header read, or else the open file."""
     if is_frame(path):
         yield frame_table(path, options)
@@ -183,7 +185,14 @@ def open_input(path: FilePath | Frame, options: ReadOptions) -> Iterator[CellTab
     file = cast(FilePath, path)
     is_folder = Path(file).is_dir() and not Path(file, MANIFEST).exists()
     with phenopackets.open_folder(Path(file), options) if is_folder else open_source(file, options) as source:
-        yield _TABLE_READERS[source.format](source) if source.format in _TABLE_READERS else source
+        if source.format in ("csv", "xlsx"):
+            yield text_table(source, has_remarks=has_remarks)
+        else:
+            yield (
+                _TYPED_TABLE_READERS[source.format](source)
+                if source.format in _TYPED_TABLE_READERS
+                else source
+            )
 
 
 def _checked_options(origin: Origin, used: Collection[Setting], request: Request, what: str) -> set[Setting]:

@@ -70,10 +70,11 @@ class RecordReader:
         self.used: set[Setting] = set()
         """The options that have had an effect."""
         self._name = ""
+        self._unsearched: set[str] = set()
 
     def batches(self, n_rows: int | None, noun: str = "record") -> Iterator[Records]:
         """Yield at least one batch, of about `n_rows` rows or else of all."""
-        with open_input(self._path, self._options) as table:
+        with open_input(self._path, self._options, has_remarks=self._options.remarks is not None) as table:
             if isinstance(table, Source):
                 raise table.error(f"expected a table of records, got {table.format} data")
             origin, roles, n_read = table.origin, find_record_roles(table, self._excused), 0
@@ -90,7 +91,8 @@ class RecordReader:
                 yield records
         heading = None if roles.id is None else table.columns[roles.id]
         ids = "no ids" if heading is None else f"ids from {quoted(heading) if heading else 'the row names'}"
-        logger.info("%s: %s of %s (%s)", origin.name, counted(n_read, noun), listed(list(roles.columns)), ids)
+        columns = listed([name for name in roles.columns if name not in self._unsearched])
+        logger.info("%s: %s of %s (%s)", origin.name, counted(n_read, noun), columns, ids)
 
     def advice(self, error: ValueError) -> str:
         """Return the way out of an error about these records, to follow its message."""
@@ -108,10 +110,11 @@ class RecordReader:
             self.used.add(Setting("label_column", label))
         for records in self.batches(n_rows, "cue"):
             try:
-                records, kept = _set_apart(records, wanted, schema.names)
-                cues = schema.to_cues(records, vocabulary)
+                searched, kept = _set_apart(records, wanted, schema.names)
+                cues = schema.to_cues(searched, vocabulary)
             except ValueError as error:
                 raise ValueError(f"{self._name}: {error}{self.advice(error)}") from None
+            self._unsearched = {name for name in records.columns if not find_columns(schema.names, name)}
             cues.columns = {**cues.columns, **kept}
             if cues.given_ids is None:
                 cues.given_ids = as_ids(range(n_before, n_before + len(cues)))

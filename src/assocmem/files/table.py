@@ -30,6 +30,7 @@ from assocmem.files.delimited import Offsets, Rows, cell_texts, split_rows
 from assocmem.files.detect_header import find_header, find_separator
 from assocmem.files.json_lines import json_rows
 from assocmem.files.options import ReadOptions
+from assocmem.files.remarks import RemarkFinder, is_rule
 from assocmem.files.source import CHUNK_LENGTH, MAX_LINE_LENGTH, FilePath, Source, open_source
 from assocmem.files.two_row_header import find_two_rows
 from assocmem.files.workbook import sheet_rows
@@ -107,6 +108,8 @@ class Table:
         Spell a workbook's numbers with all their digits, and not with the 15 that a spreadsheet shows.
     holds_patterns : bool
         Columns may share a name, and rows of unlike lengths may be lists of names.
+    has_remarks : bool
+        Rows such as footnotes and totals are left out, or refused where they may be patterns.
 
     Attributes
     ----------
@@ -118,6 +121,8 @@ class Table:
         Where each column stands in the file, from 0.
     has_header, header_line, separator, sheet
         What was recognised. `header_line` is 0 where no line names the columns.
+    is_ruled : bool
+        A rule, as in Markdown, stands below the header.
     preamble : str
         The text up to the end of the header.
     titles : list of list of str
@@ -126,7 +131,14 @@ class Table:
         The first rows, which `blocks` also yields.
     """
 
-    def __init__(self, source: Source, *, exact_floats: bool = False, holds_patterns: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        *,
+        exact_floats: bool = False,
+        holds_patterns: bool = False,
+        has_remarks: bool = False,
+    ) -> None:
         if source.format not in TABLE_FORMATS:
             raise source.error(f"expected a table of text, got {source.format} data")
         self.source, self._holds_patterns = source, holds_patterns
@@ -144,6 +156,16 @@ class Table:
         self._chunks = (chunk.encode() for chunk in chunks)
         opening, rows = self._read_start()
         first_row = self._read_header(rows, names)
+        self.is_ruled = (
+            holds_patterns
+            and self.separator == "|"
+            and self.has_header
+            and first_row < len(rows)
+            and is_rule(rows.cells(first_row))
+        )
+        first_row += self.is_ruled
+        seeks_remarks = has_remarks and len(self.columns) > 1 and source.options.remarks != "keep"
+        self._remarks = RemarkFinder(source, self.positions[0]) if seeks_remarks else None
         self.preamble = (opening + rows.data[: rows.offset(first_row)]).decode()
         first_line = int(np.append(rows.lines, rows.next_line)[first_row])
         self._blocks = self._read_blocks(rows.data[rows.offset(first_row) :], first_line)
@@ -265,7 +287,10 @@ class Table:
         return self.source.error('a quote (") opens here and never closes', line)
 
     def _as_block(self, rows: Rows) -> Block:
-        kept = np.flatnonzero(~rows.are_blank())
+        are_left_out = rows.are_blank()
+        remarks = self._remarks.find(rows, are_left_out) if self._remarks else []
+        are_left_out[remarks] = True
+        kept = np.flatnonzero(~are_left_out)
         widths = np.diff(rows.bounds)
         if (
             len(kept) == len(rows)
@@ -282,12 +307,14 @@ class Table:
             is_lacking, cells = cells > last, np.minimum(cells, last)
             ends = rows.ends[cells]
             starts = np.where(is_lacking, ends, rows.starts[cells])
-            self._check_other_cells(rows, cells)
+            self._check_other_cells(rows, cells, remarks)
         return Block(self, rows.data[: rows.length], starts, ends, rows.lines[kept])
 
-    def _check_other_cells(self, rows: Rows, taken: Offsets) -> None:
+    def _check_other_cells(self, rows: Rows, taken: Offsets, remarks: list[int]) -> None:
         is_stray = rows.ends > rows.starts
         is_stray[taken] = False
+        for row in remarks:
+            is_stray[rows.bounds[row] : rows.bounds[row + 1]] = False
         strays = np.flatnonzero(is_stray)
         for cell, text in zip(
             strays, cell_texts(rows.data, rows.starts[strays], rows.ends[strays]), strict=True
@@ -300,6 +327,8 @@ class Table:
     def _misfit(self, rows: Rows, row: int) -> FileFormatError:
         found, expected = counted(len(rows.cells(row)), "cell"), self.positions[-1] + 1
         cause = f"the row has {found}, but the table has {expected:,}{self._ragged_advice}"
+        if self._remarks and len(rows.cells(row)) == 1:
+            cause += f"; for a heading or a note, choose skip with {self.source.options.spell('remarks')}"
         return self.source.error(cause, int(rows.lines[row]))
 
     @property

@@ -57,11 +57,15 @@ class TextCells(Cells):
         return quoted(self._block.text(row, column))
 
 
-def text_table(source: Source) -> CellTable:
+def text_table(source: Source, *, has_remarks: bool = False) -> CellTable:
     """Read the header, and return the cells below it. Lines that are just lists of names are refused."""
-    table, options = Table(source, holds_patterns=True), source.options
+    table, options = Table(source, holds_patterns=True, has_remarks=has_remarks), source.options
     has_titles = any(map(any, table.titles))
-    is_guessed = options.header_line is None and USUAL_NAMES.isdisjoint(map(plain_name, table.columns))
+    is_guessed = (
+        options.header_line is None
+        and not table.is_ruled
+        and USUAL_NAMES.isdisjoint(map(plain_name, table.columns))
+    )
     if has_titles and not len(table.sample):
         raise source.error(f"no row lies below the header; {table.lines_advice()}")
     is_settled = options.layout or options.features_column or options.id_column or options.defines_presence

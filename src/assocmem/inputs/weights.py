@@ -1,17 +1,22 @@
 """Take the weights off the names in a list, as in TP53,1.0 or tea:0.5."""
 
 import re
+from itertools import chain
 
 # Enrichr writes each member of a gene set as NAME,1.0. After a colon, only a point tells a weight from GO:1.
 WEIGHTED_MEMBER = re.compile(r"(.+)(?:,|:(?=-?[0-9]+\.))(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
-# An uncertain basket gives each item its probability.
-WEIGHTED_ITEM = re.compile(r"(.+):([01]?\.[0-9]+|[01])")
+# An uncertain basket gives each item its probability. Other numbers, as in cylinders=4, may be values.
+WEIGHTED_ITEM = re.compile(r"(.+)[:=]([01]?\.[0-9]+|[01])")
 
 
 def are_weighted(sets: list[list[str]]) -> bool:
     """Say whether every name has a probability after it, and some are fractions."""
-    is_each = all(WEIGHTED_ITEM.fullmatch(name) for names in sets for name in names if name)
-    return is_each and any("." in name.rpartition(":")[2] for names in sets for name in names)
+    has_fractions = False
+    for name in filter(None, chain.from_iterable(sets)):
+        if not (found := WEIGHTED_ITEM.fullmatch(name)):
+            return False
+        has_fractions = has_fractions or "." in found[2]
+    return has_fractions
 
 
 def without_weights(names: list[str], weighted: re.Pattern[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Refuse a first row that was taken for the header, but may as well be a pattern, which would be lost."""
 
 import re
+from collections import Counter
 
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
@@ -11,6 +12,13 @@ from assocmem.inputs.spelling import parse_float
 
 _BETWEEN_NAMES = re.compile(rf"\s*[{MARKS}]\s*")
 _DIGITS = re.compile("[0-9]+")
+# Further words for what patterns are or have, which are too loose to mark a column of ids.
+_COLLECTIVE = re.compile(
+    r"\b(?:(?:actor|allergen|animal|author|colou?r|component|content|course|element|flavou?r|food|genre|habit"
+    r"|interest|label|language|mutation|part|spice|topic|topping|variant)s?|categories|hobbies|properties)\b"
+)
+# Fewer patterns may all have several rows, or several names, by chance.
+_FEWEST_TELLING_PATTERNS = 5
 
 
 def check_header(columns: Columns, id_column: int, column: int) -> None:
@@ -67,12 +75,16 @@ def _is_shaped_like(heading: str, names: set[str]) -> bool:
 
 
 def _looks_like_a_header(columns: Columns, id_column: int, column: int, names: set[str]) -> bool:
-    if any(map(HEADING_WORD.search, columns.names)):
+    if any(HEADING_WORD.search(name) or _COLLECTIVE.search(name) for name in columns.names):
         return True
     heading, ids = columns.table.columns[column], columns.sample.filled_cells(id_column)
-    is_plural = heading.endswith("s") and not columns.sample.n_repeats(id_column)
-    # Where patterns take several rows each, one with a single row at the very top is unlikely.
-    are_grouped = len(columns.sample) >= 2 * len(set(ids))
+    # Where all patterns take several rows, one with a single row at the very top is unlikely.
+    n_rows = list(Counter(ids).values())
+    are_grouped = len(n_rows) >= _FEWEST_TELLING_PATTERNS and 1 not in n_rows[:-1]
+    # So is one with a single name, where all the others have several.
+    cells = columns.sample.filled_cells(column)
+    are_lists = all(_BETWEEN_NAMES.search(cell) or " " in cell for cell in cells)
+    is_plural = heading.endswith("s") and are_lists and len(cells) >= _FEWEST_TELLING_PATTERNS
     has_own_style = _style(heading) not in map(_style, names) or _style(
         columns.table.columns[id_column]
     ) not in map(_style, ids)

@@ -5,7 +5,14 @@ import re
 from assocmem.core.coded_words import is_hex_of, letter_features, n_bits_in
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Kind
-from assocmem.inputs.column_names import BITS_NAMES, FEATURE_NAMES, FREQUENCY_NAMES, SINGLE_FEATURE_NAMES
+from assocmem.inputs.column_names import (
+    BITS_NAMES,
+    FEATURE_NAMES,
+    FREQUENCY_NAMES,
+    HEADING_WORD,
+    SINGLE_FEATURE_NAMES,
+    are_bare,
+)
 from assocmem.inputs.items import is_list
 from assocmem.inputs.options import TableLayout
 from assocmem.inputs.roles.columns import Columns
@@ -20,6 +27,7 @@ _SHORTEST_LETTER_CODE = 4
 _FEWEST_OPAQUE_WORDS = 3
 # One name seldom has more words than this.
 _MOST_WORDS_IN_A_NAME = 3
+_NUMBERED_THING = re.compile(r"ids?$|\b(?:no|nr|index|idx|bit|col|column|node|to|dst|sku)s?[0-9]?\b")
 _NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)? *+)++")
 
 
@@ -33,6 +41,7 @@ def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLa
     _check_not_measurements(columns, column)
     if id_column is None:
         return "list"
+    _check_not_two_quantities(columns, id_column, column)
     is_singular = columns.names[column] in SINGLE_FEATURE_NAMES
     if columns.usual(FREQUENCY_NAMES) or (is_singular and find_presence(columns)):
         return "long"
@@ -68,6 +77,21 @@ def _check_not_measurements(columns: Columns, column: int) -> None:
         raise columns.error(
             f"{quoted(measured[0])} looks like a measurement, which needs --levels or a Thermometer; if such "
             f"numbers are the names of features, choose list or long with {columns.spell('layout')}"
+        )
+
+
+def _check_not_two_quantities(columns: Columns, id_column: int, column: int) -> None:
+    """Refuse whole numbers such as ages and weights, unless the heading says that they number things."""
+    sample, name = columns.sample, columns.names[column]
+    if not columns.table.has_header or columns.options.features_column or columns.request.store is not None:
+        return
+    is_said = name in FEATURE_NAMES or HEADING_WORD.search(name) or _NUMBERED_THING.search(name)
+    if is_said or are_bare(columns.table.columns) or columns.usual(FREQUENCY_NAMES):
+        return
+    if sample.kind(id_column) is sample.kind(column) is Kind.NUMBERS:
+        raise columns.error(
+            f"does {columns.quoted(column)} hold measurements, which need --levels or a Thermometer? If its "
+            f"numbers are the names of features, choose long with {columns.spell('layout')}"
         )
 
 
