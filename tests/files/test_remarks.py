@@ -124,3 +124,8 @@ def test_a_heading_among_zeros_and_ones_is_no_cue(file, cli):
     store, cues = file(TABLES["wide"]), file(with_row("wide", "Conifers"), "cues.csv")
     assert "--remarks" in cli("recall", store, cues).err
     assert "2 cues" in cli("recall", store, cues, "--remarks", "skip").err
+
+
+def test_quoted_blanks_and_code_fences_change_nothing(file):
+    assert read(file(TABLES["ticks"] + '"* estimated","","",""\n')) == AB
+    assert read(file("```\n" + TABLES["list"] + "```\n")) == AB

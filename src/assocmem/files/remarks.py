@@ -29,7 +29,7 @@ _LABEL = re.compile(r"(?:source|note)s? ?:(?: |$)", re.IGNORECASE)
 # A star before a digit names an allele.
 _FOOTNOTE = re.compile(
     r"(?:(?:data )?source|(?:foot)?note|legend|key|abbreviation|n\.?b\.?)s? ?: "
-    r"|[*†‡§¹²³]+ ?[^\W\d]{3}|[*†‡§#]+ |©|.*[^\W\d]:$",
+    r"|[*†‡§¹²³]+ ?[^\W\d]{3}|[*†‡§#]+ |©|```|.*[^\W\d]:$",
     re.IGNORECASE,
 )
 _NUMBERED_NOTE = re.compile(r"[(\[]?\w[)\]] \S+ ")
@@ -73,7 +73,13 @@ class RemarkFinder:
         cells = np.minimum(firsts + self._column, lasts) if self._column else firsts
         starts = rows.starts[cells]
         n_bytes = rows.ends[lasts] - (rows.starts[firsts] if self._column else starts) - (lasts - firsts)
-        are_lone = (n_bytes == rows.ends[cells] - starts) & ~are_blank
+        n_other_bytes = n_bytes - (rows.ends[cells] - starts)
+        are_lone = n_other_bytes == 0
+        if b'""' in rows.data:  # some programs quote even an empty cell
+            is_quoted = np.frombuffer(rows.data, np.uint8).take(rows.starts[lasts], mode="clip") == ord('"')
+            for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * (lasts - firsts))).tolist():
+                are_lone[row] = sum(map(bool, rows.cells(row))) == 1 and bool(self._cells(rows, row)[0])
+        are_lone &= ~are_blank
         are_suspect = are_lone.copy()
         are_suspect[_with_openings(rows.data, starts)] = True
         follow_blanks = np.append(self._follows_blank, are_blank[:-1])
