@@ -12,7 +12,7 @@ from weighted_cases import assert_ranked, in_segments, share_found
 
 import assocmem as am
 from assocmem.memory.confidence.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
-from assocmem.memory.weighted.scans import dense as cpu_dense
+from assocmem.memory.weighted.scans import dense as dense_scan
 
 NAN = np.nan
 PANEL = pd.DataFrame(
@@ -91,7 +91,7 @@ def test_differences_too_small_for_float32_still_decide():
 @pytest.mark.parametrize("n_done", [8, 34])
 @pytest.mark.parametrize("error", [0.01, 1e-9])
 def test_confidence_is_bayes_rule(n_done, error, monkeypatch):
-    monkeypatch.setattr(cpu_dense, "_TILE_CELLS", 1)
+    monkeypatch.setattr(dense_scan, "_TILE_CELLS", 1)
     rng = np.random.default_rng(0)
     matrix = np.vstack([families(rng) for _ in range(5)]).round(1)
     memory, kept = in_segments(am.Patterns.from_probabilities(matrix), rng)

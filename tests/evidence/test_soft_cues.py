@@ -15,7 +15,7 @@ from weighted_cases import assert_ranked, in_segments, share_found
 import assocmem as am
 from assocmem.memory.confidence.rivals import UNSTORED_ODDS, is_clustered
 from assocmem.memory.confidence.unstored import RELATIVE_CHANGE, RELATIVE_ODDS
-from assocmem.memory.weighted.scans import soft as cpu_soft
+from assocmem.memory.weighted.scans import soft as soft_scan
 
 
 def hamming_barcodes():
@@ -79,7 +79,7 @@ def test_equals_brute_force(
 @pytest.mark.parametrize("scale", [1, 10**5])
 @pytest.mark.parametrize("has_families", [False, True])
 def test_confidence_is_bayes_rule(scale, has_families, monkeypatch):
-    monkeypatch.setattr(cpu_soft, "_PART_BYTES", 1600)
+    monkeypatch.setattr(soft_scan, "_PART_BYTES", 1600)
     rng = np.random.default_rng(0)
     ones = rng.random((900, 40)) < 0.4
     if has_families:

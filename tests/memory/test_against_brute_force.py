@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
-from assocmem.memory.counting import codebook as cpu_codebook
-from assocmem.memory.counting import hashes as cpu_hashes
-from assocmem.memory.counting import indexed as cpu_indexed
-from assocmem.memory.counting import rows as cpu_rows
+from assocmem.memory.counting import codebook as codebook_scan
+from assocmem.memory.counting import hashes as hash_scan
+from assocmem.memory.counting import indexed
+from assocmem.memory.counting import rows as row_scan
 from assocmem.memory.counting import scorer as cpu_counts
 from assocmem.memory.counting import subsets as cpu_subsets
 from assocmem.memory.stored.blocks import Block
@@ -71,23 +71,23 @@ def with_ids(answers, ids):
 def scan(request):
     """Force each scan in turn, on threads whatever the size."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
-        patch.setattr(cpu_rows, "_WORK_FOR_THREADS", 1)
+        patch.setattr(indexed, "_PAIRS_FOR_THREADS", 1)
+        patch.setattr(row_scan, "_WORK_FOR_THREADS", 1)
         if request.param not in ("as chosen", "rows"):
             patch.setattr(Block, "is_small", False)
         if request.param == "tables":
             patch.setattr(cpu_counts, "suits_rows", lambda *_: False)
-            patch.setattr(cpu_codebook, "_LEAST_CUES", 0)
-            patch.setattr(cpu_codebook, "_CUES_PER_FEATURE_PAIR", 0)
-            patch.setattr(cpu_hashes, "_SCANNED_ROW", 1e9)
-            patch.setattr(cpu_hashes, "_ROWS_PER_CALL", 200)
+            patch.setattr(codebook_scan, "_LEAST_CUES", 0)
+            patch.setattr(codebook_scan, "_CUES_PER_FEATURE_PAIR", 0)
+            patch.setattr(hash_scan, "_SCANNED_ROW", 1e9)
+            patch.setattr(hash_scan, "_ROWS_PER_CALL", 200)
         elif request.param != "as chosen":
             patch.setattr(cpu_counts, "suits_rows", lambda *_: request.param != "index")
-            patch.setattr(cpu_rows, "suits_postings", lambda *_: request.param != "rows")
+            patch.setattr(row_scan, "suits_postings", lambda *_: request.param != "rows")
         if request.param == "postings, in pieces":
             for name in "_TILE_ROWS", "_POSTING_TILE_ROWS", "_ROWS_PER_PLACE", "LONGEST_INSERTED":
-                patch.setattr(cpu_rows, name, 3)
-            patch.setattr(cpu_rows, "_WORK_PER_CALL", 2**17)
+                patch.setattr(row_scan, name, 3)
+            patch.setattr(row_scan, "_WORK_PER_CALL", 2**17)
             patch.setattr(cpu_subsets, "_ROWS_PER_CALL", 2000)
         yield
 

@@ -10,21 +10,21 @@ from scipy import sparse
 
 import assocmem as am
 from assocmem.memory import scorer
-from assocmem.memory.counting import codebook as cpu_codebook
-from assocmem.memory.counting import hashes as cpu_hashes
-from assocmem.memory.counting import indexed as cpu_indexed
-from assocmem.memory.counting import rows as cpu_rows
+from assocmem.memory.counting import codebook as codebook_scan
+from assocmem.memory.counting import hashes as hash_scan
+from assocmem.memory.counting import indexed
+from assocmem.memory.counting import rows as row_scan
 from assocmem.memory.counting import scorer as cpu_counts
 from assocmem.memory.counting import subsets as cpu_subsets
 
 KERNELS = {
-    "index": (cpu_indexed, "scan_index"),
-    "packed": (cpu_rows, "scan_packed_rows"),
-    "walk": (cpu_rows, "scan_sparse_rows"),
-    "postings": (cpu_rows, "scan_posting_lists"),
+    "index": (indexed, "scan_index"),
+    "packed": (row_scan, "scan_packed_rows"),
+    "walk": (row_scan, "scan_sparse_rows"),
+    "postings": (row_scan, "scan_posting_lists"),
     "subsets": (cpu_subsets, "scan_subsets"),
-    "codebook": (cpu_codebook, "scan_codebook"),
-    "hashes": (cpu_hashes, "scan_hash_tables"),
+    "codebook": (codebook_scan, "scan_codebook"),
+    "hashes": (hash_scan, "scan_hash_tables"),
 }
 RULES = [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(1)]
 

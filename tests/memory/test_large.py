@@ -7,7 +7,7 @@ from scipy import sparse
 
 import assocmem as am
 from assocmem.memory import backend
-from assocmem.memory.counting import indexed as cpu_indexed
+from assocmem.memory.counting import indexed
 
 
 def test_hamming_over_many_slabs_and_groups_of_cues():
@@ -37,7 +37,7 @@ def test_tiles_that_lack_a_feature_hide_no_superset():
 @pytest.mark.parametrize("commission", [0, 0.03, 0.2])
 @pytest.mark.parametrize(("n_cues", "n_threads"), [(300, 1), (5, 2)])
 def test_tiles_that_the_probe_skips_are_scanned_later(commission, n_cues, n_threads, monkeypatch):
-    monkeypatch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
+    monkeypatch.setattr(indexed, "_PAIRS_FOR_THREADS", 1)
     rng = np.random.default_rng(5)
     ones = rng.permuted(np.tile(np.arange(64) < 32, (30_000, 1)), axis=1)
     cues = np.where(ones[:n_cues], rng.random((n_cues, 64)) > 0.2, rng.random((n_cues, 64)) < commission)
@@ -53,7 +53,7 @@ def test_tiles_that_the_probe_skips_are_scanned_later(commission, n_cues, n_thre
 @pytest.mark.parametrize("rule", [am.Adaptive(), am.Hamming(), am.Jaccard(), am.Matcher(tolerance=1)])
 @pytest.mark.parametrize(("k", "n_threads"), [(1, 1), (1, 3), (7, 2)])
 def test_posting_lists_over_several_windows(zipf, rule, k, n_threads, monkeypatch):
-    monkeypatch.setattr(cpu_indexed, "_PAIRS_FOR_THREADS", 1)
+    monkeypatch.setattr(indexed, "_PAIRS_FOR_THREADS", 1)
     sets, memory, cues = zipf
     n_features, weights = sets.shape[1], sets.sum(axis=1)
     for cue, found in zip(cues, memory.search(cues, k, rule=rule, n_threads=n_threads), strict=True):

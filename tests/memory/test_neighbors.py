@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import DBSCAN
 
 import assocmem as am
-from assocmem.memory import asking, backend
+from assocmem.memory import asking, backend, counting
 from assocmem.memory.similarity import clusters, neighbors
 from assocmem.sklearn import NeighborsTransformer
 
@@ -186,7 +186,7 @@ def test_a_stream_writes_what_one_call_answers(tmp_path, as_given):
 def test_a_huge_k_takes_memory_for_its_hits_alone():
     patterns = np.random.default_rng(0).random((100_000, 96)) < 0.5
     memory = am.Memory(patterns)
-    for k, module in (10**9, "cpu_hits"), (90_000, "cpu_counts"):
-        with mock.patch(f"assocmem.memory.{module}.empty_heaps", wraps=backend.empty_heaps) as heaps:
+    for k, module in (10**9, counting.hits), (90_000, counting.scorer):
+        with mock.patch.object(module, "empty_heaps", wraps=backend.empty_heaps) as heaps:
             assert memory.search(patterns[:1900], k, rule=am.Matcher()).counts.max() <= 2
         assert max(call.args[0] * call.args[1] for call in heaps.call_args_list) <= 2**20

@@ -15,7 +15,7 @@ import pytest
 from numba.core.codegen import get_host_cpu_features
 
 import assocmem as am
-from assocmem.memory.counting import indexed as cpu_indexed
+from assocmem.memory.counting import indexed
 
 PATTERNS = np.random.default_rng(0).random((20_000, 128)) < 0.5
 HAS_AVX2 = "+avx2" in get_host_cpu_features()
@@ -60,9 +60,9 @@ def test_after_pickling_into_another_process():
 
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_an_interrupt_ends_the_scan_at_its_next_pause(n_threads, monkeypatch):
-    rows = np.random.default_rng(0).integers(0, 256, (100_000, 128), np.uint8)
-    memory, cues = am.Memory(am.Patterns.from_packed(rows)), am.Patterns.from_packed(rows[:19_000])
-    scan_index, pauses, first = cpu_indexed.scan_index, [], threading.Lock()
+    rows = np.random.default_rng(0).integers(0, 256, (400_000, 128), np.uint8)
+    memory, cues = am.Memory(am.Patterns.from_packed(rows)), am.Patterns.from_packed(rows[-19_000:])
+    scan_index, pauses, first = indexed.scan_index, [], threading.Lock()
 
     def interrupted_scan(*arguments):
         step, n_hits = scan_index(*arguments)
@@ -71,7 +71,7 @@ def test_an_interrupt_ends_the_scan_at_its_next_pause(n_threads, monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return step, n_hits
 
-    monkeypatch.setattr(cpu_indexed, "scan_index", interrupted_scan)
+    monkeypatch.setattr(indexed, "scan_index", interrupted_scan)
     with pytest.raises(KeyboardInterrupt):
         memory.search(cues, rule=am.Hamming(), n_threads=n_threads)
     # The whole scan takes over 150 calls, and a call pauses before it has served one group of cues.
