@@ -2,6 +2,7 @@
 
 import tracemalloc
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,19 @@ def hamming_rows(memory: am.Memory, index: Any, n_features: int) -> Iterator[Row
     yield versus("The same, one cue a call", seconds / 32, "faiss", peer_seconds / 32, check)
 
 
-def recall_row(work: str, memory: am.Memory, index: Any, rule: Rule, cues: Bytes, targets: Rows) -> Row:
+def recall_rows(
+    work: str, memory: am.Memory, index: Any, rule: Rule, cues: Bytes, targets: Rows
+) -> Iterator[Row]:
     def recall():
-        best = memory.recall(packed(cues), rule=rule, n_threads=1)
-        return best.ids, best.status
+        return memory.recall(packed(cues), rule=rule, n_threads=1)
 
-    seconds, (ours, _) = best_time(recall, repeats=5)
     peer_seconds, (_, theirs) = best_time(lambda: index.search(cues, 1), repeats=2)
-    check = f"right: {np.mean(ours == targets):.0%} against {np.mean(theirs[:, 0] == targets):.0%}"
-    return versus(work, seconds, "faiss top-1", peer_seconds, check)
+    for title, read in (work, attrgetter("ids", "status")), ("The same, ids alone", attrgetter("ids")):
+        seconds, _ = best_time(lambda read=read: read(recall()), repeats=5)
+        check = (
+            f"right: {np.mean(recall().ids == targets):.0%} against {np.mean(theirs[:, 0] == targets):.0%}"
+        )
+        yield versus(title, seconds, "faiss top-1", peer_seconds, check)
 
 
 def size_row(rows: Bytes) -> Row:
@@ -69,5 +74,7 @@ def run() -> Iterator[Row]:
             ("Default recall, 20% flipped", am.Adaptive(), (0.2, 0.2)),
             ("Strict matcher, 30% omitted", am.Matcher(), (0.3, 0)),
         ]:
-            yield recall_row(f"{work}, {n_features:,} bits", memory, index, rule, *damaged(rows, *noise))
+            yield from recall_rows(
+                f"{work}, {n_features:,} bits", memory, index, rule, *damaged(rows, *noise)
+            )
         yield size_row(rows)
