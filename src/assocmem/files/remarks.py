@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.messages import quoted
-from assocmem.files.delimited import Rows, cell_texts
+from assocmem.files.delimited import Offsets, Rows, cell_texts
 from assocmem.files.source import Source
 from assocmem.inputs.spelling import parse_float
 
@@ -38,10 +38,10 @@ _RULE = re.compile(r":?-{2,}:?|:-:?|-:|={3,}")
 _BITS = re.compile(r"[01][01 ]*|[01][.,]0+")
 # How a label, a total or a rule begins. Only such rows, and those with one cell, are looked at in Python.
 _OPENINGS = (b"sou", b"not", b"tot", b"gra", b"sub", b"sum", b"---", b"===")
-_LOWER_CASE = 0x20
-_OPENING_CODES = [int.from_bytes(opening) for opening in _OPENINGS]
-_IS_INITIAL = np.array([code | _LOWER_CASE in {each[0] for each in _OPENINGS} for code in range(256)])
-_IS_INITIAL[ord('"')] = True
+_OPENING_CODES = [int.from_bytes(opening, "little") for opening in _OPENINGS]
+_THREE_BYTES, _TWO_BYTES, _LOWER_CASE = 0xFFFFFF, 0xFFFF, 0x202020
+_MAY_OPEN = np.zeros(_TWO_BYTES + 1, np.bool)
+_MAY_OPEN[[code & _TWO_BYTES for code in _OPENING_CODES]] = True
 
 
 class _Verdict(Enum):
@@ -69,17 +69,10 @@ class RemarkFinder:
         """Return the rows that are no patterns, with a note. Refuse one that may or may not be."""
         if not len(rows):
             return []
-        firsts, lasts = rows.bounds[:-1], rows.bounds[1:] - 1
-        cells = np.minimum(firsts + self._column, lasts) if self._column else firsts
+        firsts = rows.bounds[:-1]
+        cells = np.minimum(firsts + self._column, rows.bounds[1:] - 1) if self._column else firsts
         starts = rows.starts[cells]
-        n_bytes = rows.ends[lasts] - (rows.starts[firsts] if self._column else starts) - (lasts - firsts)
-        n_other_bytes = n_bytes - (rows.ends[cells] - starts)
-        are_lone = n_other_bytes == 0
-        if b'""' in rows.data:  # some programs quote even an empty cell
-            is_quoted = np.frombuffer(rows.data, np.uint8).take(rows.starts[lasts], mode="clip") == ord('"')
-            for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * (lasts - firsts))).tolist():
-                are_lone[row] = sum(map(bool, rows.cells(row))) == 1 and bool(self._cells(rows, row)[0])
-        are_lone &= ~are_blank
+        are_lone = self._are_lone(rows, cells) & ~are_blank
         are_suspect = are_lone.copy()
         are_suspect[_with_openings(rows.data, starts)] = True
         follow_blanks = np.append(self._follows_blank, are_blank[:-1])
@@ -102,6 +95,24 @@ class RemarkFinder:
                 self._skip(text, int(rows.lines[row]), verdict)
                 found.append(row)
         return found
+
+    def _are_lone(self, rows: Rows, cells: Offsets) -> NDArray[np.bool]:
+        """Return which rows have nothing outside these cells."""
+        firsts, lasts = rows.bounds[:-1], rows.bounds[1:] - 1
+        ends = rows.ends[lasts]
+        are_lone: NDArray[np.bool] = (ends == rows.starts[lasts]) | (cells == lasts)
+        has_quoted_blanks = b'"' in rows.data and b'""' in rows.data
+        if not has_quoted_blanks and not are_lone.any():
+            return are_lone
+        n_other_bytes = (
+            ends - rows.starts[firsts] - (lasts - firsts) - (rows.ends[cells] - rows.starts[cells])
+        )
+        are_lone[:] = n_other_bytes == 0
+        if has_quoted_blanks:
+            is_quoted = np.frombuffer(rows.data, np.uint8).take(rows.starts[lasts], mode="clip") == ord('"')
+            for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * (lasts - firsts))).tolist():
+                are_lone[row] = sum(map(bool, rows.cells(row))) == 1 and bool(self._cells(rows, row)[0])
+        return are_lone
 
     def _cells(self, rows: Rows, row: int) -> list[str]:
         start = rows.bounds[row] + self._column
@@ -170,13 +181,11 @@ def _counts_in(cells: list[str]) -> set[int]:
     return {at for at, cell in enumerate(cells) if at and cell in others} if others else set()
 
 
-def _with_openings(data: bytes, starts: NDArray[np.int64]) -> NDArray[np.intp]:
+def _with_openings(data: bytes, starts: Offsets) -> NDArray[np.intp]:
     """Return the cells that begin with one of the openings, in any letter case and perhaps in quotes."""
-    codes = np.frombuffer(data, np.uint8)
-    found = np.flatnonzero(_IS_INITIAL.take(codes.take(starts, mode="clip")))
-    places = starts[found]
-    places += codes.take(places, mode="clip") == ord('"')
-    openings = np.zeros(len(found), np.int32)
-    for offset in range(len(_OPENINGS[0])):
-        openings = openings << 8 | codes.take(places + offset, mode="clip") | _LOWER_CASE
-    return found[np.isin(openings, _OPENING_CODES)]
+    words = np.ndarray(len(data) + 1, "<i4", data + bytes(4), strides=(1,))[starts]
+    if b'"' in data:
+        words = np.where(words.astype(np.uint8) == ord('"'), words >> 8, words)
+    words |= _LOWER_CASE
+    found = np.flatnonzero(_MAY_OPEN.take(words & _TWO_BYTES))
+    return found[np.isin(words[found] & _THREE_BYTES, _OPENING_CODES)] if len(found) else found
