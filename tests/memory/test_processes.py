@@ -58,6 +58,15 @@ def test_after_pickling_into_another_process():
     assert done.stdout.split() == [b"None", b"y", b"None"], done.stderr
 
 
+@pytest.fixture
+def _hear_interrupts():
+    # A shell starts its background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_hear_interrupts")
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_an_interrupt_ends_the_scan_at_its_next_pause(n_threads, monkeypatch):
     rows = np.random.default_rng(0).integers(0, 256, (400_000, 128), np.uint8)
