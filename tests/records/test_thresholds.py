@@ -66,3 +66,19 @@ def test_steps_without_a_spread_and_with_a_tiny_one():
 def test_two_letters_in_three_are_alike(given, likeness):
     best = am.Memory.from_records([{"name": "Ray", "city": "Oslo"}]).recall({"name": given, "city": "Oslo"})
     assert likeness in best.explain(0).details[0]
+
+
+@pytest.mark.parametrize(
+    ("word", "is_lacked"),
+    [
+        ("heatre", False),
+        ("heeaters", False),
+        ("bookmaker", True),
+        ("quicksandater", True),
+        ("underwater", False),
+    ],
+)
+def test_a_long_word_needs_more_than_an_ending_as_its_trace(word, is_lacked):
+    evidence, score, perfect = weighed(f"heater {word}")
+    share = 0.5 + 1.5 * is_lacked * len(word) / (6 + len(word))
+    assert evidence == pytest.approx((score - share * perfect) / (0.7 * math.sqrt(perfect)), abs=0.05)

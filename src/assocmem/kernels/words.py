@@ -16,6 +16,9 @@ LONGEST_MODEL_NUMBER = 4
 
 # One error in the middle of a word this short changes all of its 3-grams, so its two ends are its trace.
 _LONGEST_FRAGILE_WORD = 4
+# A word has as many 3-grams as letters. Of those beyond the number that one error changes, a third must be
+# in the record, since unrelated words often share an ending, as Palestinian and Indian do.
+_GRAMS_AN_ERROR, _GRAMS_A_TRACE = 4, 3
 
 Grams = tuple[NDArray[np.int64], NDArray[np.int32]]
 
@@ -63,16 +66,16 @@ def compare_words(
             has_digit |= _ZERO <= character <= _NINE
         is_number = has_digit and end - first <= LONGEST_MODEL_NUMBER
         has_plain_word |= not has_digit and end > first
-        n_shared = 0
+        n_shared, n_by_chance = 0, max(0, end - first - _GRAMS_AN_ERROR) // _GRAMS_A_TRACE
         for middle in range(first, end):
             before = np.int64(characters[middle - 1]) if middle > first else _SPACE
             after = np.int64(characters[middle + 1]) if middle + 1 < end else _SPACE
             n_shared += _has_gram(grams, record, before, np.int64(characters[middle]), after)
-            if n_shared and not is_number:
+            if n_shared > n_by_chance and not is_number:
                 break
         found[cue].n_characters += end - first
         # One letter alone may be an initial.
-        is_lacked = n_shared < end - first if is_number else n_shared == 0 and end - first > 1
+        is_lacked = n_shared < end - first if is_number else n_shared <= n_by_chance and end - first > 1
         if is_lacked and not is_number and end - first <= _LONGEST_FRAGILE_WORD:
             starts_alike = _has_gram(grams, record, _SPACE, np.int64(characters[first]), 0)
             is_lacked = not (
