@@ -135,3 +135,10 @@ def test_one_long_cell_does_not_widen_every_row():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10_000_000
+
+
+def test_a_negative_number_in_a_record_stays_a_number():
+    stream = io.StringIO()
+    CsvWriter(stream).write({"text": ["-87.904", "-3", "-1e-5", "-1+2", "-A1", "+4420", "-3\n"]})
+    cells = [row[0] for row in csv.reader(io.StringIO(stream.getvalue()))][1:]
+    assert cells == ["-87.904", "-3", "-1e-5", "'-1+2", "'-A1", "'+4420", "'-3\n"]

@@ -56,6 +56,8 @@ Columns = Mapping[str, Any]
 _BETWEEN_NAMES = "; "
 # Text that already starts with our guard gets another, so that reading can always take one off.
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# A negative number runs nothing, and an apostrophe would make it text for every program that reads it.
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 # The bytes with which such text can start. The last four start the spaces that are not in ASCII.
 _FORMULA_STARTS = b"'=+-@ \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 # Any separator counts: a spreadsheet in another locale splits there, and would see a formula after it.
@@ -66,7 +68,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def spreadsheet_safe(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    return "'" + text if _FORMULA.match(text) else text
+    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
 def without_guard(text: str) -> str:
