@@ -197,3 +197,16 @@ def test_a_frame_that_would_change_elsewhere_is_refused(monkeypatch):
     monkeypatch.setattr(frame, "_with_values", lambda *given: with_values(*given).clip(0, 5))
     with pytest.raises(ValueError, match='column "b" cannot take its new values and keep the others'):
         am.repair(pd.DataFrame({"a": [1, 1], "b": [7, 8], "total": [3, 9]}), **RULE)
+
+
+def test_a_footnote_has_no_blanks_to_fill():
+    table = pd.DataFrame({"place": list("abcdefgh"), "men": [3, 14, 15, 92, 65, 35, 89, 79]})
+    table = table.assign(women=[27, 18, 28, 45, 90, 52, 36, 2], all=lambda rows: rows.men + rows.women)
+    found = am.repair(pd.concat([table, pd.DataFrame({"place": ["Source: a census"]})], ignore_index=True))
+    assert len(found.constraints) == 1
+    assert not any("blank" in note for note in found.notes)
+
+
+def test_a_path_is_sent_to_repair_file():
+    with pytest.raises(TypeError, match="repair_file"):
+        am.repair("loans.csv")

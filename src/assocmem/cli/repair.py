@@ -157,7 +157,7 @@ def repair(
     if check:
         advice = "; --check writes no file" if output or report_file else ""
     else:
-        advice = "" if output else "; -o FIXED writes the repaired table"
+        advice = "" if output or not len(found.changes) else "; -o FIXED writes the repaired table"
     note(f"rows: {found.summary()}{advice}")
     if check and not found.is_sound:
         raise typer.Exit(1)

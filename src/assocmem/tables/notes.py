@@ -51,19 +51,25 @@ def blank_notes(plan: Plan, changes: Changes, proposals: Changes, zero_columns: 
             f"some blanks in {names} could only be 0; a total may just skip them, so they stay blank"
         )
     cells = np.concatenate([changes.cells, proposals.cells])
+    n_remarks = _count_rows_without_numbers(plan)
     for j in plan.uses.keys() - (() if plan.is_given else zero_columns):
         column = plan.columns[j]
-        if (
-            n_blanks := len(column.units)
-            - np.count_nonzero(column.is_known)
-            - len(column.faults)
-            - len(column.withheld)
-        ):
+        n_filled = np.count_nonzero(column.is_known) + len(column.faults) + len(column.withheld)
+        if n_blanks := len(column.units) - n_remarks - n_filled:
             counts[column.name] = int(n_blanks - np.sum(~column.is_known[cells[cells[:, 1] == j, 0]]))
     if left := [name for name in plan.grid.names if counts.get(name, 0) > 0]:
         blanks = counted(sum(counts[name] for name in left), "blank")
         notes.append(f"the rules do not determine {blanks} in {listed(left)}")
     return notes
+
+
+def _count_rows_without_numbers(plan: Plan) -> int:
+    """Count the headings and footnotes, whose blanks are no missing values."""
+    is_filled = np.zeros(len(plan.columns[0].units) if plan.columns else 0, np.bool)
+    for column in plan.columns:
+        is_filled |= column.is_known
+        is_filled[[*column.faults, *column.withheld]] = True
+    return int(np.count_nonzero(~is_filled))
 
 
 def _amounts(grid: Grid) -> list[str]:

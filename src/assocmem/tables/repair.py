@@ -103,7 +103,8 @@ def repair(
     """
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
-        raise TypeError(f"repair takes a pandas or Polars DataFrame, got {type(frame).__name__}")
+        kind = type(frame).__name__
+        raise TypeError(f"repair takes a pandas or Polars DataFrame, got {kind}; repair_file takes a path")
     options = RepairOptions(constraints, apply, pinned, bounds, weights, missing, exact, budget)
     findings = check_table(read_frame(table, options.codes), options, progress)
     for note in findings.notes:
