@@ -129,3 +129,54 @@ def test_a_heading_among_zeros_and_ones_is_no_cue(file, cli):
 def test_quoted_blanks_and_code_fences_change_nothing(file):
     assert read(file(TABLES["ticks"] + '"* estimated","","",""\n')) == AB
     assert read(file("```\n" + TABLES["list"] + "```\n")) == AB
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("no,id,p,q,r\n1,oak,1,1,0\n2,fir,0,1,1\n,{},,,\n", {"ignore": ["no"]}),
+        (",tree,p,q,r\n0,oak,x,x,\n1,fir,,x,x\n2,{},,,\n", {}),
+        ("features,id\np;q,oak\nq;r,fir\n,{}\n", {}),
+        ("organ,tree\np,oak\nq,oak\nq,fir\nr,fir\n,{}\n", {"id_column": "tree"}),
+    ],
+)
+def test_remarks_are_found_among_ids_that_stand_further_right(file, text, options):
+    for remark in "Source: a survey", "* estimated":
+        assert read(file(text.format(remark)), **options) == AB
+    with pytest.raises(am.FileFormatError, match="remarks="):
+        am.read(file(text.format("Counted in the spring of 2020")), **options)
+
+
+def test_a_long_id_beside_its_features_is_no_remark(file):
+    name = "the old tree by the gate"
+    assert read(file(f"features,id\np;q,oak\nq;r,fir\np,{name}\n")) == {**AB, name: {"p"}}
+
+
+def test_a_total_of_only_zeros_and_ones_is_refused(file):
+    path = file("id,p,q,r\noak,1,0,0\nfir,0,1,0\nTotal,1,1,0\n")
+    with pytest.raises(am.FileFormatError, match=r"line 4.*remarks="):
+        am.read(path)
+    assert list(read(path, remarks="skip")) == ["oak", "fir"]
+    assert read(path, remarks="keep")["Total"] == {"p", "q"}
+
+
+@pytest.mark.parametrize("sign", "=:")
+@pytest.mark.parametrize("header", ["id,features", "order,goods"])
+def test_counts_in_lists_are_dropped_or_kept_as_the_user_says(file, header, sign):
+    path = file(f"{header}\noak,p=2;q=1\nfir,q=12;r=1;s=0\n".replace("=", sign))
+    with pytest.raises(am.FileFormatError, match=r"line 2.*a count"):
+        am.read(path)
+    assert read(path, filled_present=True) == AB
+    assert read(path, item_separator=";")["oak"] == {f"p{sign}2", f"q{sign}1"}
+    assert am.Memory(AB).recall(am.read_cues(path, am.Memory(AB))).ids.tolist() == ["oak", "fir"]
+
+
+def test_counts_in_baskets(file):
+    patterns = am.read(file("Beer=2,Milk=1\nTea=3\n", "till.basket"), filled_present=True)
+    assert patterns.to_lists() == [["Beer", "Milk"], ["Tea"]]
+
+
+@pytest.mark.parametrize("cells", [("a=2;b=5", "a=4;b=5"), ("GO:1;GO:2", "DO:3"), ("HP:0012", "MP:0003")])
+def test_attributes_and_ids_keep_their_numbers(file, cells):
+    text = "id,features\noak,{}\nfir,{}\n".format(*cells)
+    assert list(read(file(text)).values()) == [set(cell.split(";")) for cell in cells]

@@ -36,7 +36,7 @@ class RuleFlags:
     rule: Annotated[
         Literal["adaptive", "matcher", "hamming", "jaccard", "tversky", "prevalence", "likelihood"] | None,
         _rule_option(
-            "adaptive, matcher, hamming, jaccard, tversky, prevalence or likelihood.",
+            "adaptive, matcher, hamming, jaccard (Tanimoto), tversky, prevalence or likelihood.",
             "NAME",
             show_default="one that suits the store",
             case_sensitive=False,

@@ -20,6 +20,7 @@ Links = Mapping[Feature, Feature | Iterable[Feature]]
 _JOINTS = re.compile(r"[\s_:-]+")
 # An id as the OBO ontologies and the NCI thesaurus write them.
 ONTOLOGY_ID = re.compile(r"[A-Za-z]+:[A-Z]?[0-9]+")
+_DENIAL = re.compile(r"(?:no|not|without|denies) (.+)", re.IGNORECASE)
 # The least similarity of a name that is suggested for a misspelt one, and the most that are suggested.
 _LEAST_SIMILARITY, _N_SUGGESTED = 0.75, 3
 
@@ -107,6 +108,8 @@ class Terms:
             return f"the term {quoted(text)} is obsolete{advice}"
         if ONTOLOGY_ID.fullmatch(text):
             advice = "; a newer release may have it"
+        elif (denial := _DENIAL.fullmatch(text)) and denial[1] in self:
+            advice = f"; if it was ruled out, give {quoted(denial[1])} as absent"
         else:
             advice = f"; did you mean {self._either(similar)}?" if (similar := self._similar(text)) else ""
         return f"{quoted(text)} is no term of the hierarchy{advice}"

@@ -216,7 +216,9 @@ class CueReader:
         if isinstance(schema := self.stored.schema, RecordSchema):
             if absent is not None:
                 raise ValueError("a part of a record cannot be absent; leave it out of the cue")
-            return schema.to_cues(replace(typed_records(texts), ids=as_ids(texts)), self.stored.vocabulary)
+            return schema.to_cues(
+                replace(typed_records(texts, schema.names), ids=as_ids(texts)), self.stored.vocabulary
+            )
         if self.thermometer is not None:
             if absent is not None:
                 raise ValueError("values cannot be absent; leave a missing one out of the cue")

@@ -1,7 +1,7 @@
-"""JSON Lines as a table: an object's keys are the columns, and a bare list is a set of features."""
+"""JSON and JSON Lines as a table: an object's keys are the columns, and a bare list is a set of features."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
@@ -21,8 +21,12 @@ Record = tuple[int, list[object]]
 
 def json_rows(source: Source) -> tuple[list[str], Iterator[Record]]:
     """Return the columns, and each record's line and values. A key that a record lacks gives ""."""
-    records = ((number, _parse_record(source, line, number)) for number, line in source.lines())
-    first = list(islice(records, MAX_RECORDS_BEFORE_KEY))
+    records: Iterable[tuple[int, dict[str, Any]]] = ()
+    if source.format == "json":
+        first = _document_records(source)
+    else:
+        records = ((number, _parse_record(source, line, number)) for number, line in source.lines())
+        first = list(islice(records, MAX_RECORDS_BEFORE_KEY))
     known = dict.fromkeys(key for _, record in first for key in record)
 
     def rows() -> Iterator[Record]:
@@ -64,14 +68,35 @@ def json_table(source: Source) -> CellTable:
 _decode = json.JSONDecoder(parse_float=Decimal).decode
 
 
-def _parse_record(source: Source, line: str, number: int) -> dict[str, Any]:
+def _document_records(source: Source) -> list[tuple[int, dict[str, Any]]]:
+    """Number the objects of a whole document. They are a list, which may be wrapped in one more object."""
+    text = "".join(source.chunks()).removeprefix("\ufeff")
+    document = _parse(source, text, None)
+    if isinstance(document, dict) and len(document) == 1:
+        [document] = document.values()
+    if not isinstance(document, list) or not all(isinstance(record, dict) for record in document):
+        # {"a": {"b": 1}} may be a row a or a column a, and pandas writes either.
+        raise source.error('expected a list of objects, as pandas writes with to_json(orient="records")')
+    return list(enumerate(document, 1))
+
+
+def _parse(source: Source, text: str, number: int | None) -> Any:
     try:
-        record = _decode(line)
+        value = _decode(text)
         # JSON can spell half of a surrogate pair, which is no text.
-        if "\\u" in line:
-            json.dumps(record, ensure_ascii=False, default=str).encode()
+        if "\\u" in text:
+            json.dumps(value, ensure_ascii=False, default=str).encode()
     except (ValueError, RecursionError, ArithmeticError) as error:
-        raise source.error(f"this is not JSON ({getattr(error, 'msg', error)})", number) from None
+        reason = getattr(error, "msg", error) if number else error
+        advice = (
+            "" if number else f"; for one object a line, choose jsonl with {source.options.spell('format')}"
+        )
+        raise source.error(f"this is not JSON ({reason}){advice}", number) from None
+    return value
+
+
+def _parse_record(source: Source, line: str, number: int) -> dict[str, Any]:
+    record = _parse(source, line, number)
     if not isinstance(record, dict | list):
         raise source.error(f"expected an object or a list, got {quoted(line)}", number)
     return record if isinstance(record, dict) else {"features": record}

@@ -30,27 +30,38 @@ _READ_STEP = 1 << 24
 
 def npy_content(source: Source, request: Request) -> Content:
     """Read an array of bools or 0/1 numbers, a batch of rows at a time."""
+    vocabulary, blocks = _npy_blocks(source, "0s and 1s")
+    pieces = (Piece(_dense_bits(source, values, first_row)) for first_row, values in blocks)
+    return Content("NumPy array", pieces, lambda: vocabulary)
+
+
+def npy_numbers(source: Source) -> NDArray[np.float64]:
+    """Read a whole array of any numbers."""
+    columns, blocks = _npy_blocks(source, "numbers")
+    return np.concatenate([np.empty((0, len(columns))), *(values for _, values in blocks)], dtype=np.float64)
+
+
+def _npy_blocks(source: Source, what: str) -> tuple[Vocabulary, Iterator[tuple[int, NDArray[Any]]]]:
+    """Return the columns, and batches of rows, each after the number of its first."""
     with source.parsing("a NumPy array"):
         is_first_version = npy.read_magic(source.stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
         shape, is_fortran, dtype = read_header(source.stream)
     if len(shape) not in (1, 2) or dtype.kind not in "biuf":
-        raise source.error(f"expected a table of 0s and 1s, got {dtype} of shape {shape}")
+        raise source.error(f"expected a table of {what}, got {dtype} of shape {shape}")
     n_rows, n_features = (1, *shape)[-2:]
     vocabulary = unnamed(source, n_features)
     if not 0 <= n_rows <= MAX_PATTERNS:
         raise source.error(f"the file declares {n_rows:,} patterns; the limit is {MAX_PATTERNS:,}")
 
-    def pieces() -> Iterator[Piece]:
+    def blocks() -> Iterator[tuple[int, NDArray[Any]]]:
         # Fortran order stores column after column, so no row is complete before the end.
         for rows in [slice(0, n_rows)] if is_fortran else row_chunks(n_rows, n_features):
             size = (min(rows.stop, n_rows) - rows.start, n_features)
             values = np.frombuffer(_read_exactly(source, math.prod(size) * dtype.itemsize), dtype)
-            yield Piece(
-                _dense_bits(source, values.reshape(size, order="F" if is_fortran else "C"), rows.start)
-            )
+            yield rows.start, values.reshape(size, order="F" if is_fortran else "C")
 
-    return Content("NumPy array", pieces(), lambda: vocabulary)
+    return vocabulary, blocks()
 
 
 def _read_exactly(source: Source, n_bytes: int) -> bytearray:

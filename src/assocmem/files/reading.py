@@ -21,7 +21,7 @@ from assocmem.inputs.content import Content, Request
 from assocmem.inputs.frames import frame_table, is_frame
 from assocmem.inputs.layouts import table_content
 from assocmem.inputs.options import Setting
-from assocmem.inputs.values import Values, table_values
+from assocmem.inputs.values import Values, bare_values, table_values
 from assocmem.storage.snapshot import MANIFEST
 
 # Enough rows to make the work for each batch negligible.
@@ -30,6 +30,7 @@ BATCH_ROWS = 1 << 18
 _TYPED_TABLE_READERS: dict[Format, Callable[[Source], CellTable]] = {
     "parquet": parquet_table,
     "jsonl": json_table,
+    "json": json_table,
 }
 _READERS: dict[Format, Callable[[Source, Request], Content]] = {
     "fps": fps.fps_content,
@@ -56,7 +57,8 @@ def read(path: FilePath | Frame, **options: Unpack[ReadKeywords]) -> Patterns:
     **options
         Any of those below.
     format : str
-        One of csv, xlsx, parquet, jsonl, fps, gmt, basket, starfish, npy, npz, mtx, alist and phenopacket.
+        One of csv, xlsx, parquet, jsonl, json, fps, gmt, basket, starfish, npy, npz, mtx, alist and
+        phenopacket.
     layout : str
         wide (a 0/1 column for each feature), long (a row for each feature of each id), list (a cell of
         names), probabilities (a column of them for each feature), or one coded word a row: bits, hex,
@@ -166,12 +168,13 @@ def load_values(
 ) -> Values:
     """Read a table of numbers, in the columns of the request's store if it has one."""
     with open_input(path, options, has_remarks=options.remarks is not None) as opened:
-        if isinstance(opened, Source):
+        if not isinstance(opened, Source):
+            origin, values = opened.origin, table_values(opened, request, are_intensities=are_intensities)
+        elif opened.format == "npy" and not request.keep:
+            origin, values = opened, bare_values(opened, matrices.npy_numbers(opened), request.store)
+        else:
             raise opened.error(f"expected a table of values, got {opened.format} data")
-        values = table_values(opened, request, are_intensities=are_intensities)
-        return replace(
-            values, used=_checked_options(opened.origin, values.used, request, "a table of values")
-        )
+        return replace(values, used=_checked_options(origin, values.used, request, "a table of values"))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from assocmem.core.messages import quoted
 from assocmem.files.delimited import Offsets, Rows, cell_texts
 from assocmem.files.source import Source
+from assocmem.inputs.column_names import ID_NAMES, find_columns, plain_name
 from assocmem.inputs.spelling import parse_float
 
 logger = logging.getLogger("assocmem.files")
@@ -55,10 +56,30 @@ def is_rule(cells: list[str]) -> bool:
     return any(cells) and all(_RULE.fullmatch(cell) for cell in cells if cell)
 
 
-class RemarkFinder:
-    """Looks through one table, block after block. `column` is where its first column stands."""
+def remark_finders(
+    source: Source, columns: list[str], positions: list[int], sample: list[list[str]]
+) -> list["RemarkFinder"]:
+    """Return a finder for a table's first column, and one for its ids if they stand further right."""
+    finders, first = [RemarkFinder(source, positions[0])], positions[0]
+    numbers = [row[first] for row in sample if len(row) > first and row[first]]
+    is_numbered = len(set(numbers)) == len(numbers) > 1 and all(map(str.isdecimal, numbers[:-1]))
+    names = list(map(plain_name, columns))
+    named = find_columns(columns, source.options.id_column) if source.options.id_column else []
+    usual = [names.index(name) for name in ID_NAMES if name in names]
+    # After row numbers come the ids, unless those are all that a list of names has.
+    after_numbers = [1] if is_numbered and len(columns) > 2 else []
+    if column := [*named, *usual, *after_numbers, 0][0]:
+        finders.append(
+            RemarkFinder(source, positions[column], is_numbered=is_numbered and [column] == after_numbers)
+        )
+    return finders
 
-    def __init__(self, source: Source, column: int) -> None:
+
+class RemarkFinder:
+    """Looks through one table, block after block. `column` is where its first column, or its ids, stand."""
+
+    def __init__(self, source: Source, column: int, *, is_numbered: bool = False) -> None:
+        self._is_numbered = is_numbered
         self._source, self._column, self._skips = source, column, source.options.remarks == "skip"
         self._n_usual = self._n_skipped = self._most_words = 0
         self._has_capitals = self._has_gaps = self._follows_blank = False
@@ -74,7 +95,8 @@ class RemarkFinder:
         starts = rows.starts[cells]
         are_lone = self._are_lone(rows, cells) & ~are_blank
         are_suspect = are_lone.copy()
-        are_suspect[_with_openings(rows.data, starts)] = True
+        openings = _with_openings(rows.data, starts)
+        are_suspect[openings] = ~are_blank[openings]
         follow_blanks = np.append(self._follows_blank, are_blank[:-1])
         self._follows_blank = bool(are_blank[-1])
         if self._n_usual < _N_USUAL_ROWS:
@@ -97,8 +119,8 @@ class RemarkFinder:
         return found
 
     def _are_lone(self, rows: Rows, cells: Offsets) -> NDArray[np.bool]:
-        """Return which rows have nothing outside these cells."""
-        firsts, lasts = rows.bounds[:-1], rows.bounds[1:] - 1
+        """Return which rows have nothing outside these cells, but for their own numbers."""
+        firsts, lasts = cells if self._is_numbered else rows.bounds[:-1], rows.bounds[1:] - 1
         ends = rows.ends[lasts]
         are_lone: NDArray[np.bool] = (ends == rows.starts[lasts]) | (cells == lasts)
         has_quoted_blanks = b'"' in rows.data and b'""' in rows.data
@@ -107,7 +129,7 @@ class RemarkFinder:
         n_other_bytes = (
             ends - rows.starts[firsts] - (lasts - firsts) - (rows.ends[cells] - rows.starts[cells])
         )
-        are_lone[:] = n_other_bytes == 0
+        are_lone[:] = (n_other_bytes == 0) & (rows.ends[cells] > rows.starts[cells])
         if has_quoted_blanks:
             is_quoted = np.frombuffer(rows.data, np.uint8).take(rows.starts[lasts], mode="clip") == ord('"')
             for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * (lasts - firsts))).tolist():
@@ -134,7 +156,7 @@ class RemarkFinder:
         counts = _counts_in(cells)
         if counts and self._n_usual and counts.isdisjoint(self._counted):
             return _Verdict.REMARK
-        is_like_total = counts or not any(cells[1:]) or re.match(r"\d+ [a-z]", cells[1])
+        is_like_total = counts or set(cells[1:]) <= {"", "0", "1"} or re.match(r"\d+ [a-z]", cells[1])
         return _Verdict.DOUBTFUL if is_like_total and cells[0][0].isupper() else _Verdict.PATTERN
 
     def _judge_lone(self, text: str, *, follows_blank: bool) -> _Verdict:
@@ -156,7 +178,8 @@ class RemarkFinder:
         """Judge a row of several cells that begins as a source line or a rule does."""
         if _RULE.fullmatch(text):
             return _Verdict.REMARK if is_rule(rows.cells(row)) else _Verdict.PATTERN
-        is_cut_at_comma = rows.data.startswith(b", ", int(rows.ends[rows.bounds[row] + self._column]))
+        cell = min(rows.bounds[row] + self._column, rows.bounds[row + 1] - 1)
+        is_cut_at_comma = rows.data.startswith(b", ", int(rows.ends[cell]))
         return _Verdict.REMARK if text.endswith(":") or is_cut_at_comma else _Verdict.DOUBTFUL
 
     def _skip(self, text: str, line: int, verdict: _Verdict) -> None:

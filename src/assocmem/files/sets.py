@@ -154,7 +154,7 @@ def starfish_content(source: Source, request: Request) -> Content:
     if not isinstance(mappings, list) or not mappings:
         raise source.error(
             'expected a starfish codebook, which has a list of "mappings"; '
-            "save other records one a line, as .jsonl"
+            f"for other records, choose json with {source.options.spell('format')}"
         )
     spots = [(row, *spot) for row, mapping in enumerate(mappings) for spot in _spots(source, mapping, row)]
     rows, rounds, channels, values = np.array(spots, np.int64).reshape(-1, 4).T

@@ -15,6 +15,7 @@ from typing import cast
 from assocmem.core.messages import quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.options import Format, ReadOptions, format_settings
+from assocmem.inputs.molecules import MOLECULE_ENDINGS, MOLECULES_CAUSE
 from assocmem.inputs.options import Setting
 
 FilePath = str | os.PathLike[str]
@@ -32,10 +33,10 @@ _ENDINGS: dict[Format, str] = {
     "xlsx": ".xlsx .xlsm .xlsb .xls .ods",
     "parquet": ".parquet .pq",
     "jsonl": ".jsonl .ndjson",
+    "json": ".json",
     "fps": ".fps",
     "gmt": ".gmt",
     "basket": ".dat .basket",
-    "starfish": ".json",
     "npy": ".npy",
     "npz": ".npz",
     "mtx": ".mtx",
@@ -49,6 +50,8 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PK\x03\x04": "xlsx",
     b'{"': "jsonl",
 }
+# These may be all on one line.
+_DOCUMENTS = ("json", "starfish", "phenopacket")
 # Enough to get past the first fields of a JSON document.
 _START_BYTES = 4096
 # Protocol Buffers may write a field's name in either style.
@@ -72,7 +75,7 @@ class Source:
     @property
     def row_word(self) -> str:
         """What a place in this file is called."""
-        return "row" if self.format in ("xlsx", "parquet") else "line"
+        return {"xlsx": "row", "parquet": "row", "json": "record"}.get(self.format, "line")
 
     @property
     def records_advice(self) -> str:
@@ -96,7 +99,7 @@ class Source:
                     rest = text.readline(MAX_LINE_LENGTH + 1)
                     if len(rest) > MAX_LINE_LENGTH:
                         raise self.error(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
-                    if len(rest) > MAX_LINE_CELLS and self.format not in ("starfish", "phenopacket"):
+                    if len(rest) > MAX_LINE_CELLS and self.format not in _DOCUMENTS:
                         self._check_cells(rest)
                     yield start + rest
         except UnicodeError:
@@ -188,8 +191,12 @@ def _find_format(name: str, start: bytes) -> Format:
         raise FileFormatError(
             f"{name}: only gzip is unpacked here; unpack this file first, or pipe it in as -"
         )
+    if ending(name) in MOLECULE_ENDINGS:
+        raise FileFormatError(f"{name}: {MOLECULES_CAUSE}")
     if ending(name) not in _ENDINGS["jsonl"].split() and _PHENOPACKET.match(start[:_START_BYTES]):
         return "phenopacket"
+    if ending(name) == ".json" and b'"mappings"' in start:
+        return "starfish"
     by_name = (format for format, endings in _ENDINGS.items() if ending(name) in endings.split())
     by_start = (format for signature, format in _SIGNATURES.items() if start.startswith(signature))
     return next(by_name, None) or next(by_start, None) or "csv"

@@ -30,7 +30,7 @@ from assocmem.files.delimited import Offsets, Rows, cell_texts, split_rows
 from assocmem.files.detect_header import find_header, find_separator
 from assocmem.files.json_lines import json_rows
 from assocmem.files.options import ReadOptions
-from assocmem.files.remarks import RemarkFinder, is_rule
+from assocmem.files.remarks import is_rule, remark_finders
 from assocmem.files.source import CHUNK_LENGTH, MAX_LINE_LENGTH, FilePath, Source, open_source
 from assocmem.files.two_row_header import find_two_rows
 from assocmem.files.workbook import sheet_rows
@@ -165,7 +165,11 @@ class Table:
         )
         first_row += self.is_ruled
         seeks_remarks = has_remarks and len(self.columns) > 1 and source.options.remarks != "keep"
-        self._remarks = RemarkFinder(source, self.positions[0]) if seeks_remarks else None
+        self._remarks = (
+            remark_finders(source, self.columns, self.positions, _sample(rows, first_row))
+            if seeks_remarks
+            else []
+        )
         self.preamble = (opening + rows.data[: rows.offset(first_row)]).decode()
         first_line = int(np.append(rows.lines, rows.next_line)[first_row])
         self._blocks = self._read_blocks(rows.data[rows.offset(first_row) :], first_line)
@@ -288,8 +292,10 @@ class Table:
 
     def _as_block(self, rows: Rows) -> Block:
         are_left_out = rows.are_blank()
-        remarks = self._remarks.find(rows, are_left_out) if self._remarks else []
-        are_left_out[remarks] = True
+        remarks: list[int] = []
+        for finder in self._remarks:
+            remarks += finder.find(rows, are_left_out)
+            are_left_out[remarks] = True
         kept = np.flatnonzero(~are_left_out)
         widths = np.diff(rows.bounds)
         if (

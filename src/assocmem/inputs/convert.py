@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import chain
@@ -21,8 +20,9 @@ from assocmem.inputs.cells import CellTable
 from assocmem.inputs.content import Request
 from assocmem.inputs.frames import frame_table, is_frame, list_table, spelled_as_call
 from assocmem.inputs.layouts import table_content
+from assocmem.inputs.molecules import FINGERPRINT_ADVICE, are_smiles
 from assocmem.inputs.options import TableLayout, TableOptions
-from assocmem.inputs.rows import FINGERPRINT_ADVICE, from_cells, from_rows, from_words, is_collection, is_null
+from assocmem.inputs.rows import from_cells, from_rows, from_words, is_collection, is_null
 from assocmem.inputs.spelling import NOT_A_FLAG, flag_code
 
 # An iterable is {id: feature names}, or a list of sets of names, rows of bits, bit strings, hex strings,
@@ -32,8 +32,6 @@ PatternsLike: TypeAlias = Patterns | Frame | SparseArray | ArrayLike | Iterable[
 logger = logging.getLogger("assocmem.files")
 
 _ANY_PATTERNS = Request()
-_SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIbcnops]|\[[^]]++\]|[-=#()/\\.%0-9])++")
-_RING_OR_BRANCH = re.compile(r"[Cc]1[^1]{2,200}1|[Cc]\(")
 
 
 def as_patterns(
@@ -176,14 +174,8 @@ def _from_list(items: list[Any], features: Iterable[Feature] | None, store: Voca
         return Batch(words, {})
     if not any(isinstance(item, str) for item in items):
         return from_cells(items, store)
-    if _are_smiles(items) and not any(map((store or Vocabulary(())).knows, items)):
+    if are_smiles(items) and not any(map((store or Vocabulary(())).knows, items)):
         raise TypeError(
             f"expected bit vectors, got SMILES; {FINGERPRINT_ADVICE}, or pass a set if they are names"
         )
     return Batch(Patterns.from_sets([items], features=features), {})
-
-
-def _are_smiles(items: list[Any]) -> bool:
-    """Tell molecules from names such as CO and NO2, by a ring or a branch among them."""
-    are_spelled_so = all(isinstance(item, str) and _SMILES.fullmatch(item) for item in items)
-    return are_spelled_so and any(_RING_OR_BRANCH.search(item) for item in items)

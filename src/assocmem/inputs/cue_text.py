@@ -12,6 +12,7 @@ from assocmem.core.align import goes_by_position
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns
+from assocmem.core.terms import ONTOLOGY_ID
 from assocmem.inputs.content import Request
 from assocmem.inputs.cues import Cues, cues_of
 from assocmem.inputs.items import MARKS, best_separator, split_known
@@ -22,6 +23,8 @@ logger = logging.getLogger("assocmem.files")
 _BITS = re.compile(r"[01]{2,}|\[?[01](?:[ ,;]+[01]){2,}\]?")
 # A term as explanations show it: Seizure (HP:0001250).
 _NAME_AND_CODE = re.compile(r"(.+) \((\S+)\)")
+# What parts a term's id from its name, as in HP:0001250 Seizure.
+_AFTER_CODE = re.compile(rf"(?<![\w:])({ONTOLOGY_ID.pattern})[ \t]+(?=[^\W\d]+(?![\w:]))")
 _SIGN = re.compile(r"[-+](?=$|[\s,;|])")
 # difflib takes about a second for this many names.
 _MOST_NAMES_TO_SUGGEST = 50_000
@@ -91,6 +94,9 @@ def _listed_names(text: str, request: Request) -> tuple[Sequence[Feature], Seque
                 return shown[2], ""
         return item, ""
 
+    if request.has_phrases:  # both stay, as they need not be the same term
+        mark = next((mark for mark in "\n;|" if mark in text), ",")
+        text = _AFTER_CODE.sub(rf"\1{mark}", text)
     # Signs hide the names from the choice of a separator.
     unsigned = _SIGN.sub("", text)
     separator = best_separator([text, unsigned], "," + MARKS, request) or ","
@@ -111,8 +117,10 @@ def check_names(names: Vocabulary, store: Vocabulary, origin: str) -> None:
     if len(names) and is_hopeless:
         problem = "no feature is in the store" if store.is_named else "the store has no such bits"
         unknown, stored = _unknown_names(names, store), listed([str(name) for name in store.names[:3]])
+        has_ids = any(ONTOLOGY_ID.fullmatch(str(name)) for name in store.names[:1])
+        advice = "; to name terms in words, give their ontology as the hierarchy" if has_ids else ""
         raise ValueError(
-            f"{origin}: {problem}: got {_with_suggestion(unknown, store)}, but it has {stored}, ..."
+            f"{origin}: {problem}: got {_with_suggestion(unknown, store)}, but it has {stored}, ...{advice}"
         )
 
 

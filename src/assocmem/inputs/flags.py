@@ -71,6 +71,8 @@ class FlagReader:
             advice.append(f"{spell('filled_present')} takes any number above 0 as 1")
         if number is None or number == 2:
             advice.append(f"{spell('present_as')} names the word or sign for 1")
+        if number is not None and number > 1 and not self._is_long and not (column < BLANK).any():
+            advice.append("spots of raw brightness need --intensities or Cues.from_intensities")
         if number is not None and number > 1 and not number.is_integer():
             advice.append("measurements need --levels or a Thermometer")
         if not (column < BLANK).any():

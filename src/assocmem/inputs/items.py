@@ -14,7 +14,7 @@ from assocmem.inputs.cells import Origin
 from assocmem.inputs.content import Numbering, Request
 from assocmem.inputs.spelling import BLANKS, MISSING_MARKS
 from assocmem.inputs.spelling_cache import Offsets
-from assocmem.inputs.weights import WEIGHTED_ITEM, are_weighted, without_weights
+from assocmem.inputs.weights import COUNTED_ITEM, WEIGHTED_ITEM, are_weighted, counted_names, without_weights
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
 MARKS = "\t\n;|,"
@@ -69,7 +69,8 @@ class ItemSplitter:
         self._is_guessed = self.separator is None
         self._are_cues = request.store is not None
         self._are_bracketed: bool | None = None
-        self._has_split = self._has_weights = False
+        self._has_split = False
+        self._weighted: re.Pattern[str] | None = None
         self._memory = request.store or request.joins
         # Where stored names hold spaces, a new name such as "dry cough" is more likely one than two.
         self._has_spaced_names = request.joins is not None and request.joins.has_name_with(" ")
@@ -87,7 +88,7 @@ class ItemSplitter:
 
     def _are_plain(self, texts: Sequence[str], joined: str, separator: str) -> bool:
         """Say whether the texts can simply be cut at each byte of the separator."""
-        if not self._has_split or self._has_weights:
+        if not self._has_split or self._weighted:
             return False
         if len(separator.encode()) > 1 or joined.count("\0") >= len(texts):
             return False
@@ -131,14 +132,35 @@ class ItemSplitter:
         if not self._has_split and any(sets):
             self._has_split = True
             self._check_not_a_table(sets, lines)
-            self._has_weights = are_weighted(sets) and not any(map(self._knows, chain.from_iterable(sets)))
-        if self._has_weights:
-            sets = [without_weights(names, WEIGHTED_ITEM) for names in sets]
+            self._weighted = self._find_weights(sets, lines)
+        if self._weighted:
+            sets = [without_weights(names, self._weighted) for names in sets]
         if self._are_cues:
             for row in [row for row, text in enumerate(texts) if len(text) <= _LONGEST_BLANK]:
                 if texts[row].lower() in BLANKS and not self._knows(texts[row]):
                     sets[row] = []
         return sets
+
+    def _find_weights(self, sets: list[list[str]], lines: Sequence[int]) -> re.Pattern[str] | None:
+        """Return how a number follows each name, if that is a weight or a count and no part of the name."""
+        is_weighted, options = are_weighted(sets), self._origin.options
+        plain = [] if is_weighted else counted_names(sets)
+        if not (is_weighted or plain) or any(map(self._knows, chain.from_iterable(sets))):
+            return None
+        if is_weighted:
+            return WEIGHTED_ITEM
+        if options.filled_present or any(map(self._knows, chain.from_iterable(plain))):
+            return COUNTED_ITEM
+        # Attributes, such as doors=2, are the same in each row. What a basket holds is not.
+        if self._is_guessed and not self._memory and len({frozenset(names) for names in plain if names}) > 1:
+            line, names = next(pair for pair in zip(lines, sets, strict=True) if any(pair[1]))
+            raise self._origin.error(
+                f"is the number in {quoted(max(names))} a count? Give {options.spell('filled_present')} to "
+                f"drop counts, or name what splits the lists with {options.spell('item_separator')} to keep "
+                "them in the names",
+                line,
+            )
+        return None
 
     def _literals(self, texts: Sequence[str], lines: Sequence[int]) -> dict[int, list[str]]:
         """Return the names in each text that a program has printed as a list, by its row."""

@@ -186,13 +186,14 @@ def as_records(data: object) -> Records:
     return replace(_from_columns({name: [row.get(name) for row in rows] for name in names}), n_rows=len(rows))
 
 
-def typed_records(texts: Sequence[str]) -> Records:
+def typed_records(texts: Sequence[str], columns: Sequence[str]) -> Records:
     """Read each text as `name=Ann Lee, city=Oslo`. Whatever has no column before it may be of any."""
     rows = []
     for text in texts:
         free, *named = _TYPED_COLUMN.split(text)
         row = {ANY_COLUMN: free}
-        for name, value in zip(map(str.strip, named[::2]), named[1::2], strict=True):
+        for typed, value in zip(map(str.strip, named[::2]), named[1::2], strict=True):
+            name = next((columns[at] for at in find_columns(columns, typed)), typed)
             row[name] = f"{row[name]} {value}" if name in row else value
         rows.append(row)
     names = dict.fromkeys(chain.from_iterable(rows))

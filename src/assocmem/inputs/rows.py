@@ -11,8 +11,8 @@ from assocmem.core.bits import PackedBits
 from assocmem.core.names import Feature, Vocabulary
 from assocmem.core.patterns import Patterns, bits_from_array, is_masked, unmasked
 from assocmem.inputs.batches import Batch
+from assocmem.inputs.molecules import FINGERPRINT_ADVICE
 
-FINGERPRINT_ADVICE = "make them with rdFingerprintGenerator.GetMorganGenerator().GetFingerprint(molecule)"
 # Counts do not reach this, and hardly any hash lies below it.
 _SMALLEST_SURE_HASH = 2**32
 

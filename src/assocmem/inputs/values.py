@@ -126,18 +126,27 @@ def table_values(table: CellTable, request: Request, *, are_intensities: bool = 
     return Values(numbers, names, None if roles.id is None else ids, kept, roles.used)
 
 
+def bare_values(origin: Origin, numbers: Floats, store: Vocabulary | None) -> Values:
+    """Return an array without names or ids, whose columns must be those of any store."""
+    if store is not None:
+        _check_width(origin, numbers.shape[1], store)
+    return Values(numbers, list(map(str, store.names)) if store and store.is_named else None, None)
+
+
+def _check_width(origin: Origin, n_columns: int, store: Vocabulary) -> None:
+    if not store.has_column_order:
+        raise origin.error("these values have no names, and the store's features have no order")
+    if n_columns != len(store):
+        raise origin.error(f"got {counted(n_columns, 'value')} a row, but the store has {len(store):,}")
+
+
 def _sources(table: CellTable, columns: list[int], store: Vocabulary) -> Sequence[int | None]:
     """Return the table's column for each of the store's: by name if both have names, or else by position."""
     origin = table.origin
     names = [table.columns[column] for column in columns]
     is_bare = are_bare(names) and not all(map(store.knows, names))
     if is_bare or not (table.has_header and store.is_named):
-        if not store.has_column_order:
-            raise origin.error("these values have no names, and the store's features have no order")
-        if len(columns) != len(store):
-            raise origin.error(
-                f"got {counted(len(columns), 'value')} a row, but the store has {len(store):,}"
-            )
+        _check_width(origin, len(columns), store)
         return columns
     places = _named_sources(origin, names, store)
     return [None if place is None else columns[place] for place in places]

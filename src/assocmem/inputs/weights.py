@@ -7,6 +7,19 @@ from itertools import chain
 WEIGHTED_MEMBER = re.compile(r"(.+)(?:,|:(?=-?[0-9]+\.))(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)")
 # An uncertain basket gives each item its probability. Other numbers, as in cylinders=4, may be values.
 WEIGHTED_ITEM = re.compile(r"(.+)[:=]([01]?\.[0-9]+|[01])")
+# A quantity, as in Beer=2. A leading zero or more digits make an id, as in HP:0001250 or hsa:7157.
+COUNTED_ITEM = re.compile(r"(.+?) ?(?:=|(?<=[^\W\d]):) ?(0|[1-9][0-9]{0,2})")
+
+
+def counted_names(sets: list[list[str]]) -> list[list[str]]:
+    """Return the names less their counts if every one has a count, and otherwise no sets."""
+    plain = []
+    for names in sets:
+        found = [COUNTED_ITEM.fullmatch(name) for name in names if name]
+        if not all(found):
+            return []
+        plain.append([each[1] for each in found if each])
+    return plain if all(len(set(names)) == len(names) for names in plain) else []
 
 
 def are_weighted(sets: list[list[str]]) -> bool:

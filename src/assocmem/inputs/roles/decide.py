@@ -150,7 +150,8 @@ def _finished(columns: Columns, roles: Roles, kept: dict[str, int]) -> Roles:
         "frequency_column": roles.layout == "long",
         "presence_column": roles.layout == "long",
         "blanks_absent": has_flags or roles.layout == "probabilities",
-        "filled_present": has_flags,
+        "filled_present": has_flags
+        or (roles.layout == "list" and columns.sample.holds_counts(roles.features[0])),
         "present_as": has_flags,
         "item_separator": roles.splits or (roles.layout == "list" and len(roles.features) == 1),
         "fill_down": roles.id is not None,

@@ -148,6 +148,8 @@ def _is_wide(columns: Columns, others: list[int], flags: list[int]) -> bool:
     sample = columns.sample
     # For cues, the option may have been meant for the store's file.
     is_said = columns.options.defines_presence and (columns.request.store is None or bool(columns.stored))
+    if is_said and len(others) == 1 and sample.holds_counts(others[0]):
+        return False
     if is_said or 0 < len(flags) == len(others):
         return True
     n_texts = sum(sample.is_text(c) or sample.kind(c) in (Kind.BIT_STRINGS, Kind.BIT_VECTORS) for c in others)

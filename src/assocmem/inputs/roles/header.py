@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from assocmem.core.messages import quoted
+from assocmem.core.terms import ONTOLOGY_ID
 from assocmem.inputs.cells import Kind
 from assocmem.inputs.column_names import HEADING_WORD, ROW_NAMES
 from assocmem.inputs.items import MARKS
@@ -48,6 +49,12 @@ def check_not_baskets(columns: Columns) -> None:
         return
     is_suspect = (
         table.is_header_guessed and 0 in columns.stored if table.has_header else len(table.columns) > 1
+    )
+    # A patient's terms often come as rows of an id and a name.
+    is_suspect |= (
+        columns.request.has_phrases
+        and len(table.columns) > 1
+        and any(ONTOLOGY_ID.fullmatch(cell) for cell in sample.cells(0)[:1])
     )
     if is_suspect and sample.kind(0) is Kind.TEXT and all(map(store.knows, sample.filled_cells(0))):
         raise columns.error(

@@ -14,6 +14,7 @@ from assocmem.inputs.column_names import (
     are_bare,
 )
 from assocmem.inputs.items import is_list
+from assocmem.inputs.molecules import MOLECULES_CAUSE, are_smiles
 from assocmem.inputs.options import TableLayout
 from assocmem.inputs.roles.columns import Columns
 from assocmem.inputs.roles.features import SHORTEST_SURE_BITS
@@ -39,6 +40,8 @@ def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLa
     if layout := _find_word_layout(columns, column, has_repeated_ids=n_repeats > 0):
         return layout
     _check_not_measurements(columns, column)
+    if not n_repeats:
+        _check_not_molecules(columns, column)
     if id_column is None:
         return "list"
     _check_not_two_quantities(columns, id_column, column)
@@ -47,11 +50,21 @@ def find_layout(columns: Columns, id_column: int | None, column: int) -> TableLa
         return "long"
     layout = _long_or_list(columns, column, n_repeats)
     if not n_repeats:
-        _check_not_opaque(columns, column)
+        _check_not_opaque(columns, id_column, column)
     return layout
 
 
-def _check_not_opaque(columns: Columns, column: int) -> None:
+def _check_not_molecules(columns: Columns, column: int) -> None:
+    """Refuse patterns that would each be one SMILES string, so that no two were alike."""
+    cells = columns.sample.filled_cells(column)
+    if are_smiles(cells) and not any(map(columns.request.knows, cells)):
+        raise columns.error(
+            f"{quoted(cells[0])} is SMILES, and {MOLECULES_CAUSE}; if each cell is just a name, "
+            f"choose list with {columns.spell('layout')}"
+        )
+
+
+def _check_not_opaque(columns: Columns, id_column: int, column: int) -> None:
     """Refuse patterns that would each be one word of their own, and so could never be recalled in part."""
     options, request = columns.options, columns.request
     is_said = columns.names[column] in FEATURE_NAMES or options.features_column or options.item_separator
@@ -60,6 +73,7 @@ def _check_not_opaque(columns: Columns, column: int) -> None:
     cells = columns.sample.filled_cells(column)
     are_words = not any(" " in cell or is_list(cell) for cell in cells)
     if are_words and len(set(cells)) == len(cells) >= _FEWEST_OPAQUE_WORDS:
+        _check_not_molecules(columns, id_column)
         raise columns.error(
             f"each cell of {columns.quoted(column)} is a word of its own, such as {quoted(cells[0])}. "
             f"Split it with {columns.spell('item_separator')}; or with {columns.spell('layout')}, choose "

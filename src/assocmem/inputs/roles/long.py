@@ -103,7 +103,7 @@ def _find_names(columns: Columns, id_column: int) -> list[int]:
         return []
     if is_hpo_table(columns):
         return columns.usual(_HPO_NAME_NAMES)
-    stem = columns.names[id_column].removesuffix("id").strip()
+    stem = columns.names[id_column].removesuffix("id").strip().removeprefix("ncbi ")
     found = columns.usual(("name", f"{stem} name", f"{stem} symbol"))
     return [column for column in found if not columns.sample.varies_within(column, id_column)]
 

@@ -9,6 +9,7 @@ from assocmem.core.coded_words import is_hex
 from assocmem.inputs.cells import SAMPLE_ROWS, CellTable, Kind
 from assocmem.inputs.items import is_list
 from assocmem.inputs.spelling import BLANK, DASH, NOT_A_FLAG, flag_code, is_blank, parse_flag, parse_float
+from assocmem.inputs.weights import COUNTED_ITEM
 
 # The majority of this many filled cells gives a column's kind.
 _N_VOTING_CELLS = 100
@@ -66,6 +67,11 @@ class Sample:
             return True
         cells = self.filled_cells(column)
         return 2 * sum(map(is_list, cells)) > len(cells)
+
+    def holds_counts(self, column: int) -> bool:
+        """Say whether the cells end as lists such as Beer=2;Milk=1 do."""
+        cells = self.filled_cells(column)
+        return bool(cells) and all(COUNTED_ITEM.fullmatch(cell.rstrip(";,| ")) for cell in cells)
 
     def holds_hex(self, column: int) -> bool:
         """Say whether the cells of the usual length, which must be most, are hex words."""

@@ -112,8 +112,12 @@ class RecordCodec(RecordSchema):
             return as_cues(data, vocabulary)
         if isinstance(data, str):
             data = [data]
+        if isinstance(data, np.ndarray):
+            data = data.tolist()
         is_typed = isinstance(data, list | tuple) and all(isinstance(each, str) for each in data)
-        records = typed_records(data) if is_typed else as_records(data)  # type: ignore[arg-type]
+        records = typed_records(data, self.names) if is_typed else as_records(data)  # type: ignore[arg-type]
+        if ANY_COLUMN in records.cells:
+            self._check_no_typed_id(records)
         records = self.with_ids(records)
         placed = self._placed(records, "the cues", _ABOUT_CUES)
         encoder = self._encoder_of(placed, records, vocabulary)
@@ -124,6 +128,15 @@ class RecordCodec(RecordSchema):
             kept[LABEL_NAME] = records[records.columns[labels[0]]]
         cues.columns = kept
         return cues
+
+    def _check_no_typed_id(self, records: Records) -> None:
+        for name in records.columns:
+            is_id = name != ANY_COLUMN and plain_name(name) == plain_name(self.id_column or "id")
+            if is_id and not find_columns(self.names, name):
+                raise ValueError(
+                    f"{quoted(name)} holds the ids, which are not searched; to look its values up, "
+                    "store the records with other ids or with none"
+                )
 
     def cells_of_cues(self, cues: Cues) -> list[list[str] | None]:
         """Return the text that `to_cues` was given for each column, and last for any, or else None."""

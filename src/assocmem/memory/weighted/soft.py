@@ -1,5 +1,6 @@
 """The scorer of `SoftLikelihood`, and the prior that is learnt from a sample of spots."""
 
+import logging
 import math
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 
 from assocmem.core.bits import frozen
 from assocmem.core.evidence_rules import SoftLikelihood
+from assocmem.core.messages import listed
 from assocmem.core.results import Explanation
 from assocmem.inputs.cues import Cues, align_cues, take_cues
 from assocmem.inputs.intensities import SpotSample
@@ -24,15 +26,20 @@ from assocmem.memory.stored.segments import Contents
 from assocmem.memory.weighted.priors import feature_shares, prior_costs
 from assocmem.memory.weighted.scans.soft import find_soft
 
+logger = logging.getLogger("assocmem")
+
 # With fewer spots for each pattern, a spot's own call would be much of the prior that confirms it.
 _LEAST_SPOTS_PER_PATTERN = 5
+# The share of spots that seem to come from no pattern is below 0.2 in a real experiment, and about 0.4 or
+# more once two of its rounds or channels are swapped.
+_MOST_STRANGERS = 0.3
 
 _EQUAL_PRIORS = SoftLikelihood()
 
 
 def soft_rule(contents: Contents, cues: Cues) -> SoftLikelihood:
     """Return the default rule for soft cues."""
-    return _EQUAL_PRIORS if cues.sample is None else prepared(contents, cues.sample, _with_learnt_prior)
+    return _EQUAL_PRIORS if cues.sample is None else prepared(contents, cues.sample, _rule_for)
 
 
 class SoftScorer(PosteriorScorer, Explainer):
@@ -100,11 +107,34 @@ def _weigh_relatives(contents: Contents, ratios: Floats, search: Search) -> Floa
     return totals.stored + if_zero.sum(axis=1)  # type: ignore[no-any-return]
 
 
-def _with_learnt_prior(contents: Contents, sample: SpotSample) -> SoftLikelihood:
-    """Weigh each pattern by one more than the number of the sample's spots that it fits best."""
-    if not 0 < _LEAST_SPOTS_PER_PATTERN * contents.n_patterns <= len(sample.log_ratios):
+def _rule_for(contents: Contents, sample: SpotSample) -> SoftLikelihood:
+    """Return the rule for some spots, with a warning if they seem to be meant for another memory."""
+    if not contents.n_patterns:
         return _EQUAL_PRIORS
     spots = align_cues(Cues.from_log_ratios(sample.log_ratios, sample.features), contents.vocabulary)
+    if spots.new_names:
+        logger.warning(
+            "not in the memory, but taken for brightness: %s; read_cues(frame, memory, intensities=True) "
+            "leaves such columns out",
+            listed(list(map(str, spots.new_names))),
+        )
+    rule = _with_learnt_prior(contents, spots)
+    scorer, search = SoftScorer(contents, rule), Search(rule, n_threads=1)
+    top, likelihoods = scorer.scan(spots, search)
+    _, none_of_these = scorer.probabilities(spots, search, top.firsts(), likelihoods)
+    if (share := float(none_of_these.mean())) > _MOST_STRANGERS:
+        logger.warning(
+            "about %.0f%% of the spots fit no stored barcode, so many of those that are found may fit by "
+            "chance; check that the codebook is complete, and in the order of your rounds and channels",
+            100 * share,
+        )
+    return rule
+
+
+def _with_learnt_prior(contents: Contents, spots: Cues) -> SoftLikelihood:
+    """Weigh each pattern by one more than the number of the spots that it fits best."""
+    if len(spots) < _LEAST_SPOTS_PER_PATTERN * contents.n_patterns:
+        return _EQUAL_PRIORS
     best = SoftScorer(contents, _EQUAL_PRIORS).top_k(spots, Search(_EQUAL_PRIORS, n_threads=1), 1).firsts()
     calls = best.rows[(best.rows != NO_ROW) & ~best.find_ties()]
     return SoftLikelihood(1 + np.bincount(calls, minlength=contents.first_rows[-1])[contents.kept_rows()])
