@@ -20,6 +20,7 @@ from .core.rules import Matcher as Matcher
 from .core.rules import Rule as Rule
 from .core.rules import Tversky as Tversky
 from .errors import DamagedStoreError as DamagedStoreError
+from .errors import DeviceError as DeviceError
 from .errors import FileFormatError as FileFormatError
 from .errors import StaleMemoryError as StaleMemoryError
 from .files.cues import iter_cues as iter_cues

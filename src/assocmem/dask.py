@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from assocmem.core.bits import starts_of
 from assocmem.core.names import Vocabulary
 from assocmem.core.rules import Adaptive, Rule
 from assocmem.errors import DamagedStoreError, missing_extra
@@ -166,12 +165,7 @@ class DaskBackend(Backend):
     def all_hits(self, contents: Contents, cues: Cues, search: Search) -> Matches:
         chunks: list[Matches] = []
         for parts in self._run(screen_share, cues, search):
-            order = np.argsort(np.concatenate([part.cue_numbers() for part in parts]), kind="stable")
-            rows, overlaps, costs = (
-                np.concatenate(values)[order] for values in list(zip(*parts, strict=True))[1:4]
-            )
-            starts = starts_of(np.sum([part.counts for part in parts], axis=0))
-            chunks.append(Matches.from_unordered(starts, rows, overlaps, costs))
+            chunks.append(Matches.from_parts(parts))
             check_hits(sum(len(chunk.rows) for chunk in chunks))
         return Matches.from_chunks(chunks)
 

@@ -13,6 +13,7 @@ import typer
 
 from assocmem.cli.commands import COMMANDS
 from assocmem.cli.output import NoteHandler, note
+from assocmem.errors import DeviceError
 
 # More than start-up makes, so that a short command never collects garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -68,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         raise
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
-    except (typer.TyperException, ValueError, OSError, ImportError, MemoryError) as error:
+    except (typer.TyperException, ValueError, OSError, ImportError, MemoryError, DeviceError) as error:
         note(f"error: {_describe(error)}")
         return _BAD_INPUT
     finally:

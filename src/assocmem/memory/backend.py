@@ -7,7 +7,7 @@ different threads, segments or machines merge, so every back end gives the same 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,10 +52,15 @@ class Search(NamedTuple):
         """Return a flag for each row of a segment that does not compete, or no flags."""
         if self.among is None:
             return contents.segments[number].removed
-        first, end = contents.first_rows[number : number + 2]
-        excluded = np.ones(end - first, np.bool)
-        excluded[self.among[slice(*self.among.searchsorted([first, end]))] - first] = False
+        excluded = np.ones(contents.segments[number].n_rows, np.bool)
+        excluded[self.chosen_rows(contents, number)] = False
         return frozen(excluded)
+
+    def chosen_rows(self, contents: Contents, number: int) -> Counts:
+        """Return the rows of `among` that lie in a segment, counted from its start."""
+        assert self.among is not None
+        first, end = contents.first_rows[number : number + 2]
+        return self.among[slice(*self.among.searchsorted([first, end]))] - first
 
 
 @dataclass(slots=True, eq=False)
@@ -147,6 +152,22 @@ class Matches(NamedTuple):
         return cls(starts, entries["row"][:-1], entries["matched"][:-1], entries["cost"][:-1])
 
     @classmethod
+    def from_scattered(cls, n_cues: int, numbers: NDArray[np.integer], *places: NDArray[Any]) -> Self:
+        """Gather the rows, overlaps and costs of places in any order, whose cues are `numbers`."""
+        order = np.argsort(numbers, kind="stable")
+        starts = starts_of(np.bincount(numbers, minlength=n_cues))
+        return cls.from_unordered(starts, *(values[order] for values in places))
+
+    @classmethod
+    def from_parts(cls, parts: Sequence["Matches"]) -> "Matches":
+        """Merge the matches, with their overlaps and costs, of the same cues over different patterns."""
+        if len(parts) == 1:
+            return parts[0]
+        numbers = np.concatenate([part.cue_numbers() for part in parts])
+        places = (np.concatenate(values) for values in list(zip(*parts, strict=True))[1:4])
+        return cls.from_scattered(len(parts[0].counts), numbers, *places)
+
+    @classmethod
     def from_chunks(cls, chunks: Sequence["Matches"]) -> "Matches":
         """Join the matches of consecutive runs of cues."""
         if len(chunks) == 1:
@@ -197,10 +218,18 @@ class Matches(NamedTuple):
 
 
 class Backend(ABC):
-    """Where the scans run: on this machine's threads, on a cluster, ...
+    """Where the scans run: on this machine's threads, on a GPU or on a cluster.
 
     The cues are in the columns of `contents`.
     """
+
+    @property
+    def name(self) -> str:
+        """The device that does the scans, as `Memory.to` takes it."""
+        return "cpu"
+
+    def prepare(self, contents: Contents) -> None:  # noqa: B027
+        """Do now what the first query would have to."""
 
     @abstractmethod
     def top_k(self, contents: Contents, cues: Cues, search: Search, k: int) -> TopK:

@@ -49,6 +49,14 @@ def default_rule(contents: Contents, cues: Cues) -> Rule:
     return _PREVALENCE if has_frequencies(contents) else _ADAPTIVE
 
 
+def counts_overlaps(contents: Contents, rule: Rule, cues: Cues) -> bool:
+    """Say whether the rule's `cost` gives every cost from the weights and the overlap of the stored bits."""
+    if rule.is_weighted or not cues.is_complete:
+        return False
+    scorer = scorer_for(contents, rule, cues)
+    return isinstance(scorer, CountScorer | LikelihoodScorer) and scorer.contents is contents
+
+
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
     if type(rule) is Adaptive and contents.schema is None:  # first, as it is the commonest case
         return CountScorer(contents, rule)

@@ -12,7 +12,9 @@ from assocmem.core.patterns import Patterns
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.convert import PatternsLike, as_patterns
 from assocmem.inputs.records import Records, RecordsLike
+from assocmem.memory.backend import Backend
 from assocmem.memory.cpu import CPU
+from assocmem.memory.devices import backend_for
 from assocmem.memory.hierarchy.codec import Hierarchy, HierarchyCodec, codec_of
 from assocmem.memory.queries import Searchable
 from assocmem.memory.records import holds_records
@@ -21,7 +23,7 @@ from assocmem.memory.records.answers import records_at
 from assocmem.memory.stored.format import commit_contents
 from assocmem.memory.stored.segments import Contents
 from assocmem.storage.snapshot import StorePath
-from assocmem.storage.transaction import transaction
+from assocmem.storage.transaction import share_origins, transaction
 
 
 class Memory(Searchable):
@@ -49,7 +51,7 @@ class Memory(Searchable):
       missing: cough
     """
 
-    backend = CPU
+    backend: Backend = CPU
 
     def __init__(
         self,
@@ -115,6 +117,42 @@ class Memory(Searchable):
         contents = self.contents
         rows = contents.kept_rows()
         return replace(records_at(contents, rows), ids=contents.ids_at(rows))
+
+    @property
+    def device(self) -> str:
+        """Where its queries run: "cpu", or a GPU such as "cuda:0"."""
+        return self.backend.name
+
+    def to(self, device: str) -> Memory:
+        """Return this memory on another device, with the same queries and the same answers.
+
+        The patterns are shared, not copied. A later change to either memory does not reach the other.
+
+        Parameters
+        ----------
+        device : str
+            "cuda" for an NVIDIA GPU, which needs the extra `gpu`; "cuda:1" for the second one; or "cpu".
+
+        Returns
+        -------
+        Memory
+            It is saved and pickled without its device.
+
+        Raises
+        ------
+        DeviceError
+            If there is no such GPU, if it is too old, or if it fails a check against the CPU.
+
+        Examples
+        --------
+        >>> Memory({"flu": {"fever", "cough"}}).to("cpu").device
+        'cpu'
+        """
+        moved = memory_of(self.contents)
+        moved.backend = backend_for(device)
+        moved.backend.prepare(moved.contents)
+        share_origins(self, moved)
+        return moved
 
     def add(
         self,

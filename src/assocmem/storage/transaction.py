@@ -49,6 +49,11 @@ def record_origin(memory: object, folder: Path, manifest: Manifest, *, is_load: 
     origins[place] = _Origin(manifest.fingerprint, was_loaded)
 
 
+def share_origins(memory: object, copy: object) -> None:
+    """Let a copy know where its original was loaded and saved, so that saving it is as safe."""
+    _ORIGINS[copy] = dict(_ORIGINS.get(memory, {}))
+
+
 def _check_nothing_is_lost(folder: Path, origin: _Origin | None, saved: Manifest, new: Manifest) -> None:
     """Refuse to save over changes that the new state does not know of.
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits, PackedBits, frozen
 from assocmem.core.rules import Cost, Formula
+from assocmem.inputs.cues import count_stored
 
 NO_HITS = np.empty(0, np.int64)
 
@@ -26,6 +27,12 @@ def kernel_cues(cues: Bits, group: slice | None = None) -> tuple[NDArray[Any], .
         cues.starts if group is None else cues.starts[group.start : group.stop + 1],
         cues.indices,
     )
+
+
+def cue_sizes(present: Bits, n_known: NDArray[np.int64], n_features: int) -> NDArray[np.int64]:
+    """Return the arguments of `set_sizes` for each cue."""
+    weights = present.weights()
+    return np.column_stack([weights, n_known, weights - count_stored(present, n_features)])
 
 
 @lru_cache(maxsize=64)

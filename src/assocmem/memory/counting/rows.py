@@ -9,7 +9,7 @@ import numpy as np
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
 from assocmem.core.threads import Job, count_threads, run_jobs
-from assocmem.inputs.cues import Cues, count_known, count_stored, take_cues
+from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.row_selection import line_room
 from assocmem.kernels.row_sorting import sorting_room
 from assocmem.kernels.scan_layout import Records
@@ -23,7 +23,7 @@ from assocmem.kernels.scan_rows import (
 from assocmem.kernels.simd_counts import LANES, RUN
 from assocmem.memory.backend import Counts, Search
 from assocmem.memory.counting.choice import suits_postings
-from assocmem.memory.counting.kernel_arguments import NO_HITS, as_terms, clear_marks
+from assocmem.memory.counting.kernel_arguments import NO_HITS, as_terms, clear_marks, cue_sizes
 from assocmem.memory.stored.blocks import Block
 from assocmem.memory.stored.postings import posting_lists
 from assocmem.memory.stored.segments import Contents
@@ -138,7 +138,7 @@ class RowScanner:
         return (
             present,
             (others, cues.absent is not None),
-            _sizes(chosen.bits, count_known(chosen), self._n_features),
+            cue_sizes(chosen.bits, count_known(chosen), self._n_features),
         )
 
     def _tile_size(self, k: int) -> int:
@@ -174,16 +174,11 @@ def _like_rows(cues: Bits, rows: Bits, n_features: int) -> tuple[Any, Counts]:
     if isinstance(cues, PackedBits) and isinstance(rows, PackedBits):
         if cues.n_features == n_features:
             return cues.words, _NO_SIZES
-        return cues.words, _sizes(cues, np.full(len(cues), n_features), n_features)
+        return cues.words, cue_sizes(cues, np.full(len(cues), n_features), n_features)
     listed, n_words = cues.to_sparse(), rows.words.shape[1] if isinstance(rows, PackedBits) else 0
     words, sizes = np.zeros((len(listed), n_words), np.uint64), np.empty((len(listed), 3), np.int64)
     pack_cues(listed.starts, listed.indices, n_features, words, sizes)
     return frozen(words) if isinstance(rows, PackedBits) else (listed.starts, listed.indices), sizes
-
-
-def _sizes(present: Bits, n_known: Counts, n_features: int) -> Counts:
-    weights = present.weights()
-    return np.column_stack([weights, n_known, weights - count_stored(present, n_features)])
 
 
 def _work_per_cue(block: Block, k: int) -> int:

@@ -1,0 +1,1 @@
+"""Exact scans on an NVIDIA GPU. Only `Memory.to` imports these modules."""
