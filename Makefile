@@ -4,7 +4,7 @@ BIN := .venv/bin
 FLOORS := .venv/floors
 PYTEST_OPTIONS ?= --numprocesses auto --dist worksteal -q
 
-.PHONY: demo test test-floors lint docs benchmark
+.PHONY: demo test test-gpu test-floors lint docs benchmark
 
 demo: .venv/installed
 	@echo "A row of an ordinary table, from a misspelt part of it. A cue that fits two rows is only weak:"
@@ -16,6 +16,11 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_OPTIONS)
+
+# Triton's interpreter takes about a second for each example. On a GPU, ask for more.
+BRUTE_FORCE_EXAMPLES ?= 24
+test-gpu: .venv/installed-test-gpu
+	OPENBLAS_NUM_THREADS=1 BRUTE_FORCE_EXAMPLES=$(BRUTE_FORCE_EXAMPLES) $(BIN)/pytest $(PYTEST_OPTIONS) -m gpu tests/gpu tests/memory
 
 test-floors: $(FLOORS)/installed
 	OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest $(PYTEST_OPTIONS)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,26 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def gpu_device():
+    """This machine's GPU, or else Triton's interpreter, which must be chosen before Triton is imported."""
+    import torch
+
+    if not torch.cuda.is_available():
+        os.environ["TRITON_INTERPRET"] = "1"
+    from assocmem.memory.gpu.device import open_device
+
+    return open_device(None)
+
+
+@pytest.fixture
+def gpu_on_trial(gpu_device):
+    """A back end that gives the GPU even the smallest memory."""
+    from assocmem.memory.gpu.backend import GpuBackend
+
+    return GpuBackend(gpu_device, is_on_trial=True)
 
 
 @pytest.fixture(scope="session")

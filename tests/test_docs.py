@@ -16,7 +16,11 @@ import assocmem
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODULES = [found.name for found in pkgutil.walk_packages(assocmem.__path__, "assocmem.")]
+# Those of the GPU need PyTorch, so `tests/gpu` runs their page.
+PAGES.remove(ROOT / "docs" / "gpu.md")
+MODULES = [
+    found.name for found in pkgutil.walk_packages(assocmem.__path__, "assocmem.") if ".gpu" not in found.name
+]
 OPTIONS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 SHOW_STATUS = "echo $?"
 

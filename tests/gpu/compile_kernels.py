@@ -49,7 +49,9 @@ def binaries_for(capability):
 
 
 def summary(binary):
-    instructions = set(re.findall(r"\b(?:wgmma\.mma_async|mma\.sync|popc)[\w.]*", binary.asm["ptx"]))
+    instructions = set(
+        re.findall(r"\b(?:wgmma\.mma_async|mma\.sync|tcgen05\.mma|popc)[\w.]*", binary.asm["ptx"])
+    )
     return {"shared": binary.metadata.shared, "instructions": " ".join(sorted(instructions))}
 
 

@@ -67,10 +67,24 @@ def with_ids(answers, ids):
     return [(ids[row], *rest) for row, *rest in answers]
 
 
-@pytest.fixture(autouse=True, params=["as chosen", "index", "rows", "postings, in pieces", "tables"])
+@pytest.fixture(
+    autouse=True,
+    params=[
+        "as chosen",
+        "index",
+        "rows",
+        "postings, in pieces",
+        "tables",
+        pytest.param("gpu", marks=pytest.mark.gpu),
+    ],
+)
 def scan(request):
     """Force each scan in turn, on threads whatever the size."""
     with pytest.MonkeyPatch.context() as patch:
+        if request.param == "gpu":
+            patch.setattr(am.Memory, "backend", request.getfixturevalue("gpu_on_trial"))
+            yield
+            return
         patch.setattr(indexed, "_PAIRS_FOR_THREADS", 1)
         patch.setattr(row_scan, "_WORK_FOR_THREADS", 1)
         if request.param not in ("as chosen", "rows"):

@@ -37,7 +37,8 @@ def run() -> NoReturn:
         sys.stdout.flush()
     except OSError:  # `main` has dealt with it, and Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()
+    if "triton" not in sys.modules:  # It reports its objects as leaks unless they are collected.
+        gc.freeze()
     sys.exit(status)
 
 

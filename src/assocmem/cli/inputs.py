@@ -67,6 +67,7 @@ def open_inputs(
     *,
     absent: Sequence[str] | None = None,
     intensities: bool = False,
+    device: str = "cpu",
 ) -> tuple[Memory | ClusterMemory, Iterator[Cues], int | None]:
     """Return the memory, the cues of a file or of `--cue`, and their number unless they are very many."""
     from assocmem.files.cues import CUES_A_BATCH
@@ -84,7 +85,8 @@ def open_inputs(
     with notes_held():
         memory: Memory | ClusterMemory
         if client is None:
-            memory, cue_reader = _open_store(store, reader, cues, levels)
+            here, cue_reader = _open_store(store, reader, cues, levels)
+            memory = here.to(device)
         else:
             memory, cue_reader = _share_store(store, reader, cues, levels, client)
         if cues is None:
@@ -96,13 +98,13 @@ def open_inputs(
     return memory, chain(first, batches), len(first[0]) if len(first) == 1 else None
 
 
-def open_store(path: Path, reader: FileFlags, client: Client | None) -> Memory | ClusterMemory:
+def open_store(path: Path, reader: FileFlags, client: Client | None, device: str) -> Memory | ClusterMemory:
     """Open a store that is asked no cues, here or on a cluster."""
     flags = PairFlags(**vars(reader))
     with notes_held():
-        return (
-            open_memory(path, flags) if client is None else _share_store(path, flags, None, None, client)[0]
-        )
+        if client is None:
+            return open_memory(path, flags).to(device)
+        return _share_store(path, flags, None, None, client)[0]
 
 
 def read_among(path: Path | None) -> list[str] | None:

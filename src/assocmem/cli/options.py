@@ -87,6 +87,10 @@ Scheduler = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://host:8786."),
 ]
+Device = Annotated[
+    str,
+    typer.Option("--device", metavar="NAME", help="Scan on the cpu, or on an NVIDIA GPU: cuda or cuda:1."),
+]
 
 
 def parse_count(text: str, option: str) -> int:
@@ -364,3 +368,14 @@ def cluster_client(address: str | None) -> Iterator["Client | None"]:
 
     with connect(address) as client:
         yield client
+
+
+def check_device(device: str, scheduler: str | None) -> None:
+    """Refuse a device that cannot serve, before a large file is read for it."""
+    if device.lower() != "cpu":
+        if scheduler is not None:
+            raise ValueError("a cluster's workers scan on their CPUs, so --device cannot go with --scheduler")
+
+        from assocmem.memory.devices import backend_for
+
+        backend_for(device)

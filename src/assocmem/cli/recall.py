@@ -11,6 +11,7 @@ from assocmem.cli.inputs import Intensities, Levels, notes_held, open_inputs, re
 from assocmem.cli.options import (
     Absent,
     Cues,
+    Device,
     Explain,
     Output,
     PairFlags,
@@ -18,6 +19,7 @@ from assocmem.cli.options import (
     Store,
     Threads,
     Typed,
+    check_device,
     cluster_client,
     parse_rate,
     with_option_groups,
@@ -67,6 +69,7 @@ def recall(
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
+    device: Device = "cpu",
     scheduler: Scheduler = None,
     choice: RuleFlags,
     levels: Levels = None,
@@ -81,13 +84,22 @@ def recall(
     rule = choice.build()
     least = None if min_confidence is None else parse_rate(min_confidence, "--min-confidence")
     k = 1 if top is None and min_score is None else top
+    check_device(device, scheduler)
     with (
         open_report(output, inputs=[store, cues, among, choice.noise, reader.hierarchy]) as report,
         cluster_client(scheduler) as client,
     ):
         with notes_held():
             memory, batches, n_cues = open_inputs(
-                store, cues, cue, reader, client, levels, absent=absent, intensities=intensities
+                store,
+                cues,
+                cue,
+                reader,
+                client,
+                levels,
+                absent=absent,
+                device=device,
+                intensities=intensities,
             )
             options: dict[str, Any] = {"rule": rule, "min_score": min_score, "min_confidence": least}
             query: Callable[[Any], Answers] = partial(
@@ -122,6 +134,7 @@ def screen(
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
+    device: Device = "cpu",
     scheduler: Scheduler = None,
     levels: Levels = None,
     reader: PairFlags,
@@ -132,11 +145,14 @@ def screen(
     """
     if supersets + subsets + (radius is not None) != 1:
         raise ValueError("choose one of --supersets, --subsets and --radius")
+    check_device(device, scheduler)
     with (
         open_report(output, inputs=[store, cues, among, reader.hierarchy]) as report,
         cluster_client(scheduler) as client,
     ):
-        memory, batches, n_cues = open_inputs(store, cues, cue, reader, client, levels, absent=absent)
+        memory, batches, n_cues = open_inputs(
+            store, cues, cue, reader, client, levels, absent=absent, device=device
+        )
         options: dict[str, Any] = {"among": read_among(among), "n_threads": threads}
         if radius is None:
             query = partial(memory.supersets if supersets else memory.subsets, **options)

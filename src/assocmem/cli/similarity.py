@@ -6,12 +6,14 @@ import typer
 
 from assocmem.cli.inputs import open_store, read_among
 from assocmem.cli.options import (
+    Device,
     Explain,
     FileFlags,
     Output,
     Scheduler,
     Store,
     Threads,
+    check_device,
     cluster_client,
     with_option_groups,
 )
@@ -42,6 +44,7 @@ def neighbors(
     explain: Explain = False,
     output: Output = None,
     threads: Threads = None,
+    device: Device = "cpu",
     scheduler: Scheduler = None,
     choice: SimilarityFlags,
     reader: FileFlags,
@@ -53,8 +56,9 @@ def neighbors(
     from assocmem.memory.answers.streaming import stream_answers
 
     rule, k = choice.build(), 10 if top is None and min_score is None else top
+    check_device(device, scheduler)
     with open_report(output, inputs=[store, among]) as report, cluster_client(scheduler) as client:
-        memory, competing = open_store(store, reader, client), read_among(among)
+        memory, competing = open_store(store, reader, client, device), read_among(among)
         with progress_bar("Patterns", len(memory)) as advance:
             summary = stream_answers(
                 lambda ids: memory.neighbors(
@@ -93,14 +97,16 @@ def clusters(
     among: Among = None,
     output: Output = None,
     threads: Threads = None,
+    device: Device = "cpu",
     scheduler: Scheduler = None,
     choice: SimilarityFlags,
     reader: FileFlags,
 ) -> None:
     """Group similar patterns, and give each its cluster's number, centre and size."""
     rule = choice.build()
+    check_device(device, scheduler)
     with open_report(output, inputs=[store, among]) as report, cluster_client(scheduler) as client:
-        memory, chosen = open_store(store, reader, client), read_among(among)
+        memory, chosen = open_store(store, reader, client, device), read_among(among)
         with progress_bar("Patterns", len(memory if chosen is None else chosen)) as advance:
             found = memory.clusters(
                 min_score, method=method, rule=rule, among=chosen, n_threads=threads, progress=advance

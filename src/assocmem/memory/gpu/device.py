@@ -139,7 +139,7 @@ class PieceScan:
             kernels.list_candidates,
             (n_cues, -(-piece.n_tiles // _LISTING["TILES"])),
             *(self._resident.words, self._resident.classes, words, tile_maxima, least, counts, listed),
-            *(len(piece.rows), len(piece.class_weights), most_hits, n_places),
+            *(len(piece.rows), len(piece.class_weights), int(most_hits), int(n_places)),
             WIDTH=piece.width,
             **_LISTING,
         )
@@ -172,7 +172,10 @@ def _opened(number: int) -> Device:
     if kernels.IS_INTERPRETED:
         return Device(f"cuda:{number}", torch.device("cpu"))
     _check_card(number)
-    return Device(f"cuda:{number}", torch.device("cuda", number))
+    try:
+        return Device(f"cuda:{number}", torch.device("cuda", number))
+    except RuntimeError as error:  # It is full, or reserved for another program.
+        raise DeviceError(f"the GPU cuda:{number} cannot be opened: {str(error).splitlines()[0]}") from error
 
 
 def _check_card(number: int) -> None:

@@ -26,7 +26,7 @@ def padded(count: int, multiple: int) -> int:
 
 def width_of(block: Block) -> int:
     """Return the number of bits in a block's rows on a GPU."""
-    return padded(max(1, block.n_features), STEP_BITS)
+    return padded(max(1, int(block.n_features)), STEP_BITS)
 
 
 def padded_words(bits: Bits, n_rows: int, width: int) -> Numbers:
