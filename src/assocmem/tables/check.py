@@ -9,6 +9,7 @@ from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Marks
 from assocmem.tables.locate.checks import Checks
+from assocmem.tables.locate.doubts import Doubts
 from assocmem.tables.locate.fills import Fill, SumFiller, record_fills
 from assocmem.tables.locate.plausibility import Plausibility
 from assocmem.tables.locate.policy import find_tendencies
@@ -36,7 +37,7 @@ def check_table(
     run = _Run(plan)
     explanations = run.change_single_cells()
     fills = run.solve_rows(explanations, Budget(options.budget), progress or (lambda n_rows: None))
-    record_fills(plan, run.draft, fills, run.ledger)
+    record_fills(plan, run.draft, fills, run.doubts, run.ledger)
     run.flag_the_rest(explanations)
     is_clean = run.checks.is_covered & ~plan.is_set_aside
     outcome = run.ledger.close(Apply(options.apply), is_clean, run.checks.breaks_a_row_rule(run.tendencies))
@@ -65,7 +66,7 @@ class _Run:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.draft, self.ledger = Draft(plan.columns, plan.grid.n_rows), Ledger(plan)
-        self.checks = Checks(plan, self.draft)
+        self.checks, self.doubts = Checks(plan, self.draft), Doubts(plan)
         is_total = np.zeros(plan.grid.n_rows, np.bool)
         for parts in {rule.parts for rule in plan.rules if isinstance(rule, ColumnTotal)}:
             is_total[parts.anchors] = True
@@ -87,7 +88,7 @@ class _Run:
 
     def _ranking(self) -> Ranking | None:
         suspects = find_suspects(self.checks)
-        return None if suspects is None else Ranking(self.checks, suspects, self._plausibility)
+        return None if suspects is None else Ranking(self.checks, suspects, self._plausibility, self.doubts)
 
     def solve_rows(
         self, explanations: list[Explanation], budget: Budget, progress: Callable[[int], None]
@@ -107,7 +108,8 @@ class _Run:
         is_hard[rows_with_blanks] = True
         rows, verdicts = np.flatnonzero(is_hard), []
         progress(self._plan.grid.n_rows - len(rows))
-        for verdict in RowJudge(self._plan, self.draft, self._plausibility, budget).verdicts(rows):
+        judge = RowJudge(self._plan, self.draft, self._plausibility, self.doubts, budget)
+        for verdict in judge.verdicts(rows):
             # Where both searches have something to say, a definite answer beats a list.
             if not is_explained[verdict.row] or verdict.status != RepairStatus.AMBIGUOUS:
                 verdicts.append(verdict)

@@ -1,7 +1,7 @@
 """A table with some cells replaced. The table itself is never copied, as it may fill half the memory."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Draft:
         self.columns = columns
         self.all_rows = np.arange(n_rows)
         self._new: dict[int, tuple[Rows, Units]] = {}
+        self._caches: dict[int, dict[Hashable, Any]] = {}
 
     def copy(self) -> "Draft":
         """Return a draft that can be changed further without changing this one."""
@@ -35,10 +36,15 @@ class Draft:
 
     def put(self, j: int, rows: Rows, units: Units) -> None:
         """Replace some cells of a column."""
+        self._caches.pop(j, None)
         old_rows, old_units = self._new.get(j, (rows[:0], units[:0]))
         rows, first = np.unique(np.concatenate([rows, old_rows]), return_index=True)
         if len(rows):
             self._new[j] = rows, np.concatenate([units, old_units])[first]
+
+    def cache_of(self, j: int) -> dict[Hashable, Any]:
+        """Return a place for what was worked out from a column. It is emptied when the column changes."""
+        return self._caches.setdefault(j, {})
 
     def replaced_rows(self, j: int) -> Rows:
         """Return where a column has been replaced."""

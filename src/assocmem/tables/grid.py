@@ -34,6 +34,8 @@ _MAX_FLOAT_PLACES = 24
 # A column counts as rounded to tens, hundreds and so on if this share of it is. The rest may be errors.
 _ROUND_SHARE = 0.9
 _LEAST_ROUND_VALUES = 4
+# Offices also round to multiples of these, to keep small counts secret. Prices go by halves and quarters.
+_ROUNDING_BASES = (25, 5, 3, 2)
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,7 @@ class Column:
         return len(self.faults) <= int(self.is_known.sum())
 
     @cached_property
-    def step(self) -> int:
+    def last_digit(self) -> int:
         """The power of ten, in units, to which nearly all values are rounded."""
         values, step = self.units[self.units != 0][:_SAMPLE_SIZE], 1
         # A few values may all be round by chance.
@@ -157,6 +159,24 @@ class Column:
         while is_telling and step < 10**18 and np.mean(values % (10 * step) == 0) >= _ROUND_SHARE:
             step *= 10
         return step
+
+    @cached_property
+    def step(self) -> int:
+        """The units to which nearly all values are rounded: `last_digit`, or a multiple such as 5 or 50."""
+        digits = self.units[self.units != 0][:_SAMPLE_SIZE] // self.last_digit
+        n_distinct = len(np.unique(digits[:100]))
+        for base in _ROUNDING_BASES:
+            if base**n_distinct >= 10**_LEAST_ROUND_VALUES and np.mean(digits % base == 0) >= _ROUND_SHARE:
+                return base * self.last_digit
+        return self.last_digit
+
+    @cached_property
+    def round_from(self) -> int:
+        """The size from which nearly all values end in a further 0, as when only three digits are kept."""
+        sizes = np.sort(abs(self.units[:: 1 + len(self.units) // _SAMPLE_SIZE]))[::-1]
+        is_round = sizes // self.last_digit % 10 == 0
+        holds = is_round & (np.cumsum(is_round) >= _ROUND_SHARE * np.arange(1, len(sizes) + 1))
+        return int(sizes[holds].min(initial=sizes.max(initial=0)))
 
     def with_missing(self, codes: Collection[str]) -> "Column":
         """Return the column with these texts, in any letter case, and these numbers taken as withheld."""

@@ -156,7 +156,7 @@ def _read_texts(name: str, series: Series, mark: str) -> Column:
 def changed_frame(frame: nw.DataFrame[Any], changes: Changes) -> Any:
     """Return a native frame with the changes made, each in the type that its column has."""
     series = changed_series(frame, changes, 0, decimal_mark(frame))
-    return (frame.with_columns(*series) if series else frame).to_native()
+    return (frame.with_columns(*series) if series else frame.clone()).to_native()
 
 
 def changed_series(frame: nw.DataFrame[Any], changes: Changes, first_row: int, mark: str) -> list[Series]:

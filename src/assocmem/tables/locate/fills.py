@@ -10,6 +10,7 @@ import numpy as np
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import Column, Marks, Rows, Units
 from assocmem.tables.groups import NO_ROW
+from assocmem.tables.locate.doubts import SUPPRESSED, Doubts
 from assocmem.tables.locate.row import cases
 from assocmem.tables.locate.verdicts import Ledger
 from assocmem.tables.plan import Plan
@@ -20,14 +21,8 @@ from assocmem.tables.rules.elimination import Equation, System
 from assocmem.tables.rules.linear import RunningSum
 from assocmem.tables.rules.sums import fill_lone_blanks
 
-# A fill is far-fetched if it lies further from the other values than this share of their range.
-FAR_FETCHED = 1.0
 # More blanks than this in a running total probably mark where its groups begin.
 MOST_BLANK_STEPS = 3
-# Offices suppress counts of up to this many persons.
-LARGEST_SUPPRESSED = 10
-# With fewer values than this, a column's range says too little.
-_LEAST_VALUES_FOR_A_RANGE = 20
 _CELLS_A_BLOCK = 1 << 21
 
 
@@ -125,7 +120,7 @@ def determined_blanks(plan: Plan) -> Iterator[tuple[int, Rows, Units]]:
             yield from ((j, np.array([row]), np.array([units])) for j, units in cells.items())
 
 
-def record_fills(plan: Plan, draft: Draft, fills: Sequence[Fill], ledger: Ledger) -> None:
+def record_fills(plan: Plan, draft: Draft, fills: Sequence[Fill], doubts: Doubts, ledger: Ledger) -> None:
     """Enter the fills as changes or proposals, after asking the rules other than the sums about them."""
     trial = draft.copy()
     for j in {fill.j for fill in fills}:
@@ -143,15 +138,12 @@ def record_fills(plan: Plan, draft: Draft, fills: Sequence[Fill], ledger: Ledger
                 is_checked, is_broken, _ = rule.check(trial, anchors[at])
                 is_refuted[at] |= is_broken
                 is_confirmed[at] |= is_checked & rule.is_exact
-        is_vouched = (
-            ~_is_far_fetched(plan.columns[j], units) if plan.is_given else np.zeros(len(rows), np.bool)
-        )
-        may_be_suppressed = _is_below_all(plan.columns[j], units) & (not plan.is_given)
+        is_vouched = ~doubts.is_far_fetched(j, units) & plan.is_given
         texts = tuple(plan.sums[index].text for index in plan.uses[j])
         is_left = np.ones(len(rows), np.bool)
         for marks, is_safe, reason in (
             (is_refuted, False, "a sum determines this blank, but the value breaks another rule"),
-            (may_be_suppressed, False, "a small count may be blank to keep it secret, so it is not filled"),
+            (doubts.may_be_suppressed(j, rows, units), False, SUPPRESSED),
             (is_confirmed, True, "a sum determines this blank, and a second one confirms it"),
             (is_vouched, True, "the given sums determine this blank"),
             (
@@ -190,19 +182,3 @@ def _determined_by(rule: Rule, plan: Plan, draft: Draft) -> Iterator[Fill]:
             yield Fill(j, rows, units, is_checked).take(
                 is_checked & ~is_broken & is_only & is_narrow & is_fit
             )
-
-
-def _is_below_all(column: Column, units: Units) -> Marks:
-    """Mark the small counts that are less than every positive one that a column shows."""
-    least = column.units.min(where=column.units > 0, initial=LARGEST_SUPPRESSED + 1)
-    return np.asarray((units > 0) & (units < least) & (column.places == 0))
-
-
-def _is_far_fetched(column: Column, units: Units) -> Marks:
-    values = column.units[column.is_known]
-    if len(values) < _LEAST_VALUES_FOR_A_RANGE or values.min() == values.max():
-        return np.zeros(len(units), np.bool)
-    low, high = float(values.min()), float(values.max())
-    return np.asarray(
-        (units < low - FAR_FETCHED * (high - low)) | (units > high + FAR_FETCHED * (high - low))
-    )

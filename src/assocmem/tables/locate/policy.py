@@ -8,12 +8,13 @@ from assocmem.core.messages import Word
 from assocmem.tables.grid import Marks, unusual_blanks
 from assocmem.tables.learn.exceptions import UNEVEN_ERRORS
 from assocmem.tables.locate.checks import Checks
+from assocmem.tables.locate.doubts import DELIBERATE, LARGEST_SUPPRESSED, Doubts
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.odds import Odds
 from assocmem.tables.locate.plausibility import Floats
 from assocmem.tables.locate.rounding import may_be_summaries, rounding_like_rows
 from assocmem.tables.locate.slips import Slip
-from assocmem.tables.locate.suspects import Suspects
+from assocmem.tables.locate.suspects import NO_COLUMN, Suspects
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import ALWAYS, Condition
 from assocmem.tables.rules.formulas import Formula
@@ -65,6 +66,7 @@ class Standing(Word):
     RIVALLED = "the likeliest repair, but another is possible"
     ROUNDING = "so small a miss may be rounding"
     GATHERED = "this column is off far more often than the others, perhaps for a reason"
+    ALTERED = DELIBERATE
     UNLISTED = "the total may include a part that the table does not list, or be capped"
     INEXACT = "the rules give the value only up to rounding"
     EXCEPTION = "the likeliest repair, but the row may be a valid exception"
@@ -76,14 +78,9 @@ SAFE = (Standing.CONFIRMED, Standing.PLAIN_SLIP, Standing.ONLY_REPAIR)
 class Policy:
     """Judges one set of suspects."""
 
-    def __init__(self, checks: Checks, suspects: Suspects, links: Links, odds: Odds) -> None:
-        self._checks, self._plan, self._suspects, self._links, self._odds = (
-            checks,
-            checks.plan,
-            suspects,
-            links,
-            odds,
-        )
+    def __init__(self, checks: Checks, suspects: Suspects, links: Links, odds: Odds, doubts: Doubts) -> None:
+        self._checks, self._plan, self._suspects = checks, checks.plan, suspects
+        self._links, self._odds, self._doubts = links, odds, doubts
         self._mends_exact_sum = links.n_rules(lambda rule: rule.is_exact and not rule.is_likeness) > 0
 
     def standings(self) -> NDArray[np.object_]:
@@ -94,7 +91,8 @@ class Policy:
         may_lack_a_part = self._may_lack_a_part(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
         is_possible = ~odds.evidence.is_barred & ~is_inexact
-        is_allowed = is_possible & ~odds.evidence.is_code & ~may_lack_a_part
+        may_be_deliberate = self._may_be_deliberate()
+        is_allowed = is_possible & ~odds.evidence.is_code & ~may_lack_a_part & ~may_be_deliberate
         cases = {
             Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
             Standing.ONLY_REPAIR: is_possible & self._is_only_repair() & ~has_gap,
@@ -104,6 +102,7 @@ class Policy:
             Standing.ROUNDING: may_be_rounding,
             Standing.GATHERED: is_gathered,
             Standing.UNLISTED: may_lack_a_part,
+            Standing.ALTERED: may_be_deliberate,
             Standing.INEXACT: is_inexact | (suspects.spreads > 1),
             Standing.EXCEPTION: np.ones(len(has_gap), np.bool),
         }
@@ -136,6 +135,15 @@ class Policy:
         has_witnesses = self._mends_exact_sum & (n_witnesses > 1)
         return np.asarray(has_witnesses & (self._odds.weights >= SAFE_ODDS * doubt))
 
+    def _may_be_deliberate(self) -> Marks:
+        """Mark the repairs of a single cell that its publisher may have altered on purpose."""
+        suspects = self._suspects
+        marks, is_single = np.zeros(len(suspects.rows), np.bool), suspects.columns[:, 1] == NO_COLUMN
+        for j in np.unique(suspects.columns[is_single, 0]).tolist():
+            at = np.flatnonzero(is_single & (suspects.columns[:, 0] == j))
+            marks[at] = self._doubts.may_be_deliberate(j, suspects.rows[at], suspects.units[at, 0])
+        return marks
+
     def _may_lack_a_part(self, is_confirmed: Marks) -> Marks:
         """Mark the repairs of a cell that is the total in every rule that it mends, as one cause would do.
 
@@ -150,7 +158,7 @@ class Policy:
         for at in np.flatnonzero(is_suspected & (not self._plan.is_given)).tolist():
             row, j, new = int(suspects.rows[at]), int(suspects.columns[at, 0]), int(suspects.units[at, 0])
             old = int(self._plan.columns[j].units[row])
-            is_unlisted = 0 < old - new <= MOST_UNLISTED * new and not is_slip[at]
+            is_unlisted = 0 < old - new <= max(MOST_UNLISTED * new, LARGEST_SUPPRESSED) and not is_slip[at]
             marks[at] = (is_unlisted or largest[j] == old < new) and all(
                 self._links.rule_of(check).is_total(j, row, int(self._links.anchors[check]))
                 for check in self._links.checks_of(at)

@@ -6,6 +6,7 @@ import numpy as np
 
 from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.locate.checks import Checks
+from assocmem.tables.locate.doubts import Doubts
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.odds import weigh
 from assocmem.tables.locate.plausibility import Plausibility
@@ -21,11 +22,13 @@ Explanation = tuple[Verdict, set[tuple[Rule, int]]]
 class Ranking:
     """The verdicts on one set of suspects."""
 
-    def __init__(self, checks: Checks, suspects: Suspects, plausibility: Plausibility) -> None:
+    def __init__(
+        self, checks: Checks, suspects: Suspects, plausibility: Plausibility, doubts: Doubts
+    ) -> None:
         self._plan, self._suspects, self._links = checks.plan, suspects, Links(suspects, checks.plan.rules)
         self._odds = weigh(checks, suspects, self._links, plausibility)
         self._weights = self._odds.weights
-        self.policy = Policy(checks, suspects, self._links, self._odds)
+        self.policy = Policy(checks, suspects, self._links, self._odds, doubts)
         self._standings = self.policy.standings()
 
     def safe_verdicts(self) -> Iterator[Verdict]:

@@ -1,9 +1,11 @@
-"""Tell a slip in the last digit from a row whose cells were each rounded, as those of an average are."""
+"""Tell a slip in the last digits from a cell that was rounded, or a row of them such as an average."""
 
 import numpy as np
 
-from assocmem.tables.grid import Marks, Rows
+from assocmem.tables.draft import Draft
+from assocmem.tables.grid import Column, Marks, Rows, Units
 from assocmem.tables.locate.checks import Checks
+from assocmem.tables.rules.linear import RowSum
 
 # A row is taken for an average if its cells lie within this many median deviations of their means.
 NEAR_MEAN = 0.4
@@ -17,8 +19,29 @@ def rounding_like_rows(checks: Checks) -> Marks:
     for rule in plan.sums:
         if len(rows := checks.broken_at(rule)):
             is_near[rows] = True
-            is_far[rows] |= abs(rule.misses(checks.draft, rows)[0]) > rule.sum.usual_slack(plan.columns)
+            is_far[rows] |= ~is_within_rounding(rule, checks.draft, rows)
     return np.asarray(is_near & ~is_far)
+
+
+def is_within_rounding(rule: RowSum, draft: Draft, rows: Rows) -> Marks:
+    """Mark the rows that miss a sum by no more than rounding would, also of large cells to a few digits."""
+    slack = np.full(len(rows), rule.sum.usual_slack(draft.columns), float)
+    for j, factor in rule.terms.items():
+        slack += abs(float(factor)) * _rounding_errors(draft.columns[j], draft.take(j, rows).units)
+    return np.asarray(abs(rule.misses(draft, rows)[0]) <= slack, np.bool)
+
+
+def is_rounded_from(column: Column, rows: Rows, units: Units) -> Marks:
+    """Mark the cells that hold these values rounded to a few digits, as 1,650 is 1,648."""
+    errors = _rounding_errors(column, column.units[rows])
+    return np.asarray((errors > 0) & (abs(column.units[rows].astype(float) - units) <= errors))
+
+
+def _rounding_errors(column: Column, units: Units) -> Units:
+    """Return how far each cell may have moved, if the column cuts its large values to a few digits."""
+    powers, sizes = 10 ** np.arange(1, 18), abs(units[:, None])
+    steps = 10 ** np.sum((sizes % powers == 0) & (sizes >= 10 * powers), axis=1)
+    return np.where((steps > column.step) & (abs(units) >= column.round_from), steps // 2, 0)
 
 
 def may_be_summaries(checks: Checks, rows: Rows) -> Marks:

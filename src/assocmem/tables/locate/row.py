@@ -11,12 +11,14 @@ from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Rows
 from assocmem.tables.groups import NO_ROW
+from assocmem.tables.locate.doubts import DELIBERATE, SUPPRESSED, Doubts
 from assocmem.tables.locate.evidence import ODDS_A_WEIGHT, gather_evidence
 from assocmem.tables.locate.plausibility import Plausibility
+from assocmem.tables.locate.rounding import is_within_rounding
 from assocmem.tables.locate.shifts import ShiftFinder
 from assocmem.tables.locate.slips import looks_like_a_code
 from assocmem.tables.locate.solver import Budget, Search
-from assocmem.tables.locate.verdicts import LIKELY_SHARE, Repair, Verdict
+from assocmem.tables.locate.verdicts import LIKELY_SHARE, MAX_LISTED, Repair, Verdict
 from assocmem.tables.plan import Plan
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import Condition
@@ -54,10 +56,12 @@ def cases(plan: Plan, draft: Draft, rows: Rows) -> Iterator[Case]:
 class RowJudge:
     """Finds each row's smallest repairs, and says how far the best one can be trusted."""
 
-    def __init__(self, plan: Plan, draft: Draft, plausibility: Plausibility, budget: Budget) -> None:
+    def __init__(
+        self, plan: Plan, draft: Draft, plausibility: Plausibility, doubts: Doubts, budget: Budget
+    ) -> None:
         self._plan, self._draft, self._plausibility, self._budget = plan, draft, plausibility, budget
-        self._shifts = ShiftFinder(plan)
-        self._other_rules = [rule for rule in plan.rules if rule not in set[Rule](plan.sums)]
+        self._shifts, self._doubts = ShiftFinder(plan), doubts
+        self._other_rules = set(plan.rules) - set(plan.sums)
 
     def verdicts(self, rows: Rows) -> Iterator[Verdict]:
         """Yield the verdict on each of these rows, unless it turns out to need nothing."""
@@ -135,9 +139,23 @@ class RowJudge:
         )
         if self._breaks(repair, Rule):
             return Verdict(row, RepairStatus.PROPOSED, f"{reason}, but it breaks another rule", [repair])
+        if doubt := self._doubt(case, repair):
+            return Verdict(row, RepairStatus.PROPOSED, doubt, [repair])
         if self._plan.is_given or self._is_confirmed(case, system, repair):
             return Verdict(row, RepairStatus.REPAIRED, reason, [repair])
         return Verdict(row, RepairStatus.PROPOSED, f"{reason}, but too few other sums confirm it", [repair])
+
+    def _doubt(self, case: Case, repair: Repair) -> str:
+        """Say what speaks against one of a repair's values, if anything does."""
+        for j, value in repair.cells.items():
+            rows, units = np.array([case.row]), np.array([value])
+            if self._doubts.may_be_deliberate(j, rows, units)[0]:
+                return DELIBERATE
+            if self._doubts.may_be_suppressed(j, rows, units)[0]:
+                return SUPPRESSED
+            if j not in case.known and self._plan.is_given and self._doubts.is_far_fetched(j, units)[0]:
+                return "the given sums determine this blank, but the value is far outside its column's range"
+        return ""
 
     def _is_confirmed(self, case: Case, system: System, repair: Repair) -> bool:
         """Say whether no further wrong cell could alter the repair unseen, and no exception explains it."""
@@ -156,8 +174,9 @@ class RowJudge:
             return False
         rest = System(case.equations).free(system.freed - changed).rest
         broken = [terms for terms, miss in rest if miss]
+        rows = np.array([case.row])
         is_rounding = all(
-            abs(miss) <= rule.sum.usual_slack(self._plan.columns)
+            is_within_rounding(rule, self._draft, rows)[0]
             for rule, (terms, miss) in zip(self._plan.sums, case.equations, strict=True)
             if miss and terms.keys() <= case.known.keys()
         )
@@ -211,7 +230,9 @@ class RowJudge:
                 own = np.array([next(scores) for _ in verdict.repairs])
                 repairs = [verdict.repairs[at] for at in np.argsort(-own, kind="stable")]
                 # Repairs that the plan objects to are listed only for want of others.
-                verdict = verdict._replace(repairs=[r for r in repairs if not self._objection(r)] or repairs)
+                allowed = [repair for repair in repairs if not self._objection(repair)] or repairs
+                # The best and its listed alternatives are all that is kept for each of many rows.
+                verdict = verdict._replace(repairs=allowed[: 1 + MAX_LISTED])
                 is_likely = np.exp(own - own.max()).sum() * LIKELY_SHARE <= 1
                 if is_complete and is_likely and repairs[0].cells and not self._objection(repairs[0]):
                     reason = f"the likeliest of {counted(len(repairs), 'repair')} that are equally small"

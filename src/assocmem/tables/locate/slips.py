@@ -110,7 +110,7 @@ def possible_originals(typed: int, column: Column) -> set[int]:
 
 def _padding(column: Column) -> int:
     """Return the power of ten by which units are finer than the last decimal that people write."""
-    return int(min(column.step, 10**column.places))
+    return int(min(column.last_digit, 10**column.places))
 
 
 def _spellings(units: int, column: Column) -> tuple[str, ...]:

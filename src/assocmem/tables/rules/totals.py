@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.relations.consensus import exact_sum
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Labels, Marks, Rows
 from assocmem.tables.groups import NO_ROW, group_numbers
@@ -102,19 +103,26 @@ class ColumnTotal(Rule):
         """Return each total less its parts, and the number of blanks among them. Anchors must have parts."""
         (j,) = self.columns
         distinct, at = np.unique(anchors, return_inverse=True)
-        rows, starts = self.parts.of(distinct)
-        cells, totals = draft.take(j, rows), draft.take(j, anchors)
-        largest = max(int(abs(part.units).max(initial=0)) for part in (cells, totals))
+        # Rows with several errors are judged one by one, and each would add up the same long column again.
+        cache = draft.cache_of(j) if len(distinct) == 1 else {}
+        if (key := (self.parts, distinct.tobytes())) not in cache:
+            cache[key] = self._add_up(draft, distinct)
+        sums, n_blanks = (values[at] for values in cache[key])
+        totals = draft.take(j, anchors)
+        terms, n_blanks = [totals.units, -sums], n_blanks + ~totals.is_known
         if edit is not None and j in edit.units:
-            largest = max(largest, int(abs(edit.units[j]).max(initial=0)))
-        kind = np.int64 if largest * (len(rows) + 3) < LARGEST_INTEGER else object
-        misses = totals.units.astype(kind) - np.add.reduceat(cells.units.astype(kind), starts)[at]
-        n_blanks = np.add.reduceat(~cells.is_known, starts, dtype=np.intp)[at] + ~totals.is_known
-        if edit is not None and j in edit.units:
-            old = draft.take(j, edit.rows)
-            misses += np.where(edit.rows == anchors, 1, -1) * (edit.units[j].astype(kind) - old.units)
+            old, signs = draft.take(j, edit.rows), np.where(edit.rows == anchors, 1, -1)
+            terms += [signs * edit.units[j], -signs * old.units]
             n_blanks -= ~old.is_known
-        return misses, n_blanks
+        return exact_sum(terms, [1] * len(terms)), n_blanks
+
+    def _add_up(self, draft: Draft, anchors: Rows) -> tuple[NDArray[Any], Rows]:
+        """Return the sum of each total's parts, and the number of blanks among them."""
+        rows, starts = self.parts.of(anchors)
+        cells = draft.take(self.columns[0], rows)
+        kind = np.int64 if int(abs(cells.units).max(initial=0)) * len(rows) < LARGEST_INTEGER else object
+        sums = np.add.reduceat(cells.units.astype(kind), starts)
+        return sums, np.add.reduceat(~cells.is_known, starts, dtype=np.intp)
 
     def rounding_slack(self, anchors: Rows) -> Rows:
         """Return the miss that rounding each part explains: half a unit each, but they mostly cancel."""
