@@ -16,7 +16,7 @@ whole or not at all, and never replaces an input.
 """
 # An option that this many commands take is described once, at the end.
 LEAST_SHARING = 3
-PARAMETER_COLUMNS = ("Argument", "Meaning", "Default")
+PARAMETER_COLUMNS = ("Argument", "Meaning")
 
 
 def marked_up(text):
@@ -32,8 +32,8 @@ def name_of(parameter):
 
 def row_of(parameter):
     default = parameter.show_default if isinstance(parameter.show_default, str) else parameter.default
-    shown = "" if default is None or default is False else str(default)
-    return f"`{name_of(parameter)}`", marked_up(parameter.help), marked_up(shown)
+    shown = "" if default is None or default is False else f" Default: {default}."
+    return f"`{name_of(parameter)}`", marked_up(parameter.help + shown)
 
 
 def table_of(columns, rows):
