@@ -143,3 +143,11 @@ def test_intensities_given_as_bits_name_the_option(experiment):
     memory, spots = experiment
     with pytest.raises(ValueError, match="--intensities"):
         am.read_cues(pd.DataFrame(spots.reshape(-1, 16).round(), columns=memory.features), memory)
+
+
+@pytest.mark.parametrize("n_usual", [2, 20_000])
+def test_each_cue_may_have_its_own_mark_between_known_names(file, n_usual):
+    memory = am.Memory({"flu": {"fever", "cough"}, "pox": {"fever", "rash"}})
+    path = file("cue,features\n" + 'a,"fever, cough"\n' * n_usual + "b,fever;rash\nc,fever;new\n")
+    best = memory.recall(am.read_cues(path, memory))
+    assert best.matched[-3:].tolist() == [2, 2, 0]

@@ -98,7 +98,7 @@ class ItemSplitter:
             return False
         if separator == "," and _has_inner_commas(joined):
             return False
-        if separator == " " and self._is_guessed and any(mark in joined for mark in MARKS):
+        if (separator == " " or self._are_cues) and self._has_other_marks(joined):
             return False
         if self._memory and self._memory.has_name_with(separator):
             return False
@@ -127,6 +127,8 @@ class ItemSplitter:
             else:
                 self._check_no_marks(plain)
         sets = self._split_at_separator(texts)
+        if self._are_cues and self._has_other_marks(joined):
+            sets = [[part for name in names for part in self._known_parts(name)] for names in sets]
         for row, names in literals.items():
             sets[row] = names
         if not self._has_split and any(sets):
@@ -140,6 +142,16 @@ class ItemSplitter:
                 if texts[row].lower() in BLANKS and not self._knows(texts[row]):
                     sets[row] = []
         return sets
+
+    def _has_other_marks(self, text: str) -> bool:
+        return self._is_guessed and any(mark in text for mark in MARKS if mark != self.separator)
+
+    def _known_parts(self, name: str) -> list[str]:
+        """Split a new name that only joins known ones, as the authors of one table use different marks."""
+        if not _MARK.search(name) or self._knows(name):
+            return [name]
+        parts = [part for part in map(str.strip, _MARK.split(name)) if part]
+        return parts if all(map(self._knows, parts)) else [name]
 
     def _find_weights(self, sets: list[list[str]], lines: Sequence[int]) -> re.Pattern[str] | None:
         """Return how a number follows each name, if that is a weight or a count and no part of the name."""

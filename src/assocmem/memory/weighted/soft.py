@@ -33,6 +33,8 @@ _LEAST_SPOTS_PER_PATTERN = 5
 # The share of spots that seem to come from no pattern is below 0.2 in a real experiment, and about 0.4 or
 # more once two of its rounds or channels are swapped.
 _MOST_STRANGERS = 0.3
+# These spots give that share to about 0.015. In a larger memory, one thread would take long over them.
+_N_CHECKED_SPOTS, _LARGEST_CODEBOOK = 1000, 2**16
 
 _EQUAL_PRIORS = SoftLikelihood()
 
@@ -119,6 +121,13 @@ def _rule_for(contents: Contents, sample: SpotSample) -> SoftLikelihood:
             listed(list(map(str, spots.new_names))),
         )
     rule = _with_learnt_prior(contents, spots)
+    if contents.n_patterns <= _LARGEST_CODEBOOK:
+        checked = np.arange(0, len(spots), max(1, len(spots) // _N_CHECKED_SPOTS))
+        _check_fit(contents, rule, take_cues(spots, checked))
+    return rule
+
+
+def _check_fit(contents: Contents, rule: SoftLikelihood, spots: Cues) -> None:
     scorer, search = SoftScorer(contents, rule), Search(rule, n_threads=1)
     top, likelihoods = scorer.scan(spots, search)
     _, none_of_these = scorer.probabilities(spots, search, top.firsts(), likelihoods)
@@ -128,7 +137,6 @@ def _rule_for(contents: Contents, sample: SpotSample) -> SoftLikelihood:
             "chance; check that the codebook is complete, and in the order of your rounds and channels",
             100 * share,
         )
-    return rule
 
 
 def _with_learnt_prior(contents: Contents, spots: Cues) -> SoftLikelihood:
