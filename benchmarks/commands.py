@@ -98,7 +98,8 @@ def _cue_bits(frame: pl.DataFrame) -> np.ndarray:
         ) == ord("1")
     if "features" not in frame.columns:
         return frame.drop("cue").cast(pl.Boolean).to_numpy(order="c")
-    pairs = frame.select(pl.col("features").str.split(";")).with_row_index().explode("features").drop_nulls()
+    pairs = frame.select(pl.col("features").str.split(";")).with_row_index().explode("features")
+    pairs = pairs.filter(pl.col("features") != "")
     ones = np.zeros((len(frame), len(FEATURES)), np.bool)
     ones[pairs["index"].to_numpy(), pairs["features"].cast(pl.Enum(FEATURES)).to_physical().to_numpy()] = True
     return ones
