@@ -25,6 +25,12 @@ def run() -> Iterator[Row]:
     yield _bit_vectors(_random_patterns(5000, 2048))
 
 
+def _read(path: Path) -> am.Patterns:
+    patterns = am.read(path)
+    _ = patterns.ids  # they become Python strings only when they are asked for
+    return patterns
+
+
 def _random_patterns(n_patterns: int, n_features: int) -> am.Patterns:
     rows = np.random.default_rng(0).integers(256, size=(n_patterns, n_features // 8), dtype=np.uint8)
     ids = [f"item{number}" for number in range(n_patterns)]
@@ -66,7 +72,7 @@ def _long(path: Path, n_rows: int) -> Row:
         cells = table["id"].factorize()[0], table["feature"].factorize()[0]
         return sparse.csr_array((np.ones(n_rows, np.bool), cells))
 
-    seconds, ours = best_time(lambda: am.read(path), repeats=2)
+    seconds, ours = best_time(lambda: _read(path), repeats=2)
     peer_seconds, theirs = best_time(with_pandas, repeats=2)
     check = agreement((ours.to_sparse() != theirs).nnz == 0, "bits")
     return versus(f"Read {n_rows:,} rows of {path.name}", seconds, "pandas and SciPy", peer_seconds, check)
@@ -99,7 +105,7 @@ def _compare(
 ) -> Row:
     export(path, [patterns])
     megabytes = path.stat().st_size / 1e6
-    seconds, ours = best_time(lambda: am.read(path), repeats=2)
+    seconds, ours = best_time(lambda: _read(path), repeats=2)
     peer_seconds, theirs = best_time(read_with_peer, repeats=1)
     return Row(
         f"Read {megabytes:.0f} MB of {kind}, {patterns.n_features:,} bits",

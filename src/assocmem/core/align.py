@@ -119,10 +119,10 @@ def merges(columns: NDArray[np.int32]) -> bool:
 
 
 def _move_packed(bits: PackedBits, columns: NDArray[np.int32], n_features: int) -> PackedBits:
-    parts = []
+    old, parts = np.arange(len(columns)), []
     for rows in row_chunks(len(bits), n_features):
-        ones = bits.take(rows).to_array()
-        moved = np.zeros((len(ones), n_features), np.bool)
-        moved[:, columns] = ones
-        parts.append(PackedBits.from_array(moved).words)
+        by_byte = np.ascontiguousarray(bits.words[rows].view(np.uint8).T)
+        moved = np.zeros((n_features, by_byte.shape[1]), np.uint8)
+        moved[columns] = by_byte[old >> 3] >> (old & 7).astype(np.uint8)[:, None] & 1
+        parts.append(PackedBits.from_array(moved.T).words)
     return PackedBits(np.concatenate(parts), n_features)

@@ -15,6 +15,16 @@ SPARSE_RATIO = 128
 _WIDE_FEATURES, _BITS_A_LISTED_ONE = 4096, 32
 # Unpacked, this many bits take 16 MB.
 _CHUNK_BITS = 2**24
+# 2**64 over the golden ratio. Multiplying by it spreads any difference over the highest bits.
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hash_words(words: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """Hash columns of words, best in the highest bits. Words of zeros at the end change nothing."""
+    hashes = words[-1] * GOLDEN_RATIO
+    for word in words[-2::-1]:
+        hashes = (hashes ^ hashes >> np.uint64(32) ^ word) * GOLDEN_RATIO
+    return hashes
 
 
 def frozen(array: Array) -> Array:
@@ -35,7 +45,9 @@ def entries_of(starts: NDArray[np.int64], rows: Rows) -> tuple[NDArray[np.int64]
     firsts = starts[:-1][rows]
     lengths = starts[1:][rows] - firsts
     new_starts = starts_of(lengths)
-    return new_starts, np.repeat(firsts - new_starts[:-1], lengths) + np.arange(new_starts[-1])
+    entries = np.repeat(firsts - new_starts[:-1], lengths)
+    entries += np.arange(len(entries))
+    return new_starts, entries
 
 
 def row_chunks(n_rows: int, n_features: int) -> Iterator[slice]:
@@ -67,6 +79,12 @@ class PackedBits:
     def from_array(cls, ones: NDArray[Any]) -> Self:
         """Pack rows, or one row, that are known to hold only 0 and 1, as bools or integers."""
         n_features = ones.shape[-1]
+        if ones.flags.fnc:  # column after column, as frames hold them, which `packbits` reads slowly
+            by_byte = np.zeros((-(-n_features // 8), len(ones)), np.uint8)
+            for bit in range(min(8, n_features)):
+                columns = ones.T[bit::8].astype(np.uint8)
+                by_byte[: len(columns)] |= columns * np.uint8(1 << bit)
+            return cls.from_bytes(by_byte.T, n_features)
         if n_features % 8 or not n_features:
             return cls.from_bytes(np.packbits(np.atleast_2d(ones), 1, "little"), n_features)
         # Packing the array as one run is several times faster than packing short rows.
@@ -124,26 +142,27 @@ class SparseBits:
         cls, rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
     ) -> tuple[Self, NDArray[np.intp]]:
         """Gather (row, column) pairs, in any order. Also return which pair each one came from, the first."""
-        keys = rows.astype(np.int64) << 32 | columns
+        keys, n_column_bits = _pair_keys(rows, columns, shape)
         if np.all(keys[1:] > keys[:-1]):
-            return cls._from_keys(keys, shape), np.arange(len(keys))
+            return cls._from_keys(keys, n_column_bits, shape), np.arange(len(keys))
         keys, sources = np.unique(keys, return_index=True)
-        return cls._from_keys(keys, shape), sources
+        return cls._from_keys(keys, n_column_bits, shape), sources
 
     @classmethod
     def from_ones(
         cls, rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
     ) -> Self:
         """Gather pairs as `from_pairs` does, several times faster for not tracking where each came from."""
-        keys = rows.astype(np.int64) << 32 | columns
+        keys, n_column_bits = _pair_keys(rows, columns, shape)
         keys.sort()
-        is_repeat = keys[1:] == keys[:-1]
-        return cls._from_keys(keys[np.append(True, ~is_repeat)] if is_repeat.any() else keys, shape)
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        return cls._from_keys(keys if is_new.all() else keys.compress(is_new), n_column_bits, shape)
 
     @classmethod
-    def _from_keys(cls, keys: NDArray[np.int64], shape: tuple[int, int]) -> Self:
-        """Take distinct, rising keys, each with its row in the upper half and its column in the lower."""
-        return cls(starts_of(np.bincount(keys >> 32, minlength=shape[0])), keys.astype(np.int32), shape[1])
+    def _from_keys(cls, keys: NDArray[np.integer[Any]], n_column_bits: int, shape: tuple[int, int]) -> Self:
+        """Take distinct, rising `_pair_keys`."""
+        starts = keys.searchsorted(np.arange(shape[0] + 1, dtype=keys.dtype) << n_column_bits)
+        return cls(starts, (keys & (1 << n_column_bits) - 1).astype(np.int32, copy=False), shape[1])
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -159,6 +178,11 @@ class SparseBits:
         return np.repeat(np.arange(len(self)), self.weights())
 
     def take(self, rows: Rows) -> "SparseBits":
+        if isinstance(rows, slice) and (run := range(len(self))[rows]) and run.step == 1:
+            starts = self.starts[run.start : run.stop + 1]
+            return SparseBits(
+                starts - starts[0], self.indices[starts[0] : starts[-1]].copy(), self.n_features
+            )
         starts, entries = entries_of(self.starts, rows)
         return SparseBits(starts, self.indices[entries], self.n_features)
 
@@ -186,6 +210,18 @@ class SparseBits:
 
 
 Bits = PackedBits | SparseBits
+
+
+def _pair_keys(
+    rows: NDArray[np.integer[Any]], columns: NDArray[np.integer[Any]], shape: tuple[int, int]
+) -> tuple[NDArray[np.integer[Any]], int]:
+    """Return each row above its column's bits, and their number. Keys of 32 bits sort twice as fast."""
+    n_column_bits = int(shape[1]).bit_length()
+    keys: NDArray[np.integer[Any]] = rows.astype(
+        np.uint32 if int(shape[0]) << n_column_bits < 2**32 else np.int64
+    )
+    keys <<= n_column_bits
+    return np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe"), n_column_bits
 
 
 def no_ones(n_rows: int, n_features: int) -> SparseBits:

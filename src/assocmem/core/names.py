@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from assocmem.core.bits import Rows, frozen
+from assocmem.core.bits import Rows, frozen, hash_words
 
 Id = str | int
 # Of dtype int64 when every id fits, and otherwise of Python objects.
@@ -52,9 +52,58 @@ def as_ids(values: Id | Iterable[Id]) -> IdArray:
     return frozen(np.array(listed, dtype=np.int64 if fits else object))
 
 
-def first_repeat(ids: IdArray) -> int | None:
+class PackedIds:
+    """A file's ids as NumPy's bytes, of a multiple of eight each. They are UTF-8, and hold no NUL.
+
+    Making, checking and freeing a Python string for each takes longer than recalling its cue does.
+    """
+
+    def __init__(self, spellings: NDArray[np.bytes_]) -> None:
+        self.spellings = spellings
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    def __getitem__(self, rows: Rows) -> "PackedIds":
+        return PackedIds(np.ascontiguousarray(self.spellings[rows]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tolist())
+
+    def __contains__(self, name: str) -> bool:
+        wanted = np.array(name.encode(), self.spellings.dtype)
+        words = wanted.reshape(1).view(np.uint64)
+        rows = np.flatnonzero(self._words[:, 0] == words[0])
+        return name.encode() in self.spellings[rows].tolist()
+
+    def tolist(self) -> list[str]:
+        # UTF-8 has no byte 255, so one after each id stands in for a NUL while the padding is deleted.
+        rows = np.full((len(self), self.spellings.itemsize + 1), 255, np.uint8)
+        rows[:, :-1].view(self.spellings.dtype)[:, 0] = self.spellings
+        return rows.tobytes().translate(bytes([*range(255), 0]), b"\0").decode().split("\0")[:-1]
+
+    @cached_property
+    def unpacked(self) -> IdArray:
+        return frozen(np.fromiter(self.tolist(), object, len(self)))
+
+    def hashes(self) -> NDArray[np.uint64]:
+        return hash_words(list(self._words.T))
+
+    @property
+    def _words(self) -> NDArray[np.uint64]:
+        return self.spellings.view(np.uint64).reshape(len(self), self.spellings.itemsize // 8)
+
+
+def unpacked(ids: IdArray | PackedIds) -> IdArray:
+    return ids.unpacked if isinstance(ids, PackedIds) else ids
+
+
+def first_repeat(ids: IdArray | PackedIds) -> int | None:
     """Return the first row whose id an earlier row has, if there is one. 7 and "7" are one id."""
-    keys = np.sort(ids if ids.dtype == np.int64 else id_hashes(ids))
+    if isinstance(ids, PackedIds):
+        keys: NDArray[np.integer] = np.sort(ids.hashes())
+    else:
+        keys = np.sort(ids if ids.dtype == np.int64 else id_hashes(ids))
     if np.any(keys[1:] == keys[:-1]):
         seen = set()
         for row, text in enumerate(map(str, ids.tolist())):
@@ -66,14 +115,17 @@ def first_repeat(ids: IdArray) -> int | None:
 
 def id_hashes(ids: IdArray) -> NDArray[np.int64]:
     """Return a quick hash of each id's spelling, which holds only within this process."""
-    listed = ids.tolist()
-    texts = listed if set(map(type, listed)) == {str} else map(str, listed)
-    return np.fromiter(map(hash, texts), np.int64, len(ids))
+    return np.fromiter(map(hash, as_texts(ids.tolist())), np.int64, len(ids))
 
 
 def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:
     """Spell ids or names in UTF-8. Lone surrogates, which file names can hold, pass through."""
-    return map(str.encode, map(str, names), repeat("utf-8"), repeat("surrogatepass"))
+    return map(str.encode, as_texts(names), repeat("utf-8"), repeat("surrogatepass"))
+
+
+def as_texts(names: Iterable[Id]) -> Iterator[str]:
+    """Spell ids or names. For plain text and numbers, `format` does as `str` does in half the time."""
+    return map(format, names)
 
 
 class IdColumn:
@@ -202,7 +254,7 @@ class Vocabulary:
             else:
                 names = list(self.names)
                 columns = _numbered(names)
-            columns.update(zip(map(str, new_names), count(self._length)))
+            columns.update(zip(as_texts(new_names), count(self._length)))
             names.extend(new_names)
             longer._names, longer._length, longer._columns = names, len(names), columns
         return longer
@@ -229,7 +281,7 @@ class Vocabulary:
 
 
 def _numbered(names: Iterable[Feature]) -> dict[str, int]:
-    return dict(zip(map(str, names), count()))
+    return dict(zip(as_texts(names), count()))
 
 
 def folded(name: Feature) -> str:

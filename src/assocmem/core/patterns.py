@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, entries_of, frozen, row_chunks, starts_of
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, MAX_WEIGHT, check_count
 from assocmem.core.coded_words import bits_from_hashes, bits_from_hex, n_hex_bits_in
-from assocmem.core.names import Feature, Id, IdArray, Vocabulary, as_ids, as_name
+from assocmem.core.names import Feature, Id, IdArray, PackedIds, Vocabulary, as_ids, as_name, unpacked
 from assocmem.core.schema import Schema, schema_class
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ class Patterns:
         if bits.n_features > MAX_WEIGHT:
             _check_wide(bits)
         self.bits = bits
-        self._ids = None if ids is None else as_ids(ids)
+        self._ids = ids if ids is None or isinstance(ids, PackedIds) else as_ids(ids)
         if self._ids is not None and len(self._ids) != len(bits):
             raise ValueError(f"got {len(self._ids):,} ids for {len(bits):,} patterns")
         self.vocabulary = _numbered(bits.n_features) if features is None else _as_vocabulary(features, bits)
@@ -456,7 +456,7 @@ class Patterns:
     @property
     def ids(self) -> IdArray:
         """One id per pattern: 0, 1, ... unless they were given."""
-        return np.arange(len(self)) if self._ids is None else self._ids
+        return np.arange(len(self)) if self._ids is None else unpacked(self._ids)
 
     @property
     def has_ids(self) -> bool:
@@ -557,11 +557,16 @@ class Patterns:
         return [names[start:stop] for start, stop in pairwise(bits.starts.tolist())]
 
 
+def given_ids(patterns: Patterns) -> IdArray | PackedIds | None:
+    """Return the ids as they are held, or None if none were given."""
+    return patterns._ids
+
+
 def changed(patterns: Patterns, **parts: Any) -> Patterns:
     """Return the patterns with some arguments of their constructor replaced."""
     ours: dict[str, Any] = {
         "bits": patterns.bits,
-        "ids": patterns.ids if patterns.has_ids else None,
+        "ids": given_ids(patterns),
         "features": patterns.vocabulary,
         "frequencies": patterns.frequencies,
         "names": patterns.names,

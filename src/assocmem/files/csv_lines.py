@@ -12,6 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.names import PackedIds
+
 Bytes = NDArray[np.uint8]
 
 # UTF-8 never has this byte. It has every bit set, so an OR turns any byte into it.
@@ -51,6 +53,11 @@ class TextCells:
             codes.tobytes(), np.arange(len(codes)) * codes.shape[1], np.full(len(codes), codes.shape[1])
         )
 
+    @classmethod
+    def from_packed(cls, ids: PackedIds) -> Self:
+        width = ids.spellings.itemsize
+        return cls(ids.spellings.tobytes(), np.arange(len(ids)) * width, np.strings.str_len(ids.spellings))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -70,7 +77,7 @@ class TextCells:
     def rows_with(self, *, first: bytes, anywhere: bytes) -> NDArray[np.intp]:
         """Return the cells that start with one of the bytes `first`, or hold one of `anywhere`."""
         codes = np.frombuffer(self.data, np.uint8)
-        is_found = np.isin(codes[self.starts], list(first), kind="table")
+        is_found = (np.bincount(list(first), minlength=256) > 0).take(codes.take(self.starts))
         for code in anywhere:
             if code in self.data:
                 is_found[self.starts.searchsorted(np.flatnonzero(codes == code), "right") - 1] = True
@@ -117,11 +124,13 @@ class NumberCells:
         return NumberCells(self.values[rows])
 
     def width(self) -> int:
-        return _GROUP_DIGITS * -(-len(str(self.values.max())) // _GROUP_DIGITS)
+        n_digits = len(str(self.values.max()))
+        return n_digits if n_digits <= 2 else _GROUP_DIGITS * -(-n_digits // _GROUP_DIGITS)
 
     def padded(self, width: int) -> Bytes:
-        if width == _GROUP_DIGITS:
-            return _digit_groups()[0].take(self.values.astype(np.intp, copy=False)).view(np.uint8)
+        if width <= _GROUP_DIGITS:
+            spellings = _digit_groups()[0][: 10**width].view(f"u{width}").reshape(10**width, -1)[:, -1]
+            return spellings.take(self.values.astype(np.intp, copy=False)).view(np.uint8)
         groups, rest = np.empty((len(self), width // _GROUP_DIGITS), np.uint32), self.values.astype(np.uint64)
         for place in range(groups.shape[1]):
             higher = rest // _GROUP

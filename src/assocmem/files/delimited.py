@@ -11,14 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.files.writing import without_guard
-from assocmem.inputs.spelling_cache import words_of
-
-Offsets = NDArray[np.int64]
+from assocmem.inputs.spans import Offsets as Offsets
+from assocmem.inputs.spans import Spans, stripped_texts
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 _QUOTED_CELL = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
-# Longer cells are rare as ids, and would cost a pass over the block for each eight bytes.
-_LONGEST_COMPARED = 64
 # Copying cells end to end pays from this many cells on, if they are this short on average.
 _MANY_CELLS, _SHORT_CELL = 64, 32
 
@@ -27,7 +24,8 @@ _MANY_CELLS, _SHORT_CELL = 64, 32
 class Rows:
     """Rows of any lengths. Row i has the cells `bounds[i]:bounds[i + 1]`, and starts on `lines[i]`.
 
-    `data` is UTF-8. It may go on past `length`, with a row whose quote is still open.
+    `data` is UTF-8. It may go on past `length`, with a row whose quote is still open. `width` is the number
+    of cells that every row has, or 0 if they differ.
     """
 
     data: bytes
@@ -38,6 +36,7 @@ class Rows:
     lines: Offsets
     length: int
     next_line: int
+    width: int
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -51,13 +50,26 @@ class Rows:
         """Return where a row starts, or where the last one ends."""
         return int(self.starts[self.bounds[row]]) if row < len(self) else self.length
 
+    def at_column(self, column: int) -> slice | Offsets:
+        """Return where each row's cell of this column stands. A row that lacks it gives its last cell."""
+        if self.width:
+            return slice(min(column, self.width - 1), None, self.width)
+        return np.minimum(self.bounds[:-1] + column, self.bounds[1:] - 1)
+
+    @property
+    def lasts(self) -> slice | Offsets:
+        """Where each row's last cell stands."""
+        return self.at_column(len(self.starts))
+
     def are_blank(self) -> NDArray[np.bool]:
         """Return which rows hold nothing but separators, spaces and empty quotes."""
-        starts, ends = self.starts[self.bounds[:-1]], self.ends[self.bounds[1:] - 1]
+        starts, ends = self.starts[self.at_column(0)], self.ends[self.lasts]
         filler = f'{self.separator}" \t\r\n\xa0'
         blank = re.compile(rb'(?:[ \t%s]|""(?!")|\xc2\xa0)*+' % re.escape(self.separator.encode()))
         is_filler = np.bincount(list(filler.encode()), minlength=256) > 0
-        are_blank: NDArray[np.bool] = is_filler[np.frombuffer(self.data, np.uint8)[starts]]
+        are_blank: NDArray[np.bool] = is_filler.take(np.frombuffer(self.data, np.uint8).take(starts))
+        if not are_blank.any():
+            return are_blank
         is_unsure = are_blank & (ends > starts)
         spans = zip(starts[is_unsure].tolist(), ends[is_unsure].tolist(), strict=True)
         are_blank[is_unsure] = [blank.fullmatch(self.data, *span) is not None for span in spans]
@@ -70,45 +82,55 @@ def split_rows(data: bytes, separator: str, first_line: int, *, counts_rows: boo
     is_break = codes == _LF
     if has_returns := b"\r" in data:
         is_break |= (codes == _CR) & ~np.append(is_break[1:], False)
-    line_ends = row_ends = np.flatnonzero(is_break)
-    is_end = is_break | (codes == ord(separator))
+    is_end, is_row_end = is_break | (codes == ord(separator)), is_break
     if b'"' in data:
-        is_end &= ~_inside_quotes(data, codes, ord(separator))
-        row_ends = line_ends[is_end[line_ends]]
-    length = int(row_ends[-1]) + 1 if len(row_ends) else 0
-    ends = np.flatnonzero(is_end[:length])
-    starts = np.zeros_like(ends)
+        is_end &= ~_quoted_bytes(data, codes, ord(separator))
+        is_row_end = is_break & is_end
+    ends, n_rows = np.flatnonzero(is_end), int(np.count_nonzero(is_row_end))
+    lasts: slice | Offsets
+    width = len(ends) // n_rows if n_rows and not len(ends) % n_rows else 0
+    if width and is_row_end.take(ends[width - 1 :: width]).all():
+        bounds, lasts = np.arange(0, len(ends) + 1, width), slice(width - 1, None, width)
+    else:
+        width, bounds = 0, np.append(0, np.flatnonzero(is_row_end.take(ends)) + 1)
+        ends, lasts = ends[: bounds[-1]], bounds[1:] - 1
+    starts = np.empty_like(ends)
+    starts[:1] = 0
     np.add(ends[:-1], 1, out=starts[1:])
-    bounds = np.append(0, _places(row_ends, ends) + 1)
+    row_ends, length = ends[lasts], min(int(ends[-1]) + 1, len(data)) if n_rows else 0
+    if counts_rows or n_rows == np.count_nonzero(is_break):
+        lines = np.arange(first_line, first_line + n_rows + 1)
+    else:
+        lines = first_line + np.append(0, np.flatnonzero(is_break).searchsorted(row_ends) + 1)
     if has_returns:
-        ends[bounds[1:] - 1] -= (codes[row_ends - 1] == _CR) & (codes[row_ends] == _LF) & (row_ends > 0)
-    lines = first_line + np.append(0, _places(row_ends, row_ends if counts_rows else line_ends) + 1)
-    return Rows(data, separator, starts, ends, bounds, lines[:-1], min(length, len(data)), int(lines[-1]))
+        ends[lasts] -= (codes[row_ends - 1] == _CR) & (codes[row_ends] == _LF) & (row_ends > 0)
+    return Rows(data, separator, starts, ends, bounds, lines[:-1], length, int(lines[-1]), width)
 
 
-def _places(some: Offsets, among: Offsets) -> Offsets:
-    """Return where rising offsets stand among others. In a regular table they are evenly spaced."""
-    step = len(among) // max(1, len(some))
-    if step and np.array_equal(among[step - 1 :: step], some):
-        return np.arange(step - 1, len(among), step)
-    return np.searchsorted(among, some)
+def inside_quotes(spans: Spans) -> Spans:
+    """Return the same cells, less their quotes if that leaves them bare."""
+    if b'"' not in spans.data or b'""' in spans.data:
+        return spans
+    codes = np.frombuffer(spans.data, np.uint8)
+    first, last = (codes.take(at, mode="clip") == _QUOTE for at in (spans.starts, spans.ends - 1))
+    are_quoted = first & last & (spans.ends - spans.starts > 1)
+    inner = Spans(spans.data, spans.starts + are_quoted, spans.ends - are_quoted, spans.decode)
+    return inner if inner.are_bare() else spans
 
 
 def cell_texts(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
     """Return what the cells say, without their quotes, the spaces around them or our formula guard."""
-    if len(starts) > _MANY_CELLS and (ends - starts).mean() < _SHORT_CELL and b"\0" not in data:
-        # Short cells are copied end to end with a NUL after each, and split in one call.
-        bounds = np.append(0, np.cumsum(ends - starts + 1))
-        sources = np.repeat(starts - bounds[:-1], np.diff(bounds)) + np.arange(bounds[-1])
-        codes = np.frombuffer(data, np.uint8).take(sources, mode="clip")
-        codes[bounds[1:] - 1] = 0
-        texts = list(map(str.strip, codes[:-1].tobytes().decode().split("\0")))
+    if len(starts) > _MANY_CELLS and (ends - starts).mean() < _SHORT_CELL and data and b"\0" not in data:
+        cells = Spans(data, starts, ends)
+        texts = cells.joined()[:-1].decode().split("\0")
+        if cells.are_bare():
+            return texts
+        texts = list(map(str.strip, texts))
     elif len(starts) > _MANY_CELLS and data.isascii():
         text = data.decode()
         texts = [text[start:end].strip() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     else:
-        spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        texts = [data[start:end].decode().strip() for start, end in spans]
+        texts = stripped_texts(data, starts, ends)
     joined = "".join(texts)
     if '"' in joined:
         texts = [_unquoted(text) for text in texts]
@@ -121,7 +143,7 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _inside_quotes(data: bytes, codes: NDArray[np.uint8], separator: int) -> NDArray[np.bool]:
+def _quoted_bytes(data: bytes, codes: NDArray[np.uint8], separator: int) -> NDArray[np.bool]:
     toggles = codes == _QUOTE
     openers = np.flatnonzero(toggles)[::2]
     if not np.isin(codes[openers - 1], [separator, _LF, _CR, _QUOTE]).all():
@@ -144,14 +166,3 @@ def _quotes_around_cells(data: bytes, length: int, separator: int) -> NDArray[np
             position = cell.end()
             toggles[position - 1] = True
     return toggles
-
-
-def are_like_previous(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np.bool]:
-    """Return which cells surely have the same bytes as the cell before. They are compared eight at a time."""
-    lengths = ends - starts
-    are_like = np.zeros(len(starts), np.bool)
-    are_like[1:] = (lengths[1:] == lengths[:-1]) & (lengths[1:] <= _LONGEST_COMPARED)
-    n_words = -(-min(int(lengths.max(initial=0)), _LONGEST_COMPARED) // 8)
-    for words in words_of(data, starts, lengths, n_words):
-        are_like[1:] &= words[1:] == words[:-1]
-    return are_like

@@ -40,9 +40,10 @@ _BITS = re.compile(r"[01][01 ]*|[01][.,]0+")
 # How a label, a total or a rule begins. Only such rows, and those with one cell, are looked at in Python.
 _OPENINGS = (b"sou", b"not", b"tot", b"gra", b"sub", b"sum", b"---", b"===")
 _OPENING_CODES = [int.from_bytes(opening, "little") for opening in _OPENINGS]
-_THREE_BYTES, _TWO_BYTES, _LOWER_CASE = 0xFFFFFF, 0xFFFF, 0x202020
-_MAY_OPEN = np.zeros(_TWO_BYTES + 1, np.bool)
-_MAY_OPEN[[code & _TWO_BYTES for code in _OPENING_CODES]] = True
+_THREE_BYTES, _LOWER_CASE = 0xFFFFFF, 0x202020
+_MAY_OPEN = np.array(
+    [code | _LOWER_CASE & 0xFF in bytes(each[0] for each in _OPENINGS) + b'"' for code in range(256)]
+)
 
 
 class _Verdict(Enum):
@@ -90,10 +91,8 @@ class RemarkFinder:
         """Return the rows that are no patterns, with a note. Refuse one that may or may not be."""
         if not len(rows):
             return []
-        firsts = rows.bounds[:-1]
-        cells = np.minimum(firsts + self._column, rows.bounds[1:] - 1) if self._column else firsts
-        starts = rows.starts[cells]
-        are_lone = self._are_lone(rows, cells) & ~are_blank
+        starts, ends = (offsets[rows.at_column(self._column)] for offsets in (rows.starts, rows.ends))
+        are_lone = self._are_lone(rows, starts, ends) & ~are_blank
         are_suspect = are_lone.copy()
         openings = _with_openings(rows.data, starts)
         are_suspect[openings] = ~are_blank[openings]
@@ -103,7 +102,7 @@ class RemarkFinder:
             for row in np.flatnonzero(~are_lone & ~are_blank)[: _N_USUAL_ROWS - self._n_usual].tolist():
                 self._learn(self._cells(rows, row), follows_blank=bool(follow_blanks[row]))
         suspects, found = np.flatnonzero(are_suspect), []
-        texts = cell_texts(rows.data, starts[suspects], rows.ends[cells[suspects]])
+        texts = cell_texts(rows.data, starts[suspects], ends[suspects])
         for row, text, is_lone in zip(suspects.tolist(), texts, are_lone[suspects].tolist(), strict=True):
             if _TOTAL.fullmatch(text):
                 verdict = self._judge_total(self._cells(rows, row))
@@ -118,21 +117,20 @@ class RemarkFinder:
                 found.append(row)
         return found
 
-    def _are_lone(self, rows: Rows, cells: Offsets) -> NDArray[np.bool]:
+    def _are_lone(self, rows: Rows, starts: Offsets, ends: Offsets) -> NDArray[np.bool]:
         """Return which rows have nothing outside these cells, but for their own numbers."""
-        firsts, lasts = cells if self._is_numbered else rows.bounds[:-1], rows.bounds[1:] - 1
-        ends = rows.ends[lasts]
-        are_lone: NDArray[np.bool] = (ends == rows.starts[lasts]) | (cells == lasts)
+        last_starts, last_ends = rows.starts[rows.lasts], rows.ends[rows.lasts]
+        are_lone: NDArray[np.bool] = (last_ends == last_starts) | (starts == last_starts)
         has_quoted_blanks = b'"' in rows.data and b'""' in rows.data
         if not has_quoted_blanks and not are_lone.any():
             return are_lone
-        n_other_bytes = (
-            ends - rows.starts[firsts] - (lasts - firsts) - (rows.ends[cells] - rows.starts[cells])
-        )
-        are_lone[:] = (n_other_bytes == 0) & (rows.ends[cells] > rows.starts[cells])
+        first = self._column if self._is_numbered else 0
+        n_separators = np.maximum(np.diff(rows.bounds) - 1 - first, 0)
+        n_other_bytes = last_ends - rows.starts[rows.at_column(first)] - n_separators - (ends - starts)
+        are_lone[:] = (n_other_bytes == 0) & (ends > starts)
         if has_quoted_blanks:
-            is_quoted = np.frombuffer(rows.data, np.uint8).take(rows.starts[lasts], mode="clip") == ord('"')
-            for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * (lasts - firsts))).tolist():
+            is_quoted = np.frombuffer(rows.data, np.uint8).take(last_starts, mode="clip") == ord('"')
+            for row in np.flatnonzero(is_quoted & (n_other_bytes == 2 * n_separators)).tolist():
                 are_lone[row] = sum(map(bool, rows.cells(row))) == 1 and bool(self._cells(rows, row)[0])
         return are_lone
 
@@ -206,9 +204,10 @@ def _counts_in(cells: list[str]) -> set[int]:
 
 def _with_openings(data: bytes, starts: Offsets) -> NDArray[np.intp]:
     """Return the cells that begin with one of the openings, in any letter case and perhaps in quotes."""
-    words = np.ndarray(len(data) + 1, "<i4", data + bytes(4), strides=(1,))[starts]
+    found = np.flatnonzero(_MAY_OPEN.take(np.frombuffer(data, np.uint8).take(starts, mode="clip")))
+    if not len(found):
+        return found
+    words = np.ndarray(len(data) + 1, "<i4", data + bytes(4), strides=(1,))[starts[found]]
     if b'"' in data:
         words = np.where(words.astype(np.uint8) == ord('"'), words >> 8, words)
-    words |= _LOWER_CASE
-    found = np.flatnonzero(_MAY_OPEN.take(words & _TWO_BYTES))
-    return found[np.isin(words[found] & _THREE_BYTES, _OPENING_CODES)] if len(found) else found
+    return found[np.isin((words | _LOWER_CASE) & _THREE_BYTES, _OPENING_CODES)]

@@ -296,25 +296,20 @@ class Table:
         for finder in self._remarks:
             remarks += finder.find(rows, are_left_out)
             are_left_out[remarks] = True
+        data = rows.data[: rows.length]
+        if self.positions[-1] < rows.width == len(self.columns) and not are_left_out.any():
+            starts, ends = (offsets.reshape(-1, rows.width) for offsets in (rows.starts, rows.ends))
+            return Block(self, data, starts, ends, rows.lines)
         kept = np.flatnonzero(~are_left_out)
-        widths = np.diff(rows.bounds)
-        if (
-            len(kept) == len(rows)
-            and (widths == len(self.columns)).all()
-            and self.positions[-1] < len(self.columns)
-        ):
-            starts, ends = (offsets.reshape(-1, len(self.columns)) for offsets in (rows.starts, rows.ends))
-        else:
-            if len(short := kept[widths[kept] <= self.positions[-1]]) and not self._holds_lists:
-                raise self._misfit(rows, int(short[0]))
-            cells = rows.bounds[kept, None] + self.positions
-            last = rows.bounds[kept + 1, None] - 1
-            # The cells that a short row lacks are empty ones at its end.
-            is_lacking, cells = cells > last, np.minimum(cells, last)
-            ends = rows.ends[cells]
-            starts = np.where(is_lacking, ends, rows.starts[cells])
-            self._check_other_cells(rows, cells, remarks)
-        return Block(self, rows.data[: rows.length], starts, ends, rows.lines[kept])
+        if len(short := kept[np.diff(rows.bounds)[kept] <= self.positions[-1]]) and not self._holds_lists:
+            raise self._misfit(rows, int(short[0]))
+        cells = rows.bounds[kept, None] + self.positions
+        last = rows.bounds[kept + 1, None] - 1
+        # The cells that a short row lacks are empty ones at its end.
+        is_lacking, cells = cells > last, np.minimum(cells, last)
+        ends = rows.ends[cells]
+        self._check_other_cells(rows, cells, remarks)
+        return Block(self, data, np.where(is_lacking, ends, rows.starts[cells]), ends, rows.lines[kept])
 
     def _check_other_cells(self, rows: Rows, taken: Offsets, remarks: list[int]) -> None:
         is_stray = rows.ends > rows.starts

@@ -8,12 +8,13 @@ import numpy as np
 
 from assocmem.core.messages import quoted
 from assocmem.core.names import Id
-from assocmem.files.delimited import are_like_previous, cell_texts
+from assocmem.files.delimited import cell_texts, inside_quotes
 from assocmem.files.numbers import NumberReader, read_flags
 from assocmem.files.source import Source
 from assocmem.files.table import Block, Table
-from assocmem.inputs.cells import Cells, CellTable, Coded, Flags, Floats, Spans
+from assocmem.inputs.cells import Cells, CellTable, Coded, Flags, Floats
 from assocmem.inputs.column_names import USUAL_NAMES, plain_name
+from assocmem.inputs.spans import Spans
 from assocmem.inputs.spelling import NOT_A_FLAG, flag_code, parse_float
 
 # Enough rows to see that their lengths differ.
@@ -40,12 +41,15 @@ class TextCells(Cells):
 
     def coded(self, column: int) -> Coded:
         # The rows of one id usually stand together, so only the first of each run becomes a Python string.
-        block = self._block
-        is_new = ~are_like_previous(block.data, block.starts[:, column], block.ends[:, column])
-        return Coded(np.cumsum(is_new) - 1, block.texts(column, np.flatnonzero(is_new)))
+        spans = self.spans(column)
+        firsts = np.flatnonzero(~spans.are_like_previous())
+        codes = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(spans)))
+        return Coded(codes, spans.take(firsts).texts())
 
     def spans(self, column: int) -> Spans:
-        return Spans(self._block.data, self._block.starts[:, column], self._block.ends[:, column], cell_texts)
+        block = self._block
+        starts, ends = (np.ascontiguousarray(offsets[:, column]) for offsets in (block.starts, block.ends))
+        return inside_quotes(Spans(block.data, starts, ends, cell_texts))
 
     def flags(self, columns: Sequence[int]) -> Flags:
         return read_flags(self._block, columns)

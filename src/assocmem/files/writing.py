@@ -23,7 +23,9 @@ from typing import IO, Any, Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.bits import hash_words
 from assocmem.core.messages import printable
+from assocmem.core.names import PackedIds
 from assocmem.files.csv_lines import Cells, NumberCells, TextCells, lines_of
 from assocmem.files.source import FilePath, ending
 from assocmem.storage.disk import Access, create, patiently, sync_file
@@ -49,7 +51,7 @@ class Coded:
 
 
 # Its values are text, numbers, None, or lists of text.
-Column = NDArray[Any] | Sequence[Any] | Coded
+Column = NDArray[Any] | Sequence[Any] | Coded | PackedIds
 # Each `Column` by its name. All are equally long.
 Columns = Mapping[str, Any]
 
@@ -63,6 +65,8 @@ _FORMULA_STARTS = b"'=+-@ \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 # Any separator counts: a spreadsheet in another locale splits there, and would see a formula after it.
 _QUOTED_MARKS = ',;\t"\r\n'
 _NEEDS_QUOTES = re.compile(f"[{_QUOTED_MARKS}]")
+# With eight slots or more for each value, about one value in twenty loses its slot to another.
+_SPARE_SLOT_BITS = 3
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -223,6 +227,9 @@ class CsvWriter:
             if name not in self._last_coded or self._last_coded[name][0] is not column.values:
                 self._last_coded[name] = column.values, self._encode_values(column.values)
             return self._last_coded[name][1].gather(column.codes)
+        if isinstance(column, PackedIds):
+            cells = TextCells.from_packed(column)
+            return self._encode_values(column) if len(self._rows_to_escape(cells)) else cells
         if type(column) is np.ndarray and column.dtype.kind in "iu" and column.min(initial=0) >= 0:
             return NumberCells(column)
         if type(column) is np.ndarray and column.dtype == np.float64:
@@ -230,7 +237,9 @@ class CsvWriter:
         return self._encode_values(column)
 
     def _encode_values(self, column: Column) -> TextCells:
-        values: list[Any] = column.tolist() if isinstance(column, np.ndarray | Coded) else list(column)
+        values: list[Any] = (
+            column.tolist() if isinstance(column, np.ndarray | Coded | PackedIds) else list(column)
+        )
         with suppress(TypeError):  # unless all are text
             return self._encode_texts(values)
         kinds = set(map(type, values)) - {NoneType}
@@ -247,8 +256,7 @@ class CsvWriter:
     def _encode_texts(self, texts: list[str]) -> TextCells:
         """Escape the few texts that may need it, each distinct one once."""
         cells = TextCells.from_texts(texts)
-        marks = (_QUOTED_MARKS + self.separator).encode()
-        rows = cells.rows_with(first=_FORMULA_STARTS, anywhere=marks).tolist()
+        rows = self._rows_to_escape(cells).tolist()
         if not rows:
             return cells
         # Lists of names all need quotes, and seldom anything else.
@@ -259,16 +267,31 @@ class CsvWriter:
             texts[row] = escaped.get(texts[row]) or f'"{texts[row]}"'
         return TextCells.from_texts(texts)
 
+    def _rows_to_escape(self, cells: TextCells) -> NDArray[np.intp]:
+        return cells.rows_with(first=_FORMULA_STARTS, anywhere=(_QUOTED_MARKS + self.separator).encode())
+
 
 def _encode_floats(column: NDArray[np.float64]) -> Cells:
     """Spell each distinct float once, unless most are distinct, when finding them would not pay."""
     # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
-    patterns = column.view(np.int64)
+    patterns = column.view(np.uint64)
     rising = np.sort(patterns)
     distinct = np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
     if 2 * len(distinct) > len(column):
         return _spelled(column)
-    return _spelled(distinct.view(np.float64)).gather(distinct.searchsorted(patterns))
+    return _spelled(distinct.view(np.float64)).gather(_places(patterns, distinct))
+
+
+def _places(values: NDArray[np.uint64], distinct: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Return `distinct.searchsorted(values)`. A hash table finds nearly all, ten times as fast."""
+    n_bits = len(distinct).bit_length() + _SPARE_SLOT_BITS
+    table = np.zeros(1 << n_bits, np.intp)
+    own_slots, slots = ((hash_words([each]) >> 64 - n_bits).view(np.int64) for each in (distinct, values))
+    table[own_slots] = np.arange(len(distinct))
+    places = table.take(slots)
+    wrong = np.flatnonzero(distinct.take(places) != values)
+    places[wrong] = distinct.searchsorted(values[wrong])
+    return places
 
 
 def _spelled(floats: NDArray[np.float64]) -> TextCells:
@@ -304,7 +327,7 @@ def row_writer(stream: IO[str], path: FilePath) -> RowWriter:
 
 def plain_values(column: Any) -> list[Any]:
     """Return a column as Python's own values, with None for NaN."""
-    values = column.tolist() if isinstance(column, np.ndarray | Coded) else column
+    values = column.tolist() if isinstance(column, np.ndarray | Coded | PackedIds) else column
     return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
 
 

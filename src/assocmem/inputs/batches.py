@@ -1,7 +1,7 @@
 """Gather the pieces of a file or a frame into patterns, whole or in batches."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import Bits, SparseBits, concatenate_bits, no_ones
 from assocmem.core.messages import counted, quoted
-from assocmem.core.names import first_repeat, id_hashes
-from assocmem.core.patterns import Patterns, changed
+from assocmem.core.names import Id, PackedIds, as_ids, first_repeat, id_hashes
+from assocmem.core.patterns import Patterns, changed, given_ids
 from assocmem.inputs.cells import Origin
 from assocmem.inputs.content import Content, Piece
 from assocmem.inputs.repeats import SeenIds, first_places, numbered, repeat_advice, row_hashes
@@ -60,8 +60,8 @@ class PatternStream:
         next_check = 1
         for piece in self.content.pieces:
             if len(pieces) == next_check and self._refuses_repeats and piece.ids is not None:
-                ids = list(chain.from_iterable(each.ids or () for each in pieces))
-                if len(set(ids)) < len(ids):
+                ids = _joined_ids(pieces)
+                if first_repeat(ids if isinstance(ids, PackedIds) else as_ids(ids)) is not None:
                     self._new_rows(self._gathered(pieces).patterns, pieces)
                 next_check *= _CHECK_GROWTH
             pieces.append(piece)
@@ -110,7 +110,7 @@ class PatternStream:
         try:
             patterns = Patterns(
                 concatenate_bits([piece.bits for piece in pieces], len(vocabulary)),
-                ids=None if first.ids is None else chain.from_iterable(piece.ids or () for piece in pieces),
+                ids=None if first.ids is None else _joined_ids(pieces),
                 features=vocabulary,
                 frequencies=np.concatenate(frequencies) if frequencies else None,
                 names=None
@@ -130,9 +130,9 @@ class PatternStream:
 
     def _new_rows(self, patterns: Patterns, pieces: Sequence[Piece]) -> NDArray[np.int64] | None:
         """Return the first row of each id, or None if no id repeats. Refuse a repeat that differs."""
-        if not patterns.has_ids or first_repeat(patterns.ids) is None:
+        if (ids := given_ids(patterns)) is None or first_repeat(ids) is None:
             return None
-        firsts, hashes = first_places(patterns.ids.tolist()), _hashes(pieces)
+        firsts, hashes = first_places(ids.tolist()), _hashes(pieces)
         if len(differing := np.flatnonzero(hashes != hashes[firsts])):
             line = _line_of(firsts[differing[0]], pieces)
             earlier = "before" if line is None else f"on {self.origin.row_word} {line}"
@@ -190,6 +190,13 @@ def _grouped(pieces: Iterator[Piece], n_rows: int) -> Iterator[list[Piece]]:
             group, rows, size, is_first = [], 0, 0, False
     if rows or is_first:
         yield group
+
+
+def _joined_ids(pieces: Sequence[Piece]) -> PackedIds | Iterable[Id]:
+    packed = [piece.ids.spellings for piece in pieces if isinstance(piece.ids, PackedIds)]
+    if packed and sum(map(len, packed)) == sum(len(piece.bits) for piece in pieces):
+        return PackedIds(np.concatenate(packed))
+    return chain.from_iterable(piece.ids or () for piece in pieces)
 
 
 def _stacked(parts: Sequence[Bits | None], pieces: Sequence[Piece], n_features: int) -> Bits | None:

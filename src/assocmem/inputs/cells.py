@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from assocmem.core.bits import PackedBits
 from assocmem.core.names import Id
 from assocmem.inputs.options import TableOptions
+from assocmem.inputs.spans import Spans
 
 Integers = NDArray[np.integer]
 Flags = NDArray[np.uint8]
@@ -75,23 +76,18 @@ class Coded:
 
     def take(self, rows: slice | Integers) -> "Coded":
         """Return some of the names, with only the values that they use."""
-        codes = self.codes[rows]
-        firsts = np.full(len(self.values), len(codes))
-        np.minimum.at(firsts, codes, np.arange(len(codes)))
-        used = codes[np.sort(firsts[firsts < len(codes)])]
-        new_codes = np.zeros(len(self.values), np.int64)
-        new_codes[used] = np.arange(len(used))
-        return Coded(new_codes[codes], [self.values[code] for code in used.tolist()])
+        codes, used = renumbered(self.codes[rows], len(self.values))
+        return Coded(codes, [self.values[code] for code in used.tolist()])
 
 
-@dataclass(frozen=True)
-class Spans:
-    """Cells as `data[starts[i]:ends[i]]`, of which `decode(data, starts, ends)` makes text."""
-
-    data: bytes
-    starts: NDArray[np.int64]
-    ends: NDArray[np.int64]
-    decode: Callable[[bytes, NDArray[np.int64], NDArray[np.int64]], list[str]]
+def renumbered(codes: Integers, n_values: int) -> tuple[Integers, Integers]:
+    """Return codes that count up in order of first use, and the old code that each new one stands for."""
+    codes, firsts = codes.astype(np.intp, copy=False), np.full(n_values, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    used = codes[np.sort(firsts.compress(firsts < len(codes)))]
+    new_codes = np.zeros(n_values, np.intp)
+    new_codes[used] = np.arange(len(used))
+    return new_codes.take(codes), used
 
 
 class Cells(ABC):
@@ -131,8 +127,8 @@ class Cells(ABC):
     def shown(self, row: int, column: int) -> str:
         """Return a cell as a message shows it."""
 
-    def spans(self, column: int) -> "Spans | None":
-        """Return where a column's cells stand, if this is a table of text."""
+    def spans(self, column: int) -> Spans | None:
+        """Return where a column's cells stand, if they are held as UTF-8."""
         return None
 
     def holds_numbers(self, column: int) -> bool:

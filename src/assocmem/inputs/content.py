@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from assocmem.core.bits import Bits, SparseBits
 from assocmem.core.checks import MAX_FEATURES
 from assocmem.core.messages import counted, quoted
-from assocmem.core.names import Id, Vocabulary, folded
+from assocmem.core.names import Id, PackedIds, Vocabulary, as_texts, folded
 from assocmem.core.schema import Schema
 from assocmem.inputs.cells import Coded, Integers, Origin
 from assocmem.inputs.options import Setting
-from assocmem.inputs.spelling_cache import Offsets, SpellingCache
+from assocmem.inputs.spans import Spans
+from assocmem.inputs.spelling_cache import SpellingCache
 
 logger = logging.getLogger("assocmem.files")
 
@@ -72,7 +73,7 @@ class Piece:
     """
 
     bits: Bits
-    ids: Sequence[Id] | None = None
+    ids: Sequence[Id] | PackedIds | None = None
     lines: NDArray[np.int64] | None = None
     frequencies: NDArray[np.float64] | None = None
     columns: Mapping[str, list[str]] = field(default_factory=dict)
@@ -128,19 +129,11 @@ class Numbering:
     def numbers(self, names: Iterable[Id]) -> NDArray[np.int32]:
         return np.fromiter(map(self._numbers.__getitem__, names), np.int32)
 
-    def numbers_at(
-        self,
-        data: bytes,
-        starts: Offsets,
-        ends: Offsets,
-        decode: Callable[[bytes, Offsets, Offsets], list[str]],
-    ) -> NDArray[np.int32]:
-        """Return the numbers of names that stand in text. `decode` must be the same in every call."""
-        if len(starts) < _FEWEST_CACHED:
-            return self.numbers(decode(data, starts, ends))
-        return self._cache.numbers(
-            data, starts, ends, lambda starts, ends: self.numbers(decode(data, starts, ends))
-        )
+    def numbers_at(self, spans: Spans) -> NDArray[np.int32]:
+        """Return the numbers of names that stand in text. Their `decode` must be the same in every call."""
+        if len(spans) < _FEWEST_CACHED:
+            return self.numbers(spans.texts())
+        return self._cache.numbers(spans, self.numbers)
 
     @cached_property
     def _cache(self) -> SpellingCache:
@@ -156,18 +149,21 @@ class Numbering:
 
     def rows(self, lengths: Integers, columns: NDArray[np.int32]) -> SparseBits:
         """Return rows that have the given numbers of these `columns` each, less the blanks."""
-        rows, is_named = np.repeat(np.arange(len(lengths)), lengths), columns != NO_NAME
-        return SparseBits.from_ones(rows[is_named], columns[is_named], (len(lengths), len(self)))
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        if columns.min(initial=0) == NO_NAME:
+            rows, columns = rows[columns != NO_NAME], columns[columns != NO_NAME]
+        return SparseBits.from_ones(rows, columns, (len(lengths), len(self)))
 
     def note_lookalikes(self, origin: Origin, what: str, level: int = logging.INFO) -> None:
         """Point out two names that may be one, typed twice. They stay apart: A and a often differ."""
         if not logger.isEnabledFor(level):
             return
         # One pass over all the text clears nearly every file.
-        text = unicodedata.normalize("NFKC", "\0".join(map(str, self))).casefold()
+        text = "\0".join(as_texts(self))
+        plain = unicodedata.normalize("NFKC", text).casefold()
         for joint in " _-.":
-            text = text.replace(joint, "")
-        if len(set(text.split("\0"))) == len(self):
+            plain = plain.replace(joint, "")
+        if plain == text or len(set(plain.split("\0"))) == len(self):
             return
         firsts: dict[str, Id] = {}
         pairs = [

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from assocmem.core.align import match_columns, merges, move_columns
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, no_ones, starts_of
-from assocmem.core.names import Feature, Id, IdArray, Vocabulary
-from assocmem.core.patterns import Patterns
+from assocmem.core.names import Feature, Id, IdArray, PackedIds, Vocabulary, unpacked
+from assocmem.core.patterns import Patterns, given_ids
 from assocmem.inputs.batches import Batch
 from assocmem.inputs.column_names import LABEL_NAME
 from assocmem.inputs.content import Request
@@ -70,7 +70,7 @@ class Cues:
     """For soft cues, of shape (n_cues, n_columns): ln P(reading | 1) / P(reading | 0)."""
     sample: SpotSample | None
     """For intensities: some spots of the whole experiment, which stay with every slice of the cues."""
-    given_ids: IdArray | None
+    given_ids: IdArray | PackedIds | None
     columns: Mapping[str, list[str]]
     """Text that came with the cues of a table: the column `label`, and any that was to be kept."""
     vocabulary: Vocabulary
@@ -191,7 +191,7 @@ class Cues:
         log_ratios: NDArray[np.float64] | None,
     ) -> None:
         self.bits, self.vocabulary, self.new_names = present.bits, present.vocabulary, ()
-        self.given_ids = present.ids if present.has_ids else None
+        self.given_ids = given_ids(present)
         self.absent, self.unknown, self.log_ratios = absent, unknown, log_ratios
         self.columns, self.sample = {}, None
 
@@ -220,7 +220,7 @@ class Cues:
     @property
     def ids(self) -> IdArray:
         """One id for each cue: 0, 1, ... unless they were given."""
-        return np.arange(len(self)) if self.given_ids is None else self.given_ids
+        return np.arange(len(self)) if self.given_ids is None else unpacked(self.given_ids)
 
     @property
     def labels(self) -> list[str] | None:

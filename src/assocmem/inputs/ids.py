@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from assocmem.core.names import Id
+from assocmem.core.names import Id, PackedIds
 from assocmem.inputs.cells import Cells, CellTable, Coded
 from assocmem.inputs.roles import Roles
 
@@ -14,13 +14,14 @@ class IdReader:
         self._table, self._roles = table, roles
         self._last: Id = ""
 
-    def listed(self, block: Cells) -> list[Id] | None:
+    def listed(self, block: Cells) -> list[Id] | PackedIds | None:
         """Return the id of each row, or None if the table has none."""
         if (column := self._roles.id) is None:
             return None
-        ids = block.names(column)
+        spans = block.spans(column)
+        ids = (spans.packed() if spans else None) or block.names(column)
         if "" in ids or self._table.columns[column] in ids or self._roles.fills_down:
-            return self._checked(block, column, Coded.from_values(ids)).to_list()
+            return self._checked(block, column, Coded.from_values(list(ids))).to_list()
         return ids
 
     def coded(self, block: Cells, column: int) -> Coded:

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.inputs.cells import Origin
 from assocmem.inputs.content import Numbering, Request
+from assocmem.inputs.spans import Spans
 from assocmem.inputs.spelling import BLANKS, MISSING_MARKS
-from assocmem.inputs.spelling_cache import Offsets
 from assocmem.inputs.weights import COUNTED_ITEM, WEIGHTED_ITEM, are_weighted, counted_names, without_weights
 
 # Names often hold spaces and sometimes commas, so the rarer mark is the likelier separator.
@@ -77,22 +77,31 @@ class ItemSplitter:
 
     def bits(self, texts: Sequence[str], lines: Sequence[int], names: Numbering) -> SparseBits:
         """Return a row for each text, with the names that `split` finds in it."""
-        separator, joined = self.separator, "\0".join(texts)
-        if not texts or separator is None or not self._are_plain(texts, joined, separator):
-            return names.bits(self.split(texts, lines))
-        data = joined.encode() + b"\0"
-        codes = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero((codes == 0) | (codes == ord(separator)))
-        lengths = np.diff(np.flatnonzero(codes[ends] == 0), prepend=-1)
-        return names.rows(lengths, names.numbers_at(data, np.append(0, ends[:-1] + 1), ends, _stripped))
+        bits = self.plain_bits("\0".join([*texts, ""]).encode(errors="surrogatepass"), len(texts), names)
+        return names.bits(self.split(texts, lines)) if bits is None else bits
 
-    def _are_plain(self, texts: Sequence[str], joined: str, separator: str) -> bool:
-        """Say whether the texts can simply be cut at each byte of the separator."""
-        if not self._has_split or self._weighted:
+    def plain_bits(self, joined: bytes, n_texts: int, names: Numbering) -> SparseBits | None:
+        """Do as `bits` for texts with a NUL after each, if they can simply be cut at each separator."""
+        if not n_texts or self.separator is None or not self._are_plain(joined, self.separator):
+            return None
+        codes = np.frombuffer(joined, np.uint8)
+        ends = np.flatnonzero((codes == 0) | (codes == ord(self.separator)))
+        items, lasts = Spans(joined, np.append(0, ends[:-1] + 1), ends), np.flatnonzero(codes.take(ends) == 0)
+        if len(lasts) != n_texts:  # a text holds a NUL of its own
+            return None
+        lengths = np.diff(lasts, prepend=-1)
+        if self._are_cues:
+            texts = Spans(joined, items.starts[lasts - lengths + 1], ends[lasts])
+            short = texts.take(np.flatnonzero(texts.ends - texts.starts <= _LONGEST_BLANK)).texts()
+            if any(text and text.lower() in BLANKS for text in set(short)):
+                return None
+        return names.rows(lengths, names.numbers_at(items))
+
+    def _are_plain(self, data: bytes, separator: str) -> bool:
+        joined = data.decode(errors="surrogatepass")
+        if not self._has_split or self._weighted or len(separator.encode()) > 1:
             return False
-        if len(separator.encode()) > 1 or joined.count("\0") >= len(texts):
-            return False
-        if any(end in joined and end + "\0" in joined + "\0" for end in _LITERAL_ENDS):
+        if any(end in joined and end + "\0" in joined for end in _LITERAL_ENDS):
             return False
         if separator == " " and not joined.replace("\0", "").isprintable():  # other white space splits too
             return False
@@ -100,10 +109,7 @@ class ItemSplitter:
             return False
         if (separator == " " or self._are_cues) and self._has_other_marks(joined):
             return False
-        if self._memory and self._memory.has_name_with(separator):
-            return False
-        short = {text.lower() for text in texts if len(text) <= _LONGEST_BLANK} if self._are_cues else set()
-        return short & BLANKS <= {""}
+        return not (self._memory and self._memory.has_name_with(separator))
 
     def split(self, texts: Sequence[str], lines: Sequence[int]) -> list[list[str]]:
         """Return the names in each text, among which may be blanks.
@@ -243,9 +249,9 @@ class ItemSplitter:
 
     def _recognise(self, lines: dict[str, int]) -> str | None:
         """Return the separator of these texts, each with its line, or None if they show none."""
-        texts = [text for text in lines if not self._knows(text)]
+        unknown = (text for text in lines if not self._knows(text))
+        texts = list(islice(unknown, _N_TRIED_LISTS if self._are_cues else None))
         if self._are_cues:
-            texts = texts[:_N_TRIED_LISTS]
             signs = "".join(sign for sign in _SIGNS if any(self._joins_known(text, sign) for text in texts))
             return best_separator(texts, MARKS + signs, self._request)
         bare = {text: _LOCANTS.sub("", text) for text in texts}
@@ -276,12 +282,6 @@ class ItemSplitter:
         return self._origin.error(cause, lines[text])
 
 
-def _stripped(data: bytes, starts: Offsets, ends: Offsets) -> list[str]:
-    return [
-        data[start:end].decode().strip() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
-    ]
-
-
 def best_separator(texts: Sequence[str], marks: str, request: Request) -> str | None:
     """Return the mark, or the space, that cuts the most text into known names. None if there is none."""
     knows, words = request.knows, " ".join(texts).split()
@@ -292,9 +292,8 @@ def best_separator(texts: Sequence[str], marks: str, request: Request) -> str | 
     def known_length(mark: str) -> int:
         return sum(len(name) for text in texts for name in split_known(text, mark, knows) if knows(name))
 
-    return max(
-        (mark for mark in marks if any(mark in text for text in texts)), key=known_length, default=None
-    )
+    found = [mark for mark in marks if any(mark in text for text in texts)]
+    return max(found, key=known_length) if len(found) > 1 else next(iter(found), None)
 
 
 def split_items(text: str, separator: str) -> list[str]:

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from assocmem.core import coded_words
-from assocmem.core.bits import Bits, PackedBits
+from assocmem.core.bits import Bits, PackedBits, SparseBits
 from assocmem.core.messages import listed, quoted
 from assocmem.core.names import Vocabulary
 from assocmem.core.patterns import probability_cells, probability_schema
@@ -314,8 +314,16 @@ class _LayoutReader:
             elif block.holds_numbers(self._column):
                 bits = self.names.bits([[name] for name in block.names(self._column)])
             else:
-                bits = splitter.bits(block.texts(self._column), block.lines.tolist(), self.names)
+                bits = self._split(block, splitter)
             yield self._piece(block, bits)
+
+    def _split(self, block: Cells, splitter: ItemSplitter) -> SparseBits:
+        spans = block.spans(self._column)
+        if spans and spans.are_bare():
+            bits = splitter.plain_bits(spans.joined(), len(spans), self.names)
+            if bits is not None:
+                return bits
+        return splitter.bits(block.texts(self._column), block.lines.tolist(), self.names)
 
     def spread_lists(self) -> Iterator[Piece]:
         for block in self._table.blocks:

@@ -80,7 +80,7 @@ class _PairReader:
             sources = sources[block.coded(roles.aspect).equals("P")]
             ids = ids.take(sources)
         rows = self._number_ids(block, ids, sources)
-        if not self._are_cues and not (is_present := states[sources] == 1).all():
+        if not self._are_cues and not (is_present := states.take(sources) == 1).all():
             sources, rows = sources[is_present], rows[is_present]
         if self._splitter is None:
             columns = self._number_features(block, sources)
@@ -135,9 +135,7 @@ class _PairReader:
     def _number_features(self, block: Cells, sources: Integers) -> Integers:
         [column] = self._roles.features
         if (spans := block.spans(column)) is not None:
-            return self._names.numbers_at(
-                spans.data, spans.starts[sources], spans.ends[sources], spans.decode
-            )
+            return self._names.numbers_at(spans if len(sources) == len(block) else spans.take(sources))
         features = block.coded(column)
         return self._names.recoded(features if len(sources) == len(block) else features.take(sources))
 
@@ -145,7 +143,8 @@ class _PairReader:
         n_known = len(self.ids)
         rows = self.ids.recoded(ids)
         # Ids are numbered as they come, so a new one is above all before it.
-        firsts = sources[np.diff(np.maximum.accumulate(np.append(n_known - 1, rows))) > 0]
+        changes = np.flatnonzero(np.diff(rows, prepend=np.int32(NO_NAME)) > 0)
+        firsts = sources[changes[np.diff(np.maximum.accumulate(np.append(n_known - 1, rows[changes]))) > 0]]
         self._lines.append(block.lines[firsts])
         for name, column in self._roles.kept.items():
             self._kept[name] += map(str, block.coded(column).take(firsts).to_list())

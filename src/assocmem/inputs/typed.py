@@ -21,7 +21,8 @@ from assocmem.core.bits import PackedBits
 from assocmem.core.coded_words import WordError, bits_from_vectors, is_bit_vector
 from assocmem.core.messages import counted, quoted
 from assocmem.core.names import Id
-from assocmem.inputs.cells import Cells, Coded, Flags, Floats, Integers, Kind, Origin
+from assocmem.inputs.cells import Cells, Coded, Flags, Floats, Integers, Kind, Origin, renumbered
+from assocmem.inputs.spans import Spans
 from assocmem.inputs.spelling import NOT_A_FLAG, UNKNOWN, flag_code, parse_float
 
 # Blocks of about this many cells keep the copies small, and the calls into other libraries few.
@@ -269,6 +270,16 @@ class ArrowCells(TypedCells):
         array = self.data.column(column)
         return super()._factorized(column) if array.type.num_fields else _arrow_codes(array)
 
+    def spans(self, column: int) -> Spans | None:
+        array = self.data.column(column)
+        if str(array.type) not in ("string", "large_string") or array.null_count or not len(array):
+            return None
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int32 if str(array.type) == "string" else np.int64)
+        bounds = bounds[array.offset : array.offset + len(array) + 1].astype(np.int64)
+        text = data[int(bounds[0]) : int(bounds[-1])].to_pybytes()
+        return Spans(text, bounds[:-1] - bounds[0], bounds[1:] - bounds[0])
+
     def members(self, column: int) -> tuple[Integers, Coded] | None:
         array = self.data.column(column)
         if not hasattr(array, "value_lengths") or array.type.value_type.num_fields:
@@ -337,8 +348,10 @@ def _arrow_codes(array: Any) -> tuple[Integers, list[Any]]:
     if not hasattr(array, "dictionary"):
         encoded = array.dictionary_encode(null_encoding="encode")
         return encoded.indices.fill_null(0).to_numpy(), encoded.dictionary.to_pylist()
-    used = array.indices.dictionary_encode(null_encoding="encode")
-    return used.indices.to_numpy(), array.dictionary.take(used.dictionary).to_pylist()
+    if array.null_count:
+        return _arrow_codes(array.dictionary_decode())
+    codes, used = renumbered(array.indices.to_numpy(), len(array.dictionary))
+    return codes, array.dictionary.take(used).to_pylist()
 
 
 def _factorize(values: list[Any]) -> tuple[Integers, list[Any]]:

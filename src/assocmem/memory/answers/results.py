@@ -17,13 +17,21 @@ from assocmem.core.names import IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import FOUND, NONE, Explanation, Status
 from assocmem.core.rules import Rule
+from assocmem.files.writing import Coded
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.records import Records
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.answers.status import Judge
 from assocmem.memory.backend import Counts, Floats, Matches
-from assocmem.memory.explanations import Explainer, Pairs, plain_explanations
-from assocmem.memory.pairs import count_matched, count_missing, patterns_at, with_costs
+from assocmem.memory.explanations import Explainer, Pairs, names_by_row, plain_explanations
+from assocmem.memory.pairs import (
+    Differences,
+    count_matched,
+    count_missing,
+    differences,
+    patterns_at,
+    with_costs,
+)
 from assocmem.memory.records import holds_records
 from assocmem.memory.records.answers import explain_records, record_columns, records_at
 from assocmem.memory.scorer import Scorer
@@ -76,11 +84,6 @@ class Answers:
     def has_records(self) -> bool:
         """Whether the answers are records, whose counts of features are of n-grams."""
         return holds_records(self._scorer.contents)
-
-    @property
-    def has_details(self) -> bool:
-        """Whether the explanations have `details`, as those of records and of some rules do."""
-        return self._detailed is not None
 
     @property
     def ids(self) -> IdArray:
@@ -230,19 +233,7 @@ class Answers:
         >>> am.Memory(["1100", "0011"]).recall("1100").to_columns()["status"].tolist()
         ['found']
         """
-        columns: dict[str, NDArray[np.generic]] = {
-            "cue": self._cues.ids[self.cue_numbers],
-            "rank": self.rank,
-            "id": self.ids,
-            **({"name": self.names} if self._scorer.contents.has_names else {}),
-            "status": _STATUS_TEXTS[self._status_codes],
-            "matched": self.matched,
-            "missing": self.missing,
-            "extra": self.extra,
-        }
-        if self._judge is not None and self._judge.reports_confidence:
-            columns["confidence"] = self.confidence
-        return columns | record_columns(self._scorer.contents, self._matches.rows) | {"score": self.score}
+        return self._columns(self._cues.ids[self.cue_numbers], self.ids, _STATUS_TEXTS[self._status_codes])
 
     def to_frame(self) -> pandas.DataFrame | polars.DataFrame:
         """Return `to_columns` as a frame.
@@ -268,6 +259,21 @@ class Answers:
         tally, advice = tallied(zip(Status, counts, strict=True)), self.rule.advice
         is_advised = advice and (counts[NONE] or not tally)
         return f"<{type(self).__name__}: {tally or 'no answers'}{f'. {advice}' if is_advised else ''}>"
+
+    def _columns(self, cue_ids: Any, ids: Any, statuses: Any) -> dict[str, Any]:
+        columns = {
+            "cue": cue_ids,
+            "rank": self.rank,
+            "id": ids,
+            **({"name": self.names} if self._scorer.contents.has_names else {}),
+            "status": statuses,
+            "matched": self.matched,
+            "missing": self.missing,
+            "extra": self.extra,
+        }
+        if self._judge is not None and self._judge.reports_confidence:
+            columns["confidence"] = self.confidence
+        return columns | record_columns(self._scorer.contents, self._matches.rows) | {"score": self.score}
 
     @cached_property
     def _status_codes(self) -> NDArray[np.uint8]:
@@ -305,6 +311,35 @@ class Answers:
         among = None if self._judge is None else self._judge.search.among
         pairs = Pairs(self._scorer.contents, cues, numbers, rows, among, heads)
         return (self._detailed or plain_explanations)(pairs)
+
+
+def written_columns(answers: Answers) -> dict[str, Any]:
+    """Return `to_columns` in the forms that are quickest to write: with codes for the texts that repeat."""
+    cue_ids, contents, rows = answers._cues.given_ids, answers._scorer.contents, answers._matches.rows
+    ids: IdArray | Coded
+    if contents.first_rows[-1] < len(rows):
+        kept = contents.kept_rows()
+        ids = Coded([None, *contents.ids_at(kept).tolist()], answers.positions + 1)
+    else:
+        ids = answers.ids
+    return answers._columns(
+        answers.cue_numbers if cue_ids is None else cue_ids[answers.cue_numbers],
+        ids,
+        Coded(_STATUS_TEXTS, answers._status_codes),
+    )
+
+
+def explanation_columns(answers: Answers) -> dict[str, list[Any]]:
+    """Return the matched, missing and extra features of all the answers, and any details."""
+    if answers._detailed is not None:
+        explanations = answers.explain_all()
+        return {
+            name: [getattr(each, name) for each in explanations] for name in (*Differences._fields, "details")
+        }
+    # Making an `Explanation` of each would take longer than all the rest.
+    cues, contents = answers._cues, answers._scorer.contents
+    groups = differences(contents, cues, answers.cue_numbers, answers._matches.rows)
+    return {name: names_by_row(bits, cues, contents.schema) for name, bits in groups._asdict().items()}
 
 
 class Recalled(Answers):

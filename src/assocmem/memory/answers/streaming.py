@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.messages import counted, tallied
-from assocmem.core.results import Status
+from assocmem.core.results import FOUND, Status
 from assocmem.core.rules import Rule
 from assocmem.files.source import FilePath
 from assocmem.files.writing import RowWriter, atomic_output, row_writer
 from assocmem.inputs.cues import Cues, CuesLike, as_cues
 from assocmem.inputs.frames import is_frame
 from assocmem.kernels.scan_layout import MAX_CUES
-from assocmem.memory.answers.results import Answers, Hits
+from assocmem.memory.answers.results import Answers, Hits, explanation_columns, written_columns
 
 # A step should be short enough for a progress bar to move, and its rows should take some tens of megabytes.
 _STEP_SECONDS, _STEP_ROWS = 0.5, 2**18
@@ -65,13 +65,14 @@ class Summary:
 
     def _add(self, answers: Answers, labels: Labels, columns: dict[str, Any]) -> None:
         is_first = answers.rank == 1
-        firsts = columns["status"][is_first]
-        self.statuses.update(firsts.tolist())
+        firsts = columns["status"].codes.compress(is_first)
+        counts = np.bincount(firsts).tolist()
+        self.statuses.update({status.value: n for status, n in zip(Status, counts, strict=False) if n})
         self.statuses["none"] += len(answers) - len(firsts)
         self.n_hits += int(answers.is_answered.sum())
         self.rule = answers.rule
         if "confidence" in columns:
-            doubts = 1 - answers.confidence[is_first][firsts == "found"]
+            doubts = 1 - answers.confidence[is_first][firsts == FOUND]
             self.expected_wrong = (self.expected_wrong or 0) + float(doubts.sum())
         if labels is not None:
             pairs = zip(answers.ids.tolist(), columns["label"].tolist(), strict=True)
@@ -154,32 +155,22 @@ def stream_answers(
     for answers, labels in _in_steps(query, batches):
         if lists_unanswered and isinstance(answers, Hits):
             answers = answers.with_unanswered()
-        columns: dict[str, Any] = dict(answers.to_columns())
+        columns = written_columns(answers)
         score = columns.pop("score")
         if not answers.has_cue_ids:
-            columns["cue"] += summary.statuses.total()
+            columns["cue"] = columns["cue"] + summary.statuses.total()
         if labels is not None:
             columns["label"] = np.array(labels, object)[answers.cue_numbers]
         summary._add(answers, labels, columns)
         if is_brief and answers.has_records:  # counts of n-grams would only crowd a terminal
             del columns["matched"], columns["missing"], columns["extra"]
         if explain:
-            columns |= _explanation_columns(answers, is_brief)
+            for name, values in explanation_columns(answers).items():
+                columns[name if is_brief or name == "details" else f"{name}_features"] = values
         writer.write(columns | {"score": score})
         if progress is not None:
             progress(len(answers))
     return summary
-
-
-def _explanation_columns(answers: Answers, is_brief: bool) -> dict[str, list[Any]]:
-    explanations = answers.explain_all()
-    columns = {
-        group if is_brief else f"{group}_features": [getattr(each, group) for each in explanations]
-        for group in ("matched", "missing", "extra")
-    }
-    if answers.has_details:
-        columns["details"] = [each.details for each in explanations]
-    return columns
 
 
 def _in_steps(
