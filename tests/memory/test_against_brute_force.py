@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import assocmem as am
 from assocmem.inputs.cues import cues_of
+from assocmem.kernels import row_selection
 from assocmem.memory.counting import codebook as codebook_scan
 from assocmem.memory.counting import hashes as hash_scan
 from assocmem.memory.counting import indexed
@@ -98,6 +99,8 @@ def scan(request):
         elif request.param != "as chosen":
             patch.setattr(cpu_counts, "suits_rows", lambda *_: request.param != "index")
             patch.setattr(row_scan, "suits_postings", lambda *_: request.param != "rows")
+        if request.param == "rows":
+            patch.setattr(row_selection, "_CUES_THAT_SHARE", 2)
         if request.param == "postings, in pieces":
             for name in "_TILE_ROWS", "_POSTING_TILE_ROWS", "_ROWS_PER_PLACE", "LONGEST_INSERTED":
                 patch.setattr(row_scan, name, 3)

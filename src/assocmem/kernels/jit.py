@@ -39,7 +39,16 @@ _CHECKSUM_BYTES = 16
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and cache the machine code on disk."""
-    compiled = _Kernel(function, locals={}, targetoptions=_COMMON | {"nogil": True})
+    return _cached(function, _COMMON)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a kernel that cannot allocate. It counts no references, so calls and slices cost less."""
+    return _cached(function, _COMMON | {"_nrt": False})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    compiled = _Kernel(function, locals={}, targetoptions=options | {"nogil": True})
     compiled._cache = _DiskCache(function)
     return cast(Function, compiled)
 

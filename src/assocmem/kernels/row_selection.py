@@ -4,6 +4,8 @@ Working out every cost would take longer than the counting did. So a line in the
 is laid under all the pairs that cost little enough, and vector comparisons pass only the rows on or above it.
 The line decides only how many costs are worked out, and never an answer.
 
+A rough line follows from the rule's formula, and a close one is found by working out costs along it.
+
 A cue's list is kept sorted. Rows must come in rising order, so that the earlier of two equals stays ahead.
 """
 
@@ -13,10 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.rules import Formula
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.row_sorting import merge_candidates
-from assocmem.kernels.scan_costs import CostTerms, cost_of
+from assocmem.kernels.scan_costs import ADAPTIVE, LINEAR, CostTerms, cost_of, rough_line
 from assocmem.kernels.scan_layout import ANY_COST, NO_ROW, Records
 from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, lowest_bit
@@ -26,15 +27,14 @@ Counts = NDArray[np.float32]
 # A tile's first row in the memory, its number of rows, and bounds on their weights.
 Tile = tuple[int, int, int, int]
 
-_LINEAR, _ADAPTIVE = float(Formula.LINEAR), float(Formula.ADAPTIVE)
 # Limits are rounded up to steps of a quarter of a nat or 1/512 of a similarity, so that cues share lines.
 _STEPS_PER_NAT, _STEPS_PER_SIMILARITY = 4.0, 512.0
 # Cues of 64 bits need about 2,000 different lines, and this many stay in the cache.
 _MOST_LINES = 4096
 # Among this many cues most find their line in the table, so lines pay over fewer rows.
 _CUES_THAT_SHARE = 1024
-# As a plan's `n_wasted`, this asks for a new line at once.
-_OVERDUE = 2**62
+# The costs of this many rows take less time than any line.
+_FEW_ROWS = 4
 # Laying a line works out about this many costs for each weight.
 _COSTS_PER_WEIGHT = 3
 # Float32 misplaces a row by less than this share of its overlap and its tilted weight.
@@ -55,18 +55,20 @@ ROW_PLAN = np.dtype(
         ("slope", np.float64),
         ("height", np.float64),
         ("n_wasted", np.int64),  # Rows that passed the line and then cost too much.
-    ]
+        ("is_rough", np.bool),  # The line came from `rough_line`.
+    ],
+    align=True,
 )
 
 
 def line_room(n_cues: int, n_rows: int) -> tuple[Records, NDArray[np.int64]] | None:
     """Return a hash table of lines, and room for the overlap that each weight needs.
 
-    Where a line would take longer than the costs of all the rows, the weights do not fit, and none is laid.
-    None, for very few rows, also leaves half of the code uncompiled.
+    Where laying a line would take longer than the costs of all the rows, the weights do not fit, and a rough
+    line serves. None, for a small job, leaves half of the code uncompiled.
     """
     are_shared = n_cues >= _CUES_THAT_SHARE
-    if n_rows <= (RUN // 2 if are_shared else RUN):
+    if n_rows <= (_FEW_ROWS if are_shared else RUN):
         return None
     n_weights = n_rows if are_shared else n_rows // _COSTS_PER_WEIGHT
     return np.zeros(min(n_cues, _MOST_LINES), ROW_PLAN), np.empty(n_weights, np.int64)
@@ -74,10 +76,15 @@ def line_room(n_cues: int, n_rows: int) -> tuple[Records, NDArray[np.int64]] | N
 
 @inlined
 def _rounded_up(terms: CostTerms, limit: float) -> float:
-    steps = _STEPS_PER_NAT if terms[0] == _ADAPTIVE else _STEPS_PER_SIMILARITY
+    steps = _STEPS_PER_NAT if terms[0] == ADAPTIVE else _STEPS_PER_SIMILARITY
     rounded: float = np.ceil(limit * steps) / steps
     # A limit just below a step passes over the ties on that step, which may be most rows.
-    return limit if terms[0] == _LINEAR or rounded - limit < 1e-12 else rounded
+    return limit if terms[0] == LINEAR or rounded - limit < 1e-12 else rounded
+
+
+@inlined
+def _slack(plan: Any) -> float:
+    return _ROUNDING * (plan.heaviest + 1) * (1 + abs(plan.slope))  # type: ignore[no-any-return]
 
 
 @subroutine
@@ -102,7 +109,7 @@ def _lay_line(terms: CostTerms, plan: Any, needed: NDArray[np.int64]) -> None:
         if enough <= most:
             needed[at], first, last = enough, at if first < 0 else first, at
     plan.slope = (needed[last] - needed[first]) / (last - first) if first < last else 0.0
-    plan.height, slack = math.inf, _ROUNDING * (plan.heaviest + 1) * (1 + abs(plan.slope))
+    plan.height, slack = math.inf, _slack(plan)
     for at in range(last + 1):
         height = needed[at] - plan.slope * (plan.lightest + at) - slack
         if needed[at] >= 0 and height < plan.height:
@@ -113,7 +120,7 @@ def _lay_line(terms: CostTerms, plan: Any, needed: NDArray[np.int64]) -> None:
 def _first_limit(terms: CostTerms, plan: Any, matched: Counts, weights: Counts, n_rows: int, k: int) -> float:
     """Return a cost that no place or runner-up exceeds, from a few rows that look good."""
     slope, margin = terms[2] / (terms[1] + terms[2]), terms[-1]
-    if terms[0] != _LINEAR and plan.weight < slope * plan.n_features:
+    if terms[0] != LINEAR and plan.weight < slope * plan.n_features:
         slope = plan.weight / plan.n_features
     too_high, height = greatest_heights(matched, weights, n_rows, slope)
     if k == 1 and margin == 0:
@@ -149,7 +156,7 @@ def _height_of_kth(
 @inlined
 def _renew_line(terms: CostTerms, plan: Any, limit: float, lines: Records, needed: NDArray[np.int64]) -> None:
     """Give a plan the line for a limit, from the table of lines if another cue has laid it."""
-    plan.limit, plan.n_wasted = limit, 0
+    plan.limit, plan.n_wasted, plan.is_rough = limit, 0, False
     line = lines[np.uint64(hash_of(limit, plan.weight + (plan.n_features << 12)) * len(lines) >> 32)]
     # The table of a lone cue may be left from another rule.
     if (
@@ -171,6 +178,20 @@ def _renew_line(terms: CostTerms, plan: Any, limit: float, lines: Records, neede
         )
         line.lightest, line.heaviest = plan.lightest, plan.heaviest
         line.limit, line.slope, line.height = limit, plan.slope, plan.height
+
+
+@inlined
+def _update_line(
+    terms: CostTerms, plan: Any, limit: float, lines: Records, needed: NDArray[np.int64]
+) -> None:
+    """Use the rough line where there is one. Lay a close one once as much is wasted as that takes."""
+    if plan.is_rough and limit < plan.limit:
+        plan.slope, height = rough_line(terms, plan, plan.lightest, plan.heaviest, limit)
+        plan.limit, plan.height = limit, height - _slack(plan)
+    n_weights = plan.heaviest - plan.lightest + 1
+    is_due = (plan.n_wasted > _COSTS_PER_WEIGHT * n_weights) | (plan.is_rough & (plan.height <= 0))
+    if is_due & (n_weights <= len(needed)) and (plan.is_rough or _rounded_up(terms, limit) < plan.limit):
+        _renew_line(terms, plan, _rounded_up(terms, limit), lines, needed)
 
 
 @inlined
@@ -221,7 +242,7 @@ def select_rows(
     k, limit, n_candidates = len(best) - 1, _limit_of_list(best, terms[-1], math.inf), 0
     if lightest != plan.lightest or heaviest != plan.heaviest:
         plan.lightest, plan.heaviest, plan.limit = lightest, heaviest, math.inf
-        plan.slope, plan.height, plan.n_wasted = 0.0, 0.0, _OVERDUE
+        plan.slope, plan.height, plan.n_wasted, plan.is_rough = 0.0, 0.0, 0, True
     if lines is not None:
         # A long list with a limit may fill slowly, and would then be estimated again for each call.
         is_open = (
@@ -229,15 +250,11 @@ def select_rows(
         )
         if is_open & (2 * k < n_rows) & (len(hits) == 0):
             limit = min(limit, _first_limit(terms, plan, matched, weights, n_rows, k))
-            plan.n_wasted = _OVERDUE
 
-    first, n_weights = -RUN, heaviest - lightest + 1
+    first = -RUN
     while first + RUN < n_rows:
         if lines is not None:
-            # A new line is laid once the old one has wasted as much as that takes.
-            is_due = (plan.n_wasted > _COSTS_PER_WEIGHT * n_weights) & (n_weights <= len(lines[1]))
-            if is_due and _rounded_up(terms, limit) < plan.limit:
-                _renew_line(terms, plan, _rounded_up(terms, limit), lines[0], lines[1])
+            _update_line(terms, plan, limit, lines[0], lines[1])
         lanes, slope, height = 0, plan.slope, plan.height
         while lanes == 0 and first + RUN < n_rows:
             first += RUN

@@ -10,7 +10,7 @@ from assocmem.core.rules import Formula
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.scan_layout import Records
 
-_LINEAR, _TVERSKY, _ADAPTIVE = map(float, (Formula.LINEAR, Formula.TVERSKY, Formula.ADAPTIVE))
+LINEAR, TVERSKY, ADAPTIVE = map(float, (Formula.LINEAR, Formula.TVERSKY, Formula.ADAPTIVE))
 # The fields of `core.rules.Cost`, and then the margin of `cost_limit`, as floats.
 CostTerms = tuple[float, ...]
 
@@ -19,6 +19,8 @@ _LOG_GAMMA_HALF = np.array([math.lgamma(count + 0.5) for count in range(_TABLE_S
 _LOG_FACTORIAL = np.array([math.lgamma(count + 1) for count in range(_TABLE_SIZE)])
 # Adaptive costs are rounded to this grid, so that scores that are equal in theory tie.
 _GRID = 2.0**30
+# A rough line for less would let through about 1% or more of unrelated patterns.
+_LEAST_CHI_SQUARE = 6.0
 
 
 @subroutine
@@ -52,13 +54,13 @@ def cost_of(terms: CostTerms, plan: Any, matched: int, weight: int) -> float:
     if extra > max_extra or missing > max_missing:
         return math.inf
     mismatch: float = per_extra * extra + per_missing * missing
-    if formula == _LINEAR:
+    if formula == LINEAR:
         return mismatch
-    if formula == _TVERSKY:
+    if formula == TVERSKY:
         if matched == 0:
             return 0.0 if missing + extra else -1.0
         return -per_matched * matched / (per_matched * matched + mismatch)
-    return _adaptive_cost(plan, matched, weight) if formula == _ADAPTIVE else math.nan
+    return _adaptive_cost(plan, matched, weight) if formula == ADAPTIVE else math.nan
 
 
 @inlined
@@ -70,15 +72,52 @@ def cost_limit(terms: CostTerms, heap: Records) -> float:
 @inlined
 def set_sizes(plan: Any, cue_weight: int, n_stored_features: int, n_unseen: int) -> None:
     """Give a plan the sizes that costs depend on. `n_unseen` of the cue's features are new to the memory."""
+    _set_counts(plan, cue_weight, n_stored_features, n_unseen)
+    plan.chance_score = _chance_score(cue_weight, plan.n_features)
+
+
+@inlined
+def set_needed_sizes(
+    terms: CostTerms, plan: Any, cue_weight: int, n_stored_features: int, n_unseen: int
+) -> None:
+    """Do as `set_sizes` for one rule. The others have no use for the adaptive rule's logarithms."""
+    _set_counts(plan, cue_weight, n_stored_features, n_unseen)
+    plan.chance_score = _chance_score(cue_weight, plan.n_features) if terms[0] == ADAPTIVE else 0.0
+
+
+@inlined
+def _set_counts(plan: Any, cue_weight: int, n_stored_features: int, n_unseen: int) -> None:
     plan.weight, plan.n_stored_features = cue_weight, n_stored_features
     plan.n_features = n_stored_features + n_unseen
-    plan.chance_score = _chance_score(cue_weight, plan.n_features)
 
 
 @inlined
 def _chance_score(cue_weight: int, n_features: int) -> float:
     """Return the adaptive score of an unrelated cue. Measured from it, a cost is minus a log Bayes factor."""
     return log_beta(cue_weight, n_features - cue_weight) + math.log(math.pi)
+
+
+@inlined
+def rough_line(
+    terms: CostTerms, plan: Any, lightest: int, heaviest: int, limit: float
+) -> tuple[float, float]:
+    """Return a slope and a height that `matched - slope * weight` reaches at any cost up to `limit`.
+
+    It holds between the two weights, and works out no cost. (0, 0) rules out nothing.
+    """
+    formula, per_extra, per_missing = terms[:3]
+    if formula == LINEAR and per_extra + per_missing > 0:
+        return per_missing / (per_extra + per_missing), (per_extra * plan.weight - limit) / (
+            per_extra + per_missing
+        )
+    if formula == ADAPTIVE and limit < -_LEAST_CHI_SQUARE:
+        # An adaptive score is at most Pearson's chi-square of the four counts, plus ln(2 sqrt(n_features)).
+        n_features, share = plan.n_features, plan.weight / plan.n_features
+        chi_square = -limit - math.log(4 * n_features) / 2
+        spread = min(lightest * (n_features - lightest), heaviest * (n_features - heaviest)) / n_features
+        if chi_square >= _LEAST_CHI_SQUARE and spread > 0:
+            return share, math.sqrt(chi_square * share * (1 - share) * spread)
+    return 0.0, 0.0
 
 
 @subroutine

@@ -9,9 +9,11 @@ extent
     The memory's number of features, its row of the first of these rows, and the number of rows in a tile.
 excluded
     Empty, or a flag for each row.
-present, others
-    The cues' present features; and None for complete cues, or else (their other listed features, whether
-    those are absent and not unknown). Features are in the form of the rows: words, or (starts, indices).
+present
+    The cues' present features, in the form of the rows: words, or (starts, indices).
+known or others
+    None for complete cues. Otherwise packed rows take the words of the features that each cue knows, and
+    sparse rows take (the cues' other listed features, whether those are absent and not unknown).
 sizes
     For each cue, the arguments of `set_sizes`. Complete words as wide as the memory need none.
 terms, best, lines, sorting, hits
@@ -25,9 +27,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.checks import MAX_WEIGHT
-from assocmem.kernels.jit import inlined, kernel, subroutine
+from assocmem.kernels.jit import inlined, kernel, lean_kernel, subroutine
 from assocmem.kernels.row_selection import ROW_PLAN, Counts, Tile, select_rows
-from assocmem.kernels.scan_costs import CostTerms, set_sizes
+from assocmem.kernels.scan_costs import CostTerms, set_needed_sizes
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_state import find
 from assocmem.kernels.simd_counts import (
@@ -69,8 +71,8 @@ def pack_cues(
 
 
 @inlined
-def _begin_plan(plan: Any, weight: int, n_known: int, n_unseen: int) -> None:
-    set_sizes(plan, weight, n_known, n_unseen)
+def _begin_plan(terms: CostTerms, plan: Any, weight: int, n_known: int, n_unseen: int) -> None:
+    set_needed_sizes(terms, plan, weight, n_known, n_unseen)
     plan.lightest, plan.heaviest = MAX_WEIGHT, -1  # No tile has these, so the first one resets the line.
 
 
@@ -104,16 +106,16 @@ def packed_room(n_cues: int, n_rows: int, n_words: int, size: int) -> tuple[Reco
     """Return the plans, counts and words of `scan_packed_rows`. Allocating there would slow its compiling."""
     n_tile_words = (min(size, n_rows + LANES) + 1) * n_words + CACHE_LINE_WORDS
     plans = np.empty(n_cues if size < n_rows else 1, ROW_PLAN)
-    return plans, np.empty(3 * size, np.float32), np.empty(n_tile_words, np.int64)
+    return plans, np.empty(2 * size, np.float32), np.empty(n_tile_words, np.int64)
 
 
-@kernel
+@lean_kernel
 def scan_packed_rows(
     rows_and_room: tuple[Words, Records, Counts, Numbers],
     extent: Extent,
     excluded: Flags,
     present: Words,
-    others: Any,
+    known: Any,
     sizes: Numbers,
     terms: CostTerms,
     best: Records,
@@ -124,7 +126,7 @@ def scan_packed_rows(
     """Count by AND and population count. A tile is first rearranged so that a vector spans LANES rows."""
     rows, plans, counts, ones = rows_and_room
     (n_features, first_row, size), (n_rows, n_words), width = extent, rows.shape, present.shape[1]
-    weights, matched, known = counts, counts[size:], counts[2 * size :]
+    weights, matched = counts, counts[size:]
     lanes = ones[n_words + words_to_cache_line(ones, n_words) :]
     for at in range(n_words):
         ones[at] = -1
@@ -133,23 +135,25 @@ def scan_packed_rows(
     for first in range(0, n_rows, size):
         count = min(size, n_rows - first)
         fill_tile(lanes, count, n_words, rows, first * n_words)
-        count_shared(lanes, count, n_words, ones, 0, weights)
-        lightest, heaviest = _weight_bounds(weights, excluded, first, count, lightest, heaviest)
-        tile = first_row + first, count, lightest, heaviest
+        if known is None:
+            count_shared(lanes, count, n_words, ones, 0, weights)
+            lightest, heaviest = _weight_bounds(weights, excluded, first, count, lightest, heaviest)
         for cue in range(len(best)):
             plan = plans[min(cue, len(plans) - 1)]
             if first == 0:
                 weight, n_known, n_unseen = count_words(present, cue * width, width), n_features, 0
                 if len(sizes):
                     weight, n_known, n_unseen = sizes[cue, 0], sizes[cue, 1], sizes[cue, 2]
-                _begin_plan(plan, weight, n_known, n_unseen)
+                _begin_plan(terms, plan, weight, n_known, n_unseen)
             count_shared(lanes, count, n_words, present, cue * width, matched)
-            part, counted = tile, weights
-            if others is not None:
-                count_shared(lanes, count, n_words, others[0], cue * others[0].shape[1], known)
-                part, counted = _known_part(tile, plan, others[1], weights, matched, known), known
+            if known is not None:
+                count_shared(lanes, count, n_words, known, cue * n_words, weights)
+                lightest, heaviest = _weight_bounds(
+                    weights, excluded, first, count, plan.lightest, plan.heaviest
+                )
+            tile = first_row + first, count, lightest, heaviest
             n_hits = select_rows(
-                terms, plan, matched, counted, part, best[cue], cue, hits, n_hits, lines, sorting
+                terms, plan, matched, weights, tile, best[cue], cue, hits, n_hits, lines, sorting
             )
     return n_hits
 
@@ -229,7 +233,7 @@ def scan_sparse_rows(
             for cue in range(first_cue, end_cue):
                 plan, matched = plans[cue - first_cue], counts[cue - first_cue]
                 if first == 0:
-                    _begin_plan(plan, sizes[cue, 0], sizes[cue, 1], sizes[cue, 2])
+                    _begin_plan(terms, plan, sizes[cue, 0], sizes[cue, 1], sizes[cue, 2])
                 part, counted = tile, weights
                 if others is not None:
                     counted = counts[step + cue - first_cue]
@@ -287,7 +291,7 @@ def scan_posting_lists(
         for cue in range(len(best)):
             plan, part, counted = plans[cue], tile, weights
             if first == 0:
-                _begin_plan(plan, sizes[cue, 0], sizes[cue, 1], sizes[cue, 2])
+                _begin_plan(terms, plan, sizes[cue, 0], sizes[cue, 1], sizes[cue, 2])
             _count_postings(lists, present, cue, offset + first, count, matched)
             if others is not None:
                 _count_postings(lists, others[0], cue, offset + first, count, known)

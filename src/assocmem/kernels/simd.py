@@ -82,7 +82,7 @@ def _column_addresses(builder: Any, words: Any, at: Any, offsets: Any, first: An
         yield builder.gep(base, [builder.zext(offset, _WORD)])
 
 
-def _prefetch(builder: Any, address: Any, cache: int = _SECOND_LEVEL) -> None:
+def fetch_line(builder: Any, address: Any, cache: int = _SECOND_LEVEL) -> None:
     byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
     function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
@@ -216,7 +216,7 @@ def keep_separate(builder: Any) -> None:
 @operation(types.none)
 def prefetch(builder: Any, words: Any, at: Any) -> None:
     """Start to fetch a cache line. The address need not be valid."""
-    _prefetch(builder, builder.gep(words, [at]))
+    fetch_line(builder, builder.gep(words, [at]))
 
 
 @operation(types.none)
@@ -228,7 +228,7 @@ def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, 
         for branch, cache in zip(branches, (_FIRST_LEVEL, _SECOND_LEVEL), strict=True):
             with branch:
                 for address in _column_addresses(builder, words, at, offsets, first):
-                    _prefetch(builder, address, cache)
+                    fetch_line(builder, address, cache)
 
 
 @operation(types.int64)

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from assocmem.kernels.simd import _prefetch, operation
+from assocmem.kernels.simd import fetch_line, operation
 
 LANES = 16
 CACHE_LINE_WORDS = 8
@@ -61,29 +61,31 @@ def _interleaved(builder: Any, vectors: list[Any]) -> Any:
     return vectors[0]
 
 
-def _copy_across(builder: Any, sources: list[Any], word: Any, width: int, target: Any) -> None:
-    pieces = [_read(builder, source, word, ir.VectorType(_WORD, width)) for source in sources]
-    _write(builder, target, _WORD(0), _interleaved(builder, pieces))
+def _pieces(builder: Any, words: Any, at: Any, step: Any, last: Any, width: int) -> list[Any]:
+    """Read `width` words at each of LANES places, which are `step` apart and go no further than `last`."""
+    pieces = []
+    for _ in range(LANES):
+        # This empty instruction stops LLVM from keeping a counter for each lane, which spills registers.
+        at = builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [at], True)
+        place = builder.select(builder.icmp_signed("<", at, last), at, last)
+        pieces.append(_read(builder, words, place, ir.VectorType(_WORD, width)))
+        at = builder.add(at, step)
+    return pieces
 
 
 @operation(types.none)
 def fill_tile(builder: Any, tile: Any, n_rows: Any, n_words: Any, words: Any, first: Any) -> None:
     """Copy rows from `words[first]` to the shape (n_groups, n_words, LANES), padded with the last row."""
-    last = builder.sub(n_rows, _WORD(1))
-    with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
-        group = builder.gep(tile, [builder.mul(row, n_words)])
-        rows = [builder.add(row, _WORD(lane)) for lane in range(LANES)]
-        rows = [builder.select(builder.icmp_signed("<", each, last), each, last) for each in rows]
-        sources = [builder.gep(words, [builder.add(first, builder.mul(each, n_words))]) for each in rows]
-        n_whole = builder.and_(n_words, _WORD(-_PIECE_WORDS))
+    end, n_whole = builder.mul(n_rows, n_words), builder.and_(n_words, _WORD(-_PIECE_WORDS))
+    last, rows = builder.sub(end, n_words), builder.gep(words, [first])
+    with cgutils.for_range_slice(builder, _WORD(0), end, builder.mul(n_words, _WORD(LANES))) as (group, _):
         for start, stop, width in (_WORD(0), n_whole, _PIECE_WORDS), (n_whole, n_words, 1):
             with cgutils.for_range_slice(builder, start, stop, _WORD(width)) as (word, _):
-                _copy_across(
-                    builder, sources, word, width, builder.gep(group, [builder.mul(word, _WORD(LANES))])
-                )
-                ahead = builder.gep(sources[0], [builder.mul(word, _WORD(LANES))])
+                pieces = _pieces(builder, builder.gep(rows, [word]), group, n_words, last, width)
+                at = builder.add(group, builder.mul(word, _WORD(LANES)))
+                _write(builder, tile, at, _interleaved(builder, pieces))
                 for line in range(0, width * LANES, CACHE_LINE_WORDS):
-                    _prefetch(builder, builder.gep(ahead, [_WORD(_AHEAD_WORDS + line)]))
+                    fetch_line(builder, builder.gep(rows, [builder.add(at, _WORD(_AHEAD_WORDS + line))]))
 
 
 @operation(types.none)

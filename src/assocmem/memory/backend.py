@@ -122,7 +122,7 @@ class TopK:
         entries, k = self.entries, self.k
         rows, overlaps, costs = entries["row"][:, :k], entries["matched"][:, :k], entries["cost"][:, :k]
         runners_up = entries["cost"][:, k].copy()
-        if not np.count_nonzero(rows == NO_ROW):
+        if not np.count_nonzero(rows[:, -1] == NO_ROW):
             starts = np.arange(0, rows.size + 1, k)
             return Matches(starts, rows.ravel(), overlaps.ravel(), costs.ravel(), runners_up)
         is_filled = rows != NO_ROW

@@ -128,18 +128,18 @@ class RowScanner:
             yield partial(scan, *place, *cues, self._terms, best, lines, sorting)
 
     def _cues_of(self, group: slice) -> tuple[Any, Any, Counts]:
-        """Return the kernels' `present`, `others` and `sizes`."""
+        """Return the kernels' `present`, `known` or `others`, and `sizes`."""
         cues = self._cues
         present, sizes = _like_rows(_take(cues.bits, group), self._bits, self._n_features)
         if (listed := cues.unknown if cues.absent is None else cues.absent) is None:
             return present, None, sizes
         others, _ = _like_rows(_take(listed, group), self._bits, self._n_features)
         chosen = take_cues(cues, group)
-        return (
-            present,
-            (others, cues.absent is not None),
-            cue_sizes(chosen.bits, count_known(chosen), self._n_features),
-        )
+        sizes = cue_sizes(chosen.bits, count_known(chosen), self._n_features)
+        if isinstance(self._bits, SparseBits):
+            return present, (others, cues.absent is not None), sizes
+        stored = np.s_[:, : self._bits.words.shape[1]]
+        return present, ~others[stored] if cues.absent is None else present[stored] | others[stored], sizes
 
     def _tile_size(self, k: int) -> int:
         size = (
