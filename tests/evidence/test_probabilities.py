@@ -95,7 +95,7 @@ def test_confidence_is_bayes_rule(n_done, error, monkeypatch):
     rng = np.random.default_rng(0)
     matrix = np.vstack([families(rng) for _ in range(5)]).round(1)
     memory, kept = in_segments(am.Patterns.from_probabilities(matrix), rng)
-    results, prior = isolates(matrix, 50, n_done, rng)[0], rng.uniform(1, 9, len(kept))
+    results, prior = isolates(matrix, 150, n_done, rng)[0], rng.uniform(1, 9, len(kept))
     chances = np.clip(matrix[kept], error, 1 - error)
     relatives = (1 - RELATIVE_CHANGE) * chances + RELATIVE_CHANGE * chances.mean(axis=0)
     stored = likelihoods(chances, results, error) * prior / prior.sum()

@@ -81,6 +81,11 @@ def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+@operation(_lanes)
+def by_sign(builder: Any, values: Any, if_positive: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", values, _constant(0)), if_positive, otherwise)
+
+
 @operation(types.float32)
 def total(builder: Any, vector: Any) -> Any:
     """Return the sum of the lanes."""

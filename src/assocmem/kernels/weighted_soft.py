@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_results import offer
-from assocmem.kernels.simd import lowest_bit
+from assocmem.kernels.simd import lowest_bit, prefetch
 from assocmem.kernels.simd_float import (
     LANES,
+    by_sign,
     exponential,
     lanes_above,
     larger,
@@ -39,8 +40,11 @@ GROUP = 2 * LANES
 """Cues that are scanned together. The additions of two vectors do not wait for each other."""
 # The estimates of this many patterns for a group fill half of a typical first-level cache.
 _TILE_ROWS = 192
+_RATIOS_PER_LINE = 8
 # An estimate never falls to this, and yet a difference from it is a number, as one from -inf might not be.
 _NO_SCORE = -1e30
+# No rate is within 1e-10 of 0 or 1, so float32 holds the product of this many.
+_FACTORS_PER_LOGARITHM = 3
 
 
 class ListedRows(NamedTuple):
@@ -88,12 +92,16 @@ class Totals(NamedTuple):
 
 
 @subroutine
-def _take_group(ratios: Floats, group: Any) -> None:
+def _take_group(ratios: Floats, heaps: Records, group: Any) -> None:
     """Put up to GROUP cues into lanes. The other lanes keep what they held, and nobody reads them."""
     columns = group.ratios
     for lane in range(len(ratios)):
         for feature in range(ratios.shape[1]):
             columns[feature, lane] = ratios[lane, feature]
+        # The next group arrives from memory while this one is scanned.
+        for feature in range(0, ratios.shape[1], _RATIOS_PER_LINE):
+            prefetch(ratios, (GROUP + lane) * ratios.shape[1] + feature)
+        prefetch(heaps, (GROUP + lane) * heaps.shape[1])
     for half in range(2):
         magnitudes = splat(0.0)
         for feature in range(ratios.shape[1]):
@@ -209,12 +217,15 @@ def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any) 
     spare = group.spare
     for half in range(2):
         logs = taken_out = splat(0.0)
-        for feature in range(len(rates)):
-            values = read_lanes(group.ratios, 2 * feature + half)
-            taken = larger(values, splat(0.0))
-            if_one = splat(rates[feature]) * exponential(values - taken)
-            if_zero = splat(1 - rates[feature]) * exponential(splat(0.0) - taken)
-            logs, taken_out = logs + logarithm(if_one + if_zero), taken_out + taken
+        for first in range(0, len(rates), _FACTORS_PER_LOGARITHM):
+            product = splat(1.0)
+            for feature in range(first, min(first + _FACTORS_PER_LOGARITHM, len(rates))):
+                values = read_lanes(group.ratios, 2 * feature + half)
+                one, zero = splat(rates[feature]), splat(1 - rates[feature])
+                lesser = exponential(by_sign(values, splat(0.0) - values, values))
+                product = product * (by_sign(values, one, zero) + by_sign(values, zero, one) * lesser)
+                taken_out = taken_out + larger(values, splat(0.0))
+            logs = logs + logarithm(product)
         write_lanes(spare[0], half, logs)
         write_lanes(spare[1], half, taken_out)
     for lane in range(len(results)):
@@ -224,6 +235,23 @@ def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any) 
             continue
         for ratio in ratios[lane]:
             results[lane] += max(ratio, 0.0)
+
+
+@subroutine
+def _scan(rows: Any, ratios: Floats, margin: float, heaps: Records, totals: Any, group: Any) -> None:
+    for first in range(0, len(heaps), GROUP):
+        own = slice(first, first + GROUP)
+        _take_group(ratios[own], heaps[own], group)
+        for start in range(0, len(rows.bases), _TILE_ROWS):
+            stop = min(start + _TILE_ROWS, len(rows.bases))
+            _estimate(rows, start, stop, group)
+            _offer_tile(rows, start, stop, ratios[own], margin, heaps[own], group)
+            if len(totals.stored):
+                _add_tile(stop - start, start == 0, group)
+        if len(totals.stored):
+            _write_totals(rows, ratios[own], totals.stored[own], group)
+        if len(totals.any_word):
+            _weigh_any_word(ratios[own], totals.rates, totals.any_word[own], group)
 
 
 @kernel
@@ -243,16 +271,4 @@ def scan_soft(rows: Any, ratios: Floats, margin: float, heaps: Records, totals: 
         table[4:6],
         np.empty(_TILE_ROWS, np.int64),
     )
-    for first in range(0, len(heaps), GROUP):
-        own = slice(first, first + GROUP)
-        _take_group(ratios[own], group)
-        for start in range(0, len(rows.bases), _TILE_ROWS):
-            stop = min(start + _TILE_ROWS, len(rows.bases))
-            _estimate(rows, start, stop, group)
-            _offer_tile(rows, start, stop, ratios[own], margin, heaps[own], group)
-            if len(totals.stored):
-                _add_tile(stop - start, start == 0, group)
-        if len(totals.stored):
-            _write_totals(rows, ratios[own], totals.stored[own], group)
-        if len(totals.any_word):
-            _weigh_any_word(ratios[own], totals.rates, totals.any_word[own], group)
+    _scan(rows, ratios, margin, heaps, totals, group)

@@ -7,13 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, frozen, row_chunks, starts_of
+from assocmem.core.bits import Bits, PackedBits, frozen, row_chunks, starts_of
 from assocmem.core.evidence_rules import Willcox
 from assocmem.core.names import Feature
 from assocmem.core.results import Explanation
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.scan_layout import NO_ROW
-from assocmem.kernels.weighted_dense import CueLines
+from assocmem.kernels.weighted_dense import CueLines, add_lines, list_lines
 from assocmem.memory.backend import Counts, Floats, Search, TopK, empty_heaps
 from assocmem.memory.confidence.posterior import Likelihoods, PosteriorScorer
 from assocmem.memory.confidence.unstored import RELATIVE_CHANGE, RELATIVE_ODDS, log_stranger_odds
@@ -80,15 +80,14 @@ class WillcoxScorer(PosteriorScorer, Explainer):
         top = find_dense(self.contents, cues, search, 1, self._tables.of_relatives, lines, sums)
         n_patterns = search.count_patterns(self.contents)
         relatives = log_totals(top, sums) + math.log(RELATIVE_ODDS / n_patterns)
-        # The 0 gives a last cue without results a place to start from. No such cue has an answer.
-        terms = np.append(self._tables.of_stranger.take(lines.lines), 0)
-        strangers = np.add.reduceat(terms, lines.starts[:-1]) + log_stranger_odds(n_patterns)
-        return np.maximum(relatives, strangers)
+        strangers = np.full(len(cues), log_stranger_odds(n_patterns))
+        add_lines(self._tables.of_stranger, lines, strangers)
+        return np.maximum(relatives, strangers, out=strangers)
 
     def explanations(self, pairs: Pairs) -> list[Explanation]:
         asked, places = np.unique(pairs.numbers, return_inverse=True)
         cues, plain = take_cues(pairs.cues, asked), plain_explanations(pairs)
-        next_tests, results = self._next_tests(cues, pairs.among), _results(cues)
+        next_tests, results = self._next_tests(cues, pairs.among), _flags_of(cues)
         explained = []
         for explanation, place, row in zip(plain, places.tolist(), pairs.rows.tolist(), strict=True):
             if row == NO_ROW:
@@ -130,7 +129,7 @@ class WillcoxScorer(PosteriorScorer, Explainer):
             chances = self._tables.chances[rows]
             information = _entropy(np.einsum("ck,ckf->cf", shares, chances))
             information -= np.einsum("ck,ckf->cf", shares, _entropy(chances))
-            information[_results(part).any(axis=2)] = 0
+            information[_flags_of(part).any(axis=2)] = 0
             for candidates, odds, gains in zip(rows, shares, information, strict=True):
                 test = int(gains.argmax())
                 if gains[test] < _LEAST_INFORMATION:
@@ -160,30 +159,35 @@ def _without_untested(cues: Cues, top: TopK) -> TopK:
     return top
 
 
-def _results(cues: Cues) -> NDArray[np.bool]:
-    """Return flags of shape (n_cues, n_features, 2): whether each feature is known absent, and present."""
+def _results(cues: Cues) -> tuple[PackedBits, PackedBits]:
+    """Return the memory's features that the cues are known to lack, and those that they have."""
     if cues.log_ratios is not None:
         raise ValueError("a memory of probabilities needs results that are 0, 1 or unknown, not soft cues")
     n_features = len(cues.vocabulary)
+    every = PackedBits.from_array(np.ones(n_features, np.bool)).words
 
-    def as_array(bits: Bits) -> NDArray[np.bool]:
-        return bits.to_array()[:, :n_features]
+    def as_words(bits: Bits) -> NDArray[np.uint64]:
+        return bits.to_packed().words[:, : every.shape[1]] & every
 
-    present = as_array(cues.bits)
+    present = as_words(cues.bits)
     if cues.absent is not None:
-        return np.stack([as_array(cues.absent), present], axis=2)
-    return np.stack(
-        [~present if cues.unknown is None else ~(present | as_array(cues.unknown)), present], axis=2
-    )
+        absent = as_words(cues.absent)
+    else:
+        absent = every & ~(present if cues.unknown is None else present | as_words(cues.unknown))
+    return PackedBits(absent, n_features), PackedBits(present, n_features)
+
+
+def _flags_of(cues: Cues) -> NDArray[np.bool]:
+    """Return `_results` in the shape (n_cues, n_features, 2)."""
+    return np.stack([bits.to_array() for bits in _results(cues)], axis=2)
 
 
 def _lines_of(cues: Cues) -> CueLines:
-    n_lines = 2 * len(cues.vocabulary)
-    lines = [
-        np.flatnonzero(_results(take_cues(cues, chunk))) % max(1, n_lines)
-        for chunk in row_chunks(len(cues), n_lines)
-    ]
-    return CueLines(starts_of(count_known(cues)), frozen(np.concatenate(lines, dtype=np.int32)))
+    absent, present = _results(cues)
+    starts = starts_of(absent.weights() + present.weights())
+    lines = np.empty(starts[-1], np.int32)
+    list_lines(present.words, absent.words, lines)
+    return CueLines(starts, frozen(lines))
 
 
 def _as_table(chances: Floats, bases: Floats | None) -> ScoreTable:
