@@ -78,6 +78,8 @@ def test_a_radius_includes_its_boundary():
 def test_ids_are_the_users_own_and_never_shift():
     ids = ["007", 7, "7.0", 2**40, 2**70, -1]
     memory = am.Memory(np.eye(6), ids=ids)
+    with pytest.raises(ValueError, match="id 99 is not in this memory"):
+        memory.remove([7, 99])
     memory.remove(7)
     assert memory.recall(np.eye(6)).ids.tolist() == ["007", None, *ids[2:]]
     assert memory.ids.tolist() == ["007", *ids[2:]]

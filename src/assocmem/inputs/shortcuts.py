@@ -9,7 +9,7 @@ import numpy as np
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits
 from assocmem.core.names import IdArray, Vocabulary, as_ids
-from assocmem.core.patterns import bits_from_array, is_integer_bits
+from assocmem.core.patterns import Patterns, bits_from_array, is_integer_bits
 
 Shortcut = tuple[Bits, IdArray | None]
 
@@ -18,11 +18,15 @@ _PLAIN_TYPES = "?bBhHiIlq"
 
 
 def in_store_columns(data: Any, store: Vocabulary) -> Shortcut | None:
-    """Return the bits and any ids of an array, a set, a frame or a frame's row that needs no matching."""
+    """Return the bits and any ids of an array, patterns, a set, a frame or a row that needs no matching."""
     kind = type(data)
     if kind is np.ndarray:
         fits = data.dtype.char in _PLAIN_TYPES and data.shape[-1:] == (len(store),) and len(store) > 0
         return (bits_from_array(data), None) if fits else None
+    if kind is Patterns:
+        is_same = not (store.is_named or data.vocabulary.is_named) and 0 < len(store) == data.n_features
+        is_plain = not (data.has_ids or data.vocabulary.fingerprint_type)
+        return (data.bits, None) if is_same and is_plain else None
     if not store.is_named or not len(store):
         return None
     if kind is list and len(data) == 1:

@@ -3,7 +3,7 @@
 from assocmem.core.evidence_rules import SoftLikelihood, Willcox
 from assocmem.core.likelihood import Likelihood
 from assocmem.core.prevalence import Prevalence
-from assocmem.core.rules import Adaptive, Rule
+from assocmem.core.rules import Adaptive, Hamming, Jaccard, Matcher, Rule, Tversky
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.cues import Cues
 from assocmem.memory.backend import Backend, Matches, Search, TopK
@@ -12,7 +12,7 @@ from assocmem.memory.hierarchy.scorer import HierarchyScorer
 from assocmem.memory.hierarchy.screens import HierarchyScreen
 from assocmem.memory.records.scorer import RecordScorer
 from assocmem.memory.scorer import Scorer
-from assocmem.memory.screens import SUBSETS, SUPERSETS
+from assocmem.memory.screens import SUBSETS, SUPERSETS, Screen
 from assocmem.memory.stored.segments import Contents
 from assocmem.memory.weighted.likelihood import LikelihoodScorer
 from assocmem.memory.weighted.prevalence import PrevalenceScorer, has_frequencies
@@ -21,6 +21,8 @@ from assocmem.memory.weighted.typical import as_searched, is_probability_matrix
 from assocmem.memory.weighted.willcox import WillcoxScorer
 
 _ADAPTIVE, _PREVALENCE, _WILLCOX = Adaptive(), Prevalence(), Willcox()
+# Looking these up takes a tenth of the time of the tests of class, which a lone cue would feel.
+_COUNTING_RULES = frozenset({Adaptive, Hamming, Jaccard, Matcher, Screen, Tversky})
 # By the kind of a memory's schema.
 _PREVALENCE_SCORERS: dict[str | None, type[Scorer]] = {"hierarchy": HierarchyScorer, "records": RecordScorer}
 
@@ -58,7 +60,7 @@ def counts_overlaps(contents: Contents, rule: Rule, cues: Cues) -> bool:
 
 
 def scorer_for(contents: Contents, rule: Rule, cues: Cues) -> Scorer:
-    if type(rule) is Adaptive and contents.schema is None:  # first, as it is the commonest case
+    if type(rule) in _COUNTING_RULES and contents.schema is None:
         return CountScorer(contents, rule)
     if isinstance(rule, Willcox):
         return WillcoxScorer(contents, rule)

@@ -5,7 +5,7 @@ Both can take a longer scan than the answers did, which a caller who wants only 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,8 +71,8 @@ class Judge:
 
     @cached_property
     def status_codes(self) -> NDArray[np.uint8]:
-        if self._is_led_by_default_rule and self._find_clear(self.matches).all():
-            return np.full(len(self.matches.rows), FOUND, np.uint8)
+        if self._is_led_by_default_rule and self._are_all_clear():
+            return np.frombuffer(bytearray([FOUND]) * len(self.matches.rows), np.uint8)
         codes = np.where(self.find_trusted(), np.uint8(FOUND), np.uint8(WEAK))
         codes[self.is_tied] = TIED
         codes[self.matches.rows == NO_ROW] = NONE
@@ -152,17 +152,24 @@ class Judge:
         assert best.overlaps is not None
         assert best.runner_up_costs is not None
         is_copy = find_copies(contents, self.cues, best.rows, best.overlaps)
-        is_trusted = self._find_clear(best) | (is_copy & (best.costs < best.runner_up_costs))
+        is_trusted = self._is_clear(best.costs, best.runner_up_costs) | (
+            is_copy & (best.costs < best.runner_up_costs)
+        )
         return best.rows, is_trusted, ~is_trusted & (-best.costs < chance_level(self._n_patterns))
 
-    def _find_clear(self, best: Matches) -> NDArray[np.bool]:
-        """Mark the default rule's best patterns that are found whatever their further rivals are."""
-        assert best.costs is not None
-        assert best.runner_up_costs is not None
-        if is_clustered(self.scorer.contents):
-            return np.zeros(len(best.costs), np.bool)
+    def _are_all_clear(self) -> bool:
+        _, _, _, costs, runner_up_costs = self.matches
+        assert costs is not None
+        assert runner_up_costs is not None
+        if len(costs) == 1:  # as arrays, this would take a fifth of a lone cue's time
+            return bool(self._is_clear(costs.item(), runner_up_costs.item()))
+        return bool(np.all(self._is_clear(costs, runner_up_costs)))
+
+    def _is_clear(self, costs: Any, runner_up_costs: Any) -> Any:
+        """Say which of the default rule's best patterns are found whatever their further rivals are."""
         highest_cost = -chance_level(self._n_patterns) - CLEAR_EVIDENCE
-        return best.costs <= np.minimum(best.runner_up_costs - CLEAR_LEAD, highest_cost)
+        is_clear = (costs <= runner_up_costs - CLEAR_LEAD) & (costs <= highest_cost)
+        return is_clear & (not is_clustered(self.scorer.contents))
 
     def _probabilities_of(self, cues: Cues, matches: Matches) -> Probabilities:
         scorer, search = self._deciding

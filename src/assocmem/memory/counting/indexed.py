@@ -28,17 +28,14 @@ _LEAD, _REST, _WHOLE = (True, False), (False, True), (True, True)
 
 Stages = tuple[tuple[bool, bool], ...]
 
-# Up to this many patterns, planning jobs and threads for one cue would take longer than its scan.
-_MAX_ROWS_FOR_ONE_CALL = 500_000
-
 
 def find_best(contents: Contents, cues: Bits, search: Search, heaps: Records) -> TopK:
     """Return the patterns of least cost for each cue, of those in the search and those in its heap."""
     cost, numbers, k = search.rule.cost, search.segment_numbers(contents), heaps.shape[1] - 1
     has_probe = k == 1 or cost.max_extra == 0
-    if len(heaps) == 1 and len(numbers) == 1 and contents.first_rows[-1] <= _MAX_ROWS_FOR_ONE_CALL:
-        return _find_for_one_cue(contents, cues, search, numbers[0], heaps, has_probe)
     n_threads = useful_threads(contents, cues, search)
+    if len(heaps) == len(numbers) == n_threads == 1:
+        return _find_for_one_cue(contents, cues, search, numbers[0], heaps, has_probe)
     scan = Scanner(contents, cues, search, has_probe)
     # A pattern with no extra feature always passes the probe. Otherwise every segment leads before the first
     # goes on, so that a good answer in any of them prunes them all.
@@ -64,6 +61,7 @@ def find_best(contents: Contents, cues: Bits, search: Search, heaps: Records) ->
 def _find_for_one_cue(
     contents: Contents, cue: Bits, search: Search, number: int, heaps: Records, has_probe: bool
 ) -> TopK:
+    """Call the kernel directly. Planning jobs would take as long as scanning 100,000 patterns."""
     segment = contents.segments[number]
     n_tiles = -(-segment.n_rows // TILE_SIZE)
     extent = len(contents.vocabulary), contents.first_rows[number], 0, n_tiles, int(has_probe)

@@ -256,17 +256,7 @@ class Contents:
 
     def with_removed(self, ids: IdArray) -> "Contents":
         """Remove patterns, all or none, and the features that came with them and that no other has."""
-        rows = self.rows_with(ids)
-        stored, given = self.ids_at(rows).tolist(), set(ids.tolist())
-        spellings = set(map(str, stored))
-        for id in ids.tolist():
-            if str(id) not in spellings:
-                raise ValueError(f"id {id!r} is not in this memory; nothing was removed")
-        if len(spellings) < len(stored):
-            # A memory that was saved in format 1 may hold both 7 and "7". Only the one that was given goes.
-            found = set(stored) & given
-            settled = set(map(str, found))
-            rows = rows[[id in found or str(id) not in settled for id in stored]]
+        rows = self._rows_to_remove(ids)
         bounds = rows.searchsorted(self.first_rows).tolist()
         segments = [
             segment.without(rows[start:stop] - first) if start < stop else segment
@@ -296,6 +286,25 @@ class Contents:
             n_undeclared=len(fewer) - n_declared if vocabulary.has_column_order else 0,
         )
 
+    def _rows_to_remove(self, ids: IdArray) -> Rows:
+        rows = self.rows_with(ids)
+        if len(rows) == len(ids) and self._has_only_number_ids():
+            return rows
+        stored = self.ids_at(rows).tolist()
+        spellings = set(map(str, stored))
+        for id in ids.tolist():
+            if str(id) not in spellings:
+                raise ValueError(f"id {id!r} is not in this memory; nothing was removed")
+        if len(spellings) == len(stored):
+            return rows
+        # A memory that was saved in format 1 may hold both 7 and "7". Only the one that was given goes.
+        found = set(stored) & set(ids.tolist())
+        settled = set(map(str, found))
+        return rows[[id in found or str(id) not in settled for id in stored]]
+
+    def _has_only_number_ids(self) -> bool:
+        return all(segment.block.has_number_ids for segment in self.segments)
+
     def _checked_ids(self, ids: IdArray) -> IdColumn:
         if len(ids) > 1 and (row := first_repeat(ids)) is not None:
             raise ValueError(f"id {ids.item(row)!r} is given to more than one pattern")
@@ -311,8 +320,7 @@ class Contents:
             )
 
         column = numbers_from(self.next_id)
-        has_texts = not all(segment.block.has_number_ids for segment in self.segments)
-        if has_texts and (self._ends_in_later_number() or len(self._rows_with(column))):
+        if not self._has_only_number_ids() and (self._ends_in_later_number() or len(self._rows_with(column))):
             # Texts that spell numbers, as the ids of a file do, count too. Finding them reads every id.
             stored = self.ids_at(self.kept_rows()).tolist()
             return numbers_from(max(self.next_id, *(spelled_number(id) or 0 for id in stored)) + 1)
