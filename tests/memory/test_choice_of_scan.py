@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import assocmem as am
+from assocmem.inputs.cues import cues_of
 from assocmem.memory import scorer
 from assocmem.memory.counting import codebook as codebook_scan
 from assocmem.memory.counting import hashes as hash_scan
@@ -193,3 +194,20 @@ def test_a_vast_space_of_features_gets_no_table_for_each_feature():
 
     memory = am.Memory(spread(zipf_sets(5000, 12, 0)))
     assert scans_of(memory.subsets, spread(zipf_sets(3, 1000, 1))) == {"index"}
+
+
+@pytest.mark.parametrize("lists_absent", [False, True])
+def test_unknown_features_beside_many_that_the_memory_lacks(lists_absent):
+    ones, cues, is_known = random_bits(3000, 70), random_bits(9, 200, 1), random_bits(9, 200, 2)
+    names = [f"f{number}" for number in range(200)]
+    memory = am.Memory(ones[:2900, :60], features=names[:60])
+    memory.add(ones[2900:], features=names[:70])
+    ones[:2900, 60:] = False
+    present = am.Patterns.from_array(cues & is_known, features=names)
+    others = am.Patterns.from_array(~cues & is_known if lists_absent else ~is_known).bits
+    distances = ((ones != cues[:, np.newaxis, :70]) & is_known[:, np.newaxis, :70]).sum(axis=2)
+    distances += (cues & is_known)[:, 70:].sum(axis=1, keepdims=True)
+    for bits in others, others.to_sparse():
+        asked = cues_of(present, **{"absent" if lists_absent else "unknown": bits})
+        hits = memory.search(asked, 3000, rule=am.Hamming())
+        np.testing.assert_array_equal(-hits.score, np.sort(distances).ravel())

@@ -82,7 +82,7 @@ class WillcoxScorer(PosteriorScorer, Explainer):
         relatives = log_totals(top, sums) + math.log(RELATIVE_ODDS / n_patterns)
         strangers = np.full(len(cues), log_stranger_odds(n_patterns))
         add_lines(self._tables.of_stranger, lines, strangers)
-        return np.maximum(relatives, strangers, out=strangers)
+        return np.maximum(relatives, strangers)  # type: ignore[no-any-return]
 
     def explanations(self, pairs: Pairs) -> list[Explanation]:
         asked, places = np.unique(pairs.numbers, return_inverse=True)
