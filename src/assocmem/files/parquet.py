@@ -16,6 +16,8 @@ from assocmem.inputs.typed import ArrowCells, as_text, block_length
 
 # A column with fewer bytes than this for each value is stored as codes: plain text takes 4 for its length.
 _CODE_BYTES = 4
+# The names in each batch are looked up anew, so a table of nothing but codes takes longer batches.
+_CODED_BATCH_FACTOR = 4
 _UNNAMED_LEVEL = re.compile(r"__index_level_[0-9]+__")
 
 
@@ -57,9 +59,11 @@ def parquet_table(source: Source) -> CellTable:
     def blocks() -> Iterator[ArrowCells]:
         import pyarrow
 
-        n_rows = 0
+        n_rows, length = 0, block_length(len(schema.names))
+        if sum(map(pyarrow.types.is_dictionary, schema.types)) == len(schema.names) > 1:
+            length *= _CODED_BATCH_FACTOR
         with source.parsing("Parquet"):
-            for batch in file.iter_batches(block_length(len(schema.names))):
+            for batch in file.iter_batches(length):
                 yield arrow_cells(
                     index.in_front(batch, n_rows),
                     source,

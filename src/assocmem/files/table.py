@@ -20,7 +20,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -195,14 +195,13 @@ class Table:
     def _read_start(self) -> tuple[bytes, Rows]:
         """Return any byte-order mark and `sep=` line, and enough rows to recognise the table by."""
         start, n_lines, n_blanks = bytearray(), 0, 0
+        n_wanted = (self.source.options.header_line or 0) + _LEADING_LINES
         for chunk in self._chunks:
             start += chunk
-            filled = _FILLED_LINE.findall(chunk)
-            n_lines, n_blanks = (
-                n_lines + len(filled),
-                n_blanks + len(chunk) - sum(map(len, filled)) - len(filled),
-            )
-            if n_lines >= (self.source.options.header_line or 0) + _LEADING_LINES:
+            filled = [line[0] for line in islice(_FILLED_LINE.finditer(chunk), n_wanted)]
+            n_lines += len(filled)
+            n_blanks += len(chunk) - sum(map(len, filled)) - len(filled)
+            if n_lines >= n_wanted:
                 break
             if n_blanks > MAX_LEADING_BLANKS:
                 if not n_lines:

@@ -295,12 +295,7 @@ class PandasCells(TypedCells):
         return self.data.iloc[start:stop]
 
     def _values(self, column: int) -> list[Any]:
-        series = self.data.iloc[:, column]
-        # Text that Arrow holds would be handed over one cell at a time.
-        values: list[Any] = (series.to_numpy(object) if series.dtype.kind == "O" else series).tolist()
-        for row in np.flatnonzero(series.array.isna()).tolist():
-            values[row] = None
-        return values
+        return _pandas_values(self.data.iloc[:, column])
 
     def _array(self, columns: Sequence[int]) -> NDArray[Any]:
         frame = self.data if self._are_all(columns) else self.data.take(list(columns), axis=1)
@@ -314,10 +309,7 @@ class PandasCells(TypedCells):
             codes, uniques = self.data.iloc[:, column].factorize(use_na_sentinel=False)
         except TypeError:  # lists cannot be hashed
             return super()._factorized(column)
-        return codes, [
-            None if is_null else value
-            for value, is_null in zip(uniques.tolist(), uniques.isna(), strict=True)
-        ]
+        return codes, _pandas_values(uniques)
 
 
 class PolarsCells(TypedCells):
@@ -341,6 +333,15 @@ class PolarsCells(TypedCells):
         distinct = series.unique(maintain_order=True)
         codes = series.replace_strict(distinct, type(series)(np.arange(len(distinct))))
         return codes.to_numpy(), distinct.to_list()
+
+
+def _pandas_values(column: Any) -> list[Any]:
+    """Return a series or an index as Python's own values, with None for null."""
+    # Text that Arrow holds would be handed over one cell at a time.
+    values: list[Any] = (column.to_numpy(object) if column.dtype.kind == "O" else column).tolist()
+    for row in np.flatnonzero(column.array.isna()).tolist():
+        values[row] = None
+    return values
 
 
 def _arrow_codes(array: Any) -> tuple[Integers, list[Any]]:

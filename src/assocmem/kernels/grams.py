@@ -65,28 +65,32 @@ def gather_features(
     starts: NDArray[np.int64],
     numbers: NDArray[np.int32],
     features: NDArray[np.int32],
-    pairs: NDArray[np.int64],
+    n_feature_bits: int,
+    pairs: NDArray[np.uint32],
 ) -> int:
-    """Write row << 32 | feature for some cells, and return how many pairs that is.
+    """Write row << n_feature_bits | feature for some cells, and return how many pairs that is.
 
     Row i holds the value `values[i]`, which has `features[number]` for each of its run of `numbers`.
     """
     n_pairs = 0
     for row in range(len(values)):
         for number in numbers[starts[values[row]] : starts[values[row] + 1]]:
-            pairs[n_pairs] = row << 32 | features[np.uint32(number)]
+            pairs[n_pairs] = row << n_feature_bits | features[np.uint32(number)]
             n_pairs += 1
     return n_pairs
 
 
 @kernel
-def split_pairs(pairs: NDArray[np.int64], weights: NDArray[np.int64], indices: NDArray[np.int32]) -> int:
+def split_pairs(
+    pairs: NDArray[np.uint32], n_feature_bits: int, weights: NDArray[np.int64], indices: NDArray[np.int32]
+) -> int:
     """Count the distinct pairs of each row, and list their features. `pairs` are sorted. Return how many."""
     n_distinct, previous = 0, -1
-    for pair in pairs:
+    for place in range(len(pairs)):
+        pair = int(np.int64(pairs[place]))
         if pair != previous:
-            indices[n_distinct] = pair & 0xFFFFFFFF
-            weights[pair >> 32] += 1
+            indices[n_distinct] = pair & (1 << n_feature_bits) - 1
+            weights[pair >> n_feature_bits] += 1
             n_distinct += 1
         previous = pair
     return n_distinct

@@ -68,17 +68,22 @@ class Encoder:
             sizes += np.diff(starts)[codes]
         ends = starts_of(sizes)
         indices, weights = np.empty(ends[-1], np.int32), np.zeros(self._n_rows, np.int64)
-        first = n_ones = 0
+        n_features = len(self._vocabulary) + len(self.new_names)
+        # A row and a feature share 32 bits, as such pairs sort twice as fast as those of 64.
+        n_bits, first, n_ones = n_features.bit_length(), 0, 0
         while first < self._n_rows:
-            end = max(first + 1, int(ends.searchsorted(ends[first] + _CHUNK_PAIRS, side="right")) - 1)
-            pairs, n_pairs = np.empty(ends[end] - ends[first], np.int64), 0
+            end = int(ends.searchsorted(ends[first] + _CHUNK_PAIRS, side="right")) - 1
+            end = max(first + 1, min(end, first + 2 ** (32 - n_bits)))
+            pairs, n_pairs = np.empty(ends[end] - ends[first], np.uint32), 0
             for codes, starts, numbers, features in self._arrays:
-                n_pairs += gather_features(codes[first:end], starts, numbers, features, pairs[n_pairs:])
+                n_pairs += gather_features(
+                    codes[first:end], starts, numbers, features, n_bits, pairs[n_pairs:]
+                )
             pairs.sort()
-            n_ones += split_pairs(pairs, weights[first:end], indices[n_ones:])
+            n_ones += split_pairs(pairs, n_bits, weights[first:end], indices[n_ones:])
             first = end
         indices.resize(n_ones, refcheck=False)
-        return SparseBits(starts_of(weights), indices, len(self._vocabulary) + len(self.new_names))
+        return SparseBits(starts_of(weights), indices, n_features)
 
     def _number(self, names: list[str]) -> NDArray[np.int32]:
         """Return the column of each name. Python's loops are kept out, as there are many."""
@@ -132,8 +137,9 @@ def free_parts(texts: list[str]) -> Iterator[Part]:
 def stray_numbers(texts: list[str]) -> Part:
     """Return a feature for each text that is a plain number, as it may belong in a column of numbers."""
     numbers = np.full(len(texts), np.nan)
-    is_number = np.fromiter(map(bool, map(_PLAIN_NUMBER.fullmatch, texts)), np.bool, len(texts))
-    numbers[is_number] = read_numbers(list(compress(texts, is_number.tobytes())))
+    # Letters sort after digits, so one comparison rules out most texts.
+    rows = [row for row, text in enumerate(texts) if text < ":" and _PLAIN_NUMBER.fullmatch(text)]
+    numbers[rows] = read_numbers([texts[row] for row in rows])
     return _pooled_numbers(numbers)
 
 
