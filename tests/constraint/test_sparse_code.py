@@ -59,6 +59,7 @@ def test_recall_gives_a_message_only_for_the_pattern_of_one():
     hopeless = np.random.default_rng(0).integers(64, size=200)
     out = code.recall([pattern, pattern + 3 * (np.arange(200) == 7), foreign, hopeless])
     assert list(out.status) == ["clean", "repaired", "failed", "failed"]
+    assert list(out.reason) == [None, None, "no message", code.memory.recall(hopeless).reason[0]]
     assert out.messages.tolist() == [message.tolist()] * 2 + [[-1] * 100] * 2
 
 

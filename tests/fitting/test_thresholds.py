@@ -11,7 +11,8 @@ import pytest
 import assocmem as am
 from assocmem.fitting import labelled, rates, unlabelled
 from assocmem.fitting.data import StoredPatterns
-from assocmem.fitting.rates import Model, PairCounts, Searcher, estimate
+from assocmem.fitting.rates import Model, PairCounts, estimate
+from assocmem.fitting.searcher import Searcher
 from assocmem.inputs.cues import as_cues
 from assocmem.sklearn import NeighborsTransformer, RecallClassifier
 

@@ -8,12 +8,12 @@ import assocmem as am
 
 def evaluation_of(confidences):
     """An evaluation of one rule, whose answers are right where their confidence is above a half."""
-    sureness = np.array(confidences)
+    confidence = np.array(confidences)
     score = SimpleNamespace(
         rule="rule",
-        sureness=sureness,
-        ranks=np.where(sureness > 0.5, 1, 2),
-        is_answered=sureness > 0,
+        confidence=confidence,
+        ranks=np.where(confidence > 0.5, 1, 2),
+        is_answered=confidence > 0,
         has_confidence=True,
     )
     return SimpleNamespace(scores=[score])

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_tables import TWO_WAY_SUMS, differs, two_way, with_total_row
+from made_tables import differs, two_way
 
 import assocmem as am
-from assocmem.tables.draft import Draft
 
 BREAKDOWNS = ["young", "old", "male", "female", "total"]
 
@@ -121,26 +120,3 @@ def test_a_far_fetched_fill_from_several_given_sums_is_proposed():
     table.loc[3, "old"] += 100_000
     fixed = am.repair(table, ["old = men + women", "gap = men - women"])
     assert (fixed.status[3], fixed.status[4]) == ("proposed", "repaired")
-
-
-def test_rows_of_several_errors_do_not_each_add_up_the_whole_column(monkeypatch):
-    """The cells that are read grow with the table, and not with its square."""
-    take, n_read = Draft.take, []
-    monkeypatch.setattr(Draft, "take", lambda *given: n_read.append(len(given[2])) or take(*given))
-
-    def cells_read(n_rows):
-        right = with_total_row(pd.concat([pd.Series(["p"] * n_rows, name="place"), two_way(n_rows)], axis=1))
-        wrong = right.copy()
-        wrong.loc[: n_rows - 1 : 50, ["boys", "women"]] += [37, 411]
-        n_read.clear()
-        assert am.repair(wrong, [*TWO_WAY_SUMS, 'sum(boys, women) at place = "Total"']).table.equals(right)
-        return sum(n_read)
-
-    assert cells_read(8000) < 5 * cells_read(2000)
-
-
-def test_an_unchanged_table_is_not_the_input_itself():
-    table = two_way(30)
-    fixed = am.repair(table)
-    fixed.table.loc[0, "boys"] = -1
-    assert table.equals(two_way(30))

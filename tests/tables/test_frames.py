@@ -210,3 +210,10 @@ def test_a_footnote_has_no_blanks_to_fill():
 def test_a_path_is_sent_to_repair_file():
     with pytest.raises(TypeError, match="repair_file"):
         am.repair("loans.csv")
+
+
+def test_an_unchanged_table_is_not_the_input_itself():
+    table = pd.DataFrame({"boys": [1, 2]})
+    fixed = am.repair(table)
+    fixed.table.loc[0, "boys"] = -1
+    assert table.equals(pd.DataFrame({"boys": [1, 2]}))

@@ -10,7 +10,7 @@ import xlsxwriter
 
 import assocmem as am
 from assocmem.tables.io.xlsx import package
-from assocmem.tables.io.xlsx.formulas import Formula, stale_formulas
+from assocmem.tables.io.xlsx.formulas import SheetFormula, stale_formulas
 from assocmem.tables.io.xlsx.sheet import Area
 
 RULE = {"constraints": "total = a + b", "pinned": ["a", "total"], "apply": "all", "sheet": "Data"}
@@ -103,16 +103,16 @@ def test_only_the_results_that_may_be_stale_are_dropped(tmp_path):
     ],
 )
 def test_what_a_shared_formula_reads(text, is_stale):
-    formula = Formula(Area(12, 11, 12, 11), text, (10, 10))
+    formula = SheetFormula(Area(12, 11, 12, 11), text, (10, 10))
     stale = stale_formulas({"Data": [formula], "Other": []}, "Data", [(4, 3)])
     assert stale["Data"] == ([formula] if is_stale else [])
 
 
 def test_a_long_chain_of_formulas_is_followed_either_way():
     def chain(step):
-        return [Formula(Area(row, 1, row, 1), f"A{row + step}", (row, 1)) for row in range(2, 1000)]
+        return [SheetFormula(Area(row, 1, row, 1), f"A{row + step}", (row, 1)) for row in range(2, 1000)]
 
-    apart = Formula(Area(1, 2, 1, 2), "C1", (1, 2))
+    apart = SheetFormula(Area(1, 2, 1, 2), "C1", (1, 2))
     for step, changed in ((-1, 1), (1, 1000)):
         assert sorted(stale_formulas({"S": [apart, *chain(step)]}, "S", [(changed, 1)])["S"]) == chain(step)
 
@@ -179,8 +179,8 @@ def test_a_total_row_of_formulas_neither_confirms_an_error_nor_repeats_it(tmp_pa
 def test_formulas_that_take_too_many_passes_all_count_as_stale():
     def zigzag(n_links):
         rows = [1, *(500 + (-1) ** link * link for link in range(n_links))]
-        chain = [Formula(Area(row, 1, row, 1), f"A{before}", (row, 1)) for before, row in pairwise(rows)]
-        return [Formula(Area(1, 2, 1, 2), "C1", (1, 2)), *sorted(chain)]
+        chain = [SheetFormula(Area(row, 1, row, 1), f"A{before}", (row, 1)) for before, row in pairwise(rows)]
+        return [SheetFormula(Area(1, 2, 1, 2), "C1", (1, 2)), *sorted(chain)]
 
     for n_links, n_stale in ((5, 5), (60, 61)):
         assert len(stale_formulas({"S": zigzag(n_links)}, "S", [(1, 1)])["S"]) == n_stale

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.constraint.decoders import Batch, Decoder
-from assocmem.constraint.system import Structure
+from assocmem.constraint.system import ConstraintSystem
 from assocmem.core.checks import check_count
 from assocmem.core.integers import Integers
 from assocmem.core.threads import Job
@@ -61,15 +61,15 @@ class BeliefPropagation(Decoder):
             check_count("max_error", self.max_error, least=1, most=2**62)
         check_count("max_steps", self.max_steps, least=1, most=10_000)
 
-    def _decode(self, structure: Structure, batch: Batch) -> Job:
-        messages = _Messages(structure, self.max_steps)
+    def _decode(self, system: ConstraintSystem, batch: Batch) -> Job:
+        messages = _Messages(system, self.max_steps)
         for row in batch.rows:
             cue = batch.cues[row]
-            least, most = structure.graph.lower - cue, structure.graph.upper - cue
+            least, most = system.graph.lower - cue, system.graph.upper - cue
             if self.max_error is not None:
                 least, most = np.maximum(least, -self.max_error), np.minimum(most, self.max_error)
             history: list[Integers] | None = None if batch.moves is None else [batch.values[row] - cue]
-            changes = yield from messages.solve(structure.b - structure.H @ cue, least, most, history)
+            changes = yield from messages.solve(system.b - system.H @ cue, least, most, history)
             if changes is not None:
                 batch.values[row], batch.residuals[row] = cue + changes, 0
             if batch.moves is not None and history is not None:
@@ -80,13 +80,13 @@ class BeliefPropagation(Decoder):
 class _Messages:
     """The messages of one graph, used for one cue after another."""
 
-    def __init__(self, structure: Structure, max_steps: int) -> None:
-        self.H, self.graph, self.max_steps = structure.H, structure.graph, max_steps
+    def __init__(self, system: ConstraintSystem, max_steps: int) -> None:
+        self.H, self.graph, self.max_steps = system.H, system.graph, max_steps
         self.weights = self.graph.check_weights % MODULUS
-        self.messages, self.beliefs = _pairs(self.H.nnz), _pairs(structure.n_nodes)
+        self.messages, self.beliefs = _pairs(self.H.nnz), _pairs(system.n_nodes)
         self.scratch = _pairs(2 * int(np.diff(self.H.indptr).max()))
         n_calls = 1 + self.H.nnz // _EDGES_PER_CALL
-        self.cuts = np.linspace(0, structure.n_checks, n_calls + 1).astype(int).tolist()
+        self.cuts = np.linspace(0, system.n_checks, n_calls + 1).astype(int).tolist()
 
     def solve(
         self, residual: Integers, least: Integers, most: Integers, history: list[Integers] | None

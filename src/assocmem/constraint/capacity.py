@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from assocmem.constraint.system import Structure
+from assocmem.constraint.system import ConstraintSystem
 
 # Up to this many constraints, the covariance of H x (72 MB) is factored as a dense matrix.
 _DENSE_CHECKS = 3000
@@ -41,20 +41,20 @@ class Capacity:
     estimate_bits: float
 
 
-def count_patterns(structure: Structure) -> Capacity:
-    if structure.lower is None or structure.upper is None:
+def count_patterns(system: ConstraintSystem) -> Capacity:
+    if system.lower is None or system.upper is None:
         raise ValueError("a memory has a capacity only within bounds: pass bounds=(lowest, highest)")
-    H = structure.H.astype(np.float64)
-    lower, upper = structure.graph.lower, structure.graph.upper
+    H = system.H.astype(np.float64)
+    lower, upper = system.graph.lower, system.graph.upper
     levels = (upper - lower + 1).astype(np.float64)
     all_bits = np.log2(levels).sum()
     bound = all_bits - np.log2(np.maximum(abs(H) @ levels, 1)).sum()
 
     # Dividing out a constraint's common factor lets its sum take every whole value.
-    factors = structure.common_factors
-    if (structure.b % factors).any():
+    factors = system.common_factors
+    if (system.b % factors).any():
         return Capacity(float(bound), -math.inf)
-    offset = (structure.b - H @ ((lower + upper) / 2)) / factors
+    offset = (system.b - H @ ((lower + upper) / 2)) / factors
     spread = sparse.diags_array(1 / factors) @ H @ sparse.diags_array(np.sqrt((levels**2 - 1) / 12))
     return Capacity(float(bound), float(all_bits + _log_density(spread.tocsr(), offset) / math.log(2)))
 

@@ -10,7 +10,7 @@ from scipy import fft, sparse
 
 from assocmem.constraint.decoders import Decoder
 from assocmem.constraint.memory import ConstraintMemory
-from assocmem.constraint.results import DecodedMessages
+from assocmem.constraint.results import DecodedMessages, Reason
 from assocmem.core.checks import check_count
 from assocmem.core.integers import Integers, as_rows, refuse_where
 from assocmem.core.repair_status import RepairStatus
@@ -50,7 +50,7 @@ class SparseCode:
     memory : ConstraintMemory
     n_symbols : int
     alphabet : int
-        Symbols take the values 0 to `alphabet` - 1, which is (levels - 1) // degree.
+        Symbols take the values 0 to `alphabet` - 1. It is (levels - 1) // degree + 1.
 
     Examples
     --------
@@ -143,7 +143,7 @@ class SparseCode:
         Returns
         -------
         DecodedMessages
-            `messages`, of shape (n_cues, n_symbols), and a `status` for each.
+            `messages`, of shape (n_cues, n_symbols), and a `status` and a `reason` for each.
 
         Examples
         --------
@@ -156,9 +156,10 @@ class SparseCode:
         decoded = self.memory.recall(cues, decoder=decoder, n_threads=n_threads)
         messages, is_exact = self._nearest_messages(decoded.patterns)
         messages[~is_exact] = -1
-        status = decoded.status.copy()
-        status[~is_exact & (status != RepairStatus.AMBIGUOUS)] = RepairStatus.FAILED
-        return DecodedMessages(messages, status)
+        status, reason = decoded.status.copy(), decoded.reason.copy()
+        is_foreign = ~is_exact & ((status == RepairStatus.CLEAN) | (status == RepairStatus.REPAIRED))
+        status[is_foreign], reason[is_foreign] = RepairStatus.FAILED, Reason.NO_MESSAGE
+        return DecodedMessages(messages, status, reason)
 
     def __repr__(self) -> str:
         return (

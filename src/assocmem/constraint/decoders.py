@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from assocmem.constraint.system import Structure
+from assocmem.constraint.system import ConstraintSystem
 from assocmem.core.checks import check_count, check_probability
 from assocmem.core.integers import Integers
 from assocmem.core.threads import Job
@@ -49,7 +49,7 @@ class Decoder(ABC):
     """
 
     @abstractmethod
-    def _decode(self, structure: Structure, batch: Batch) -> Job:
+    def _decode(self, system: ConstraintSystem, batch: Batch) -> Job:
         """Work on the batch in place, and yield wherever Ctrl-C may stop it."""
 
 
@@ -79,14 +79,14 @@ class WinnerTakeAll(Decoder):
         if self.max_steps is not None:
             check_count("max_steps", self.max_steps, least=1, most=_MAX_STEPS)
 
-    def _decode(self, structure: Structure, batch: Batch) -> Job:
-        degrees = np.maximum(structure.degrees, 1)
-        is_regular = degrees.min() == structure.max_degree
-        top = min(structure.max_degree, TOP_LEVEL) if is_regular else TOP_LEVEL
+    def _decode(self, system: ConstraintSystem, batch: Batch) -> Job:
+        degrees = np.maximum(system.degrees, 1)
+        is_regular = degrees.min() == system.max_degree
+        top = min(system.max_degree, TOP_LEVEL) if is_regular else TOP_LEVEL
         scales = -(-(top << decode_local.SCALE_BITS) // degrees)
-        max_steps = int(self.max_steps or 10_000 + 10 * structure.n_nodes)
-        queue, votes = _queue(structure, top), np.empty_like(scales)
-        return _run(decode_local.winner_take_all, structure, batch, queue, scales, votes, max_steps)
+        max_steps = int(self.max_steps or 10_000 + 10 * system.n_nodes)
+        queue, votes = _queue(system, top), np.empty_like(scales)
+        return _run(decode_local.winner_take_all, system, batch, queue, scales, votes, max_steps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,19 +121,19 @@ class BitFlip(Decoder):
             check_probability("threshold", self.threshold)
         check_count("max_steps", self.max_steps, least=1, most=_MAX_STEPS)
 
-    def _decode(self, structure: Structure, batch: Batch) -> Job:
-        scratch = np.empty((4, structure.n_nodes), np.int64)
+    def _decode(self, system: ConstraintSystem, batch: Batch) -> Job:
+        scratch = np.empty((4, system.n_nodes), np.int64)
         return _run(
             decode_local.bit_flip,
-            structure,
+            system,
             batch,
-            self._votes_needed(structure),
+            self._votes_needed(system),
             scratch,
             int(self.max_steps),
         )
 
-    def _votes_needed(self, structure: Structure) -> Integers:
-        degrees, overlap = structure.degrees, structure.overlap
+    def _votes_needed(self, system: ConstraintSystem) -> Integers:
+        degrees, overlap = system.degrees, system.overlap
         share = _DEFAULT_THRESHOLD if self.threshold is None else self.threshold
         # The small term keeps rounding error from raising a whole product, such as 0.28 * 25, by one.
         needed = np.maximum(np.ceil(share * degrees - 1e-9), 1).astype(np.int64)
@@ -156,25 +156,25 @@ class Greedy(Decoder):
     <Decoded: 1 repaired>
     """
 
-    def _decode(self, structure: Structure, batch: Batch) -> Job:
-        queue = _queue(structure, min(structure.max_degree, TOP_LEVEL))
-        return _run(greedy, structure, batch, queue, np.empty(structure.n_nodes, np.int64))
+    def _decode(self, system: ConstraintSystem, batch: Batch) -> Job:
+        queue = _queue(system, min(system.max_degree, TOP_LEVEL))
+        return _run(greedy, system, batch, queue, np.empty(system.n_nodes, np.int64))
 
 
-def _queue(structure: Structure, top: int) -> Queue:
-    stacks = np.empty((top + 1, structure.n_nodes), np.uint32)
-    return Queue(stacks, np.empty(top + 1, np.int64), np.empty(structure.n_nodes, np.int64))
+def _queue(system: ConstraintSystem, top: int) -> Queue:
+    stacks = np.empty((top + 1, system.n_nodes), np.uint32)
+    return Queue(stacks, np.empty(top + 1, np.int64), np.empty(system.n_nodes, np.int64))
 
 
-def _run(decode: Callable[..., int], structure: Structure, batch: Batch, *settings: object) -> Job:
+def _run(decode: Callable[..., int], system: ConstraintSystem, batch: Batch, *settings: object) -> Job:
     moves = np.empty((0, 3), np.int64)
     if batch.moves is not None:
         # A first run on copies tells how much room the moves need.
         copies = batch.values.copy(), batch.residuals.copy()
-        moves = np.empty((decode(structure.graph, batch.rows, *copies, moves, *settings), 3), np.int64)
+        moves = np.empty((decode(system.graph, batch.rows, *copies, moves, *settings), 3), np.int64)
         batch.moves.append(moves)
-    rows, size = batch.rows, 1 + _EDGES_IN_FIRST_CALL // structure.H.nnz
+    rows, size = batch.rows, 1 + _EDGES_IN_FIRST_CALL // system.H.nnz
     while len(rows):
-        n_moves = decode(structure.graph, rows[:size], batch.values, batch.residuals, moves, *settings)
+        n_moves = decode(system.graph, rows[:size], batch.values, batch.residuals, moves, *settings)
         rows, size = rows[size:], 1 + size * _MOVES_PER_CALL // (n_moves + 1)
         yield

@@ -15,7 +15,7 @@ from assocmem.constraint.learning import learn_constraints
 from assocmem.constraint.neural import NeuralRule, learn_by_neural_rule
 from assocmem.constraint.recall import Recall
 from assocmem.constraint.results import Decoded, Trace
-from assocmem.constraint.system import Bounds, Structure
+from assocmem.constraint.system import Bounds, ConstraintSystem
 from assocmem.constraint.verify import Verifier
 from assocmem.core.integers import Integers, Matrix, as_integers, as_rows, as_sparse
 from assocmem.storage.savable import Savable
@@ -52,7 +52,7 @@ class ConstraintMemory(Savable):
     def __init__(
         self, H: Matrix, b: ArrayLike = 0, *, bounds: Bounds | None = None, differences: Matrix | None = None
     ) -> None:
-        self._structure = Structure(H, b, bounds)
+        self._system = ConstraintSystem(H, b, bounds)
         none = sparse.csr_array((self.n_nodes, 0), dtype=np.int64)
         self._differences = as_sparse("differences", none if differences is None else differences)
         if self._differences.shape[0] != self.n_nodes or (self.H @ self._differences).count_nonzero():
@@ -105,19 +105,19 @@ class ConstraintMemory(Savable):
     @property
     def H(self) -> sparse.csr_array:
         """The coefficients, shape (n_constraints, n_nodes). Read-only."""
-        return self._structure.H
+        return self._system.H
 
     @property
     def b(self) -> Integers:
         """The right-hand sides, shape (n_constraints,). Read-only."""
-        return self._structure.b
+        return self._system.b
 
     @property
     def bounds(self) -> tuple[int | Integers | None, int | Integers | None]:
         """The lowest and highest values: for each side None, a number common to all nodes, or an array."""
         lower, upper = (
             side if side is None or side.min() < side.max() else int(side[0])
-            for side in (self._structure.lower, self._structure.upper)
+            for side in (self._system.lower, self._system.upper)
         )
         return lower, upper
 
@@ -129,17 +129,17 @@ class ConstraintMemory(Savable):
     @property
     def n_nodes(self) -> int:
         """The length of a pattern."""
-        return self._structure.n_nodes
+        return self._system.n_nodes
 
     @property
     def n_constraints(self) -> int:
         """The rows of H."""
-        return self._structure.n_checks
+        return self._system.n_checks
 
     @property
     def overlap(self) -> int:
         """The most constraints that two nodes share, L. Any with over 1,000 nodes counts as shared."""
-        return self._structure.overlap
+        return self._system.overlap
 
     @property
     def proven_errors(self) -> int:
@@ -148,12 +148,12 @@ class ConstraintMemory(Savable):
         For least degree d, it is the largest t with (2 t - 1) L < d; or 2, if H is 0/1 and 2 L < d.
         Random errors are corrected in far greater numbers.
         """
-        return self._structure.proven_errors
+        return self._system.proven_errors
 
     @cached_property
     def capacity(self) -> Capacity:
         """A bound on the number of patterns, and an estimate of it, in bits. It needs both bounds."""
-        return count_patterns(self._structure)
+        return count_patterns(self._system)
 
     def recall(
         self, cues: ArrayLike, *, decoder: Decoder | None = None, n_threads: int | None = None
@@ -207,10 +207,10 @@ class ConstraintMemory(Savable):
 
     @cached_property
     def _verifier(self) -> Verifier:
-        return Verifier(self._structure, self._differences.T.tocsr())
+        return Verifier(self._system, self._differences.T.tocsr())
 
     def _state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        sides = {"lower": self._structure.lower, "upper": self._structure.upper}
+        sides = {"lower": self._system.lower, "upper": self._system.upper}
         arrays = {"b": self.b} | {name: side for name, side in sides.items() if side is not None}
         matrices = {"coefficients": self.H, "differences": self._differences}
         for name, matrix in matrices.items():

@@ -5,7 +5,7 @@ import numpy as np
 from assocmem.constraint.beliefs import BeliefPropagation
 from assocmem.constraint.decoders import Batch, Decoder, Greedy
 from assocmem.constraint.results import Decoded, Step, Trace
-from assocmem.constraint.system import Structure
+from assocmem.constraint.system import ConstraintSystem
 from assocmem.constraint.verify import BestSoFar, Verifier
 from assocmem.core.bits import frozen
 from assocmem.core.integers import Integers
@@ -23,7 +23,7 @@ class Recall:
     def __init__(self, verifier: Verifier, decoder: Decoder | None, cues: Integers) -> None:
         if decoder is not None and not isinstance(decoder, Decoder):
             raise TypeError(f"decoder must be one such as am.constraint.Greedy(), or None, got {decoder!r}")
-        self.verifier, self.structure = verifier, verifier.structure
+        self.verifier, self.system = verifier, verifier.system
         # Each stage is a decoder, and whether the exhaustive search follows where it fails.
         self.stages = (
             [(Greedy(), True), (BeliefPropagation(), False)] if decoder is None else [(decoder, False)]
@@ -34,14 +34,14 @@ class Recall:
 
     def run(self, n_threads: int | None) -> Decoded:
         n_threads, n_cues = count_threads(n_threads), len(self.cues)
-        best_size = max(_LEAST_BATCH, _EDGES_PER_BATCH // self.structure.H.nnz)
+        best_size = max(_LEAST_BATCH, _EDGES_PER_BATCH // self.system.H.nnz)
         size = max(1, min(best_size, -(-n_cues // n_threads)))
         run_jobs([self._decode(slice(start, start + size)) for start in range(0, n_cues, size)], n_threads)
         n_changed = np.where(self.best.results == REPAIRED, self.best.sizes, 0)
         return Decoded(self.values, self.best.statuses, n_changed, self.verifier.reasons(self.best))
 
     def trace(self) -> Trace:
-        recorder = _Recorder(self.structure, self.cues[0])
+        recorder = _Recorder(self.system, self.cues[0])
         n_violated = np.count_nonzero(recorder.residual)
         run_jobs([self._decode(slice(0, 1), recorder)], 1)
         status = self.best.statuses[0]
@@ -49,17 +49,17 @@ class Recall:
 
     def _decode(self, part: slice, recorder: "_Recorder | None" = None) -> Job:
         cues, values, best = self.cues[part], self.values[part], self.best.of_rows(part)
-        self.structure.check_magnitudes(cues, first_row=part.start)
-        residuals = np.empty((len(cues), self.structure.n_checks), np.int64)
+        self.system.check_magnitudes(cues, first_row=part.start)
+        residuals = np.empty((len(cues), self.system.n_checks), np.int64)
         for decoder, may_search in self.stages:
             rows = (best.results < AMBIGUOUS).nonzero()[0]
             if len(rows) == 0:
                 break
             batch = Batch(cues, values, residuals, rows, [] if recorder else None)
-            begin(self.structure.graph, cues, rows, values, residuals)
+            begin(self.system.graph, cues, rows, values, residuals)
             if recorder:
                 recorder.move_to("bounds", values[0])
-            yield from decoder._decode(self.structure, batch)
+            yield from decoder._decode(self.system, batch)
             yield from self.verifier.verify(batch, best, may_search=may_search)
             if recorder and batch.moves:
                 recorder.replay(type(decoder).__name__, batch.moves[0])
@@ -69,9 +69,9 @@ class Recall:
 class _Recorder:
     """Follows one cue's moves, and counts the violated constraints after each step."""
 
-    def __init__(self, structure: Structure, cue: Integers) -> None:
-        self.graph, self.state = structure.graph, cue.copy()
-        self.residual = structure.b - structure.H @ cue
+    def __init__(self, system: ConstraintSystem, cue: Integers) -> None:
+        self.graph, self.state = system.graph, cue.copy()
+        self.residual = system.b - system.H @ cue
         self.steps: list[Step] = []
 
     def move_to(self, name: str, state: Integers) -> None:

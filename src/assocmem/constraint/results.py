@@ -38,6 +38,8 @@ class Reason(Word):
     """The search met nodes whose values the constraints do not fix, or sums too large to solve."""
     STUCK = "stuck"
     """The decoder that was asked for stopped short. Only the default one goes on to search."""
+    NO_MESSAGE = "no message"
+    """The pattern that a `SparseCode` found is that of no message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +99,8 @@ class DecodedMessages:
         A row is all -1 unless its status is `clean` or `repaired`.
     status : array of RepairStatus, shape (n_cues,)
         As in `Decoded`, but `failed` too where the pattern that was found is that of no message.
+    reason : array of Reason or None, shape (n_cues,)
+        As in `Decoded`.
 
     Examples
     --------
@@ -108,6 +112,7 @@ class DecodedMessages:
 
     messages: Integers
     status: NDArray[np.object_]
+    reason: NDArray[np.object_]
 
     def __len__(self) -> int:
         return len(self.status)

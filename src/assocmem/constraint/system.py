@@ -20,7 +20,7 @@ _LONGEST_COUNTED = 1000
 _PAIRS_AT_ONCE = 4_000_000
 
 
-class Structure:
+class ConstraintSystem:
     """H, b and the bounds, in the forms that the decoders need. A check is a constraint, a row of H."""
 
     def __init__(self, H: Matrix, b: ArrayLike, bounds: Bounds | None) -> None:

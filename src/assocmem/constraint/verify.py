@@ -20,7 +20,7 @@ from scipy import sparse
 
 from assocmem.constraint.decoders import Batch
 from assocmem.constraint.results import Reason
-from assocmem.constraint.system import Structure, unpack
+from assocmem.constraint.system import ConstraintSystem, unpack
 from assocmem.core.integers import Integers
 from assocmem.core.repair_status import RepairStatus
 from assocmem.core.threads import Job
@@ -88,9 +88,9 @@ class BestSoFar(NamedTuple):
 class Verifier:
     """The test of answers for one memory. `differences` has one known difference in each row."""
 
-    def __init__(self, structure: Structure, differences: sparse.csr_array) -> None:
-        self.structure = structure
-        unique_up_to = (structure.min_distance - 1) // 2
+    def __init__(self, system: ConstraintSystem, differences: sparse.csr_array) -> None:
+        self.system = system
+        unique_up_to = (system.min_distance - 1) // 2
         self._distances = Distances(unique_up_to, *unpack(differences))
 
     def verify(self, batch: Batch, best: BestSoFar, *, may_search: bool) -> Job:
@@ -118,34 +118,34 @@ class Verifier:
     def _reason(self, result: int, search_end: int) -> Reason:
         if result != FAILED:
             return _REASON_BY_RESULT[result]
-        has_tried_everything = search_end == NO_REPAIR and self.structure.n_nodes <= MAX_CHANGES
-        if has_tried_everything or self.structure.has_impossible_constraint:
+        has_tried_everything = search_end == NO_REPAIR and self.system.n_nodes <= MAX_CHANGES
+        if has_tried_everything or self.system.has_impossible_constraint:
             return Reason.NO_SOLUTION
         return _REASON_BY_SEARCH_END[search_end]
 
     def _examine(self, batch: Batch, findings: Integers, may_search: bool) -> Job:
-        graph, arrays, lists = self.structure.graph, (batch.values, batch.residuals, findings), self._lists()
+        graph, arrays, lists = self.system.graph, (batch.values, batch.residuals, findings), self._lists()
         classify_rows(graph, self._distances, batch.cues, batch.rows, *arrays, lists)
         found = findings[RESULT, batch.rows]
         needs_search = found >= NEEDS_PROOF
         rows = batch.rows[needs_search | (found == FAILED) if may_search else needs_search]
         while len(rows):
             settings = may_search, lists, self._workspace()
-            rows = rows[search_rows(graph, self.structure.max_degree, batch.cues, rows, *arrays, *settings) :]
+            rows = rows[search_rows(graph, self.system.max_degree, batch.cues, rows, *arrays, *settings) :]
             yield
 
     def _lists(self) -> Lists:
-        nodes = np.empty((4, self.structure.n_nodes), np.int64)
-        return Lists(*nodes, *np.zeros((2, self.structure.n_checks), np.int64))
+        nodes = np.empty((4, self.system.n_nodes), np.int64)
+        return Lists(*nodes, *np.zeros((2, self.system.n_checks), np.int64))
 
     def _workspace(self) -> Workspace:
-        n_nodes, n_checks = self.structure.n_nodes, self.structure.n_checks
+        n_nodes, n_checks = self.system.n_nodes, self.system.n_checks
         first, cursor, chosen = np.empty((3, MAX_CHANGES + 2), np.int64)
-        n_equations = min(n_checks, MAX_CHANGES * self.structure.max_degree)
+        n_equations = min(n_checks, MAX_CHANGES * self.system.max_degree)
         return Workspace(
             cover=np.zeros(n_checks, np.int64),
             tried_at=np.zeros(n_nodes, np.int64),
-            options=np.empty(min(MAX_CHANGES**2 * self.structure.H.nnz, BUDGET), np.uint32),
+            options=np.empty(min(MAX_CHANGES**2 * self.system.H.nnz, BUDGET), np.uint32),
             first=first,
             cursor=cursor,
             chosen=chosen,

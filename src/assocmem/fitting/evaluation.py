@@ -32,7 +32,7 @@ from assocmem.fitting.data import (
 )
 from assocmem.fitting.fit import LEAST_LABELLED, LEAST_UNLABELLED, fit_cues
 from assocmem.fitting.labelled import N_FOLDS, fold_groups
-from assocmem.fitting.rates import Searcher
+from assocmem.fitting.searcher import Searcher
 from assocmem.inputs.cues import Cues, CuesLike, take_cues, without_new_features
 from assocmem.memory.asking import aligned_cues, ask
 from assocmem.memory.cpu import CPU, default_rule
@@ -64,7 +64,7 @@ class Score:
     """The rank of the right pattern, or 0 if it is not among the top k."""
     is_tied: NDArray[np.bool] = field(repr=False)
     is_answered: NDArray[np.bool] = field(repr=False)
-    sureness: Floats = field(repr=False)
+    confidence: Floats = field(repr=False)
     """The confidence of the first answer."""
     has_confidence: bool
     seconds: float

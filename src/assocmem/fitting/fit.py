@@ -10,8 +10,8 @@ import numpy as np
 from assocmem.core.names import Id
 from assocmem.fitting.data import UNLABELLED, Counts, StoredPatterns, for_fitting, number_groups
 from assocmem.fitting.labelled import fit_labelled
-from assocmem.fitting.rates import Searcher
 from assocmem.fitting.rule import FittedLikelihood, landmarks_of
+from assocmem.fitting.searcher import Searcher
 from assocmem.fitting.unlabelled import fit_unlabelled
 from assocmem.inputs.cues import Cues, CuesLike, count_known, take_cues
 from assocmem.memory.asking import aligned_cues

@@ -19,7 +19,6 @@ from assocmem.fitting.rates import (
     DISCOUNT,
     Model,
     PairCounts,
-    Searcher,
     as_matrix,
     count_pairs,
     estimate,
@@ -27,6 +26,7 @@ from assocmem.fitting.rates import (
     rule_of,
 )
 from assocmem.fitting.rule import FittedLikelihood
+from assocmem.fitting.searcher import Searcher
 from assocmem.inputs.cues import Cues, take_cues
 
 # The share of future cues that is expected to come from no stored pattern.

@@ -6,7 +6,6 @@ never count against the patterns that have it.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +14,9 @@ from scipy.sparse import csr_array
 
 from assocmem.core.bits import Bits
 from assocmem.core.likelihood import Floats
-from assocmem.core.patterns import Patterns
-from assocmem.core.rules import Rule
 from assocmem.fitting.data import Counts, StoredPatterns
 from assocmem.fitting.rule import FittedLikelihood
-from assocmem.inputs.cues import Cues, cues_of
-from assocmem.memory.backend import Search, TopK
-from assocmem.memory.cpu import CPU
-from assocmem.memory.weighted.likelihood import LikelihoodScorer
+from assocmem.inputs.cues import Cues
 
 # No estimate comes closer to certainty than this, so that no single feature can veto a pattern.
 _MARGIN = 1e-4
@@ -193,36 +187,6 @@ def _commission_by_prevalence(gains: Floats, chances: Floats, prevalence: Floats
     for _ in range(_N_POISSON_ROUNDS):
         factors = (factors * (parts @ (gains / (factors @ parts))) + 0.25) / exposures
     return factors @ parts  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True, eq=False)
-class Shortlists:
-    """Each cue's best patterns, as arrays of shape (n_cues, k). A vacant place has the evidence -inf."""
-
-    positions: Counts
-    evidence: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Searcher:
-    """Searches one store under the rules that are tried. `progress` is told of each cue that is scanned."""
-
-    store: StoredPatterns
-    n_threads: int | None = None
-    progress: Callable[[int], None] | None = None
-
-    def as_cues(self, bits: Bits) -> Cues:
-        return cues_of(Patterns(bits, features=self.store.contents.vocabulary))
-
-    def top_k(self, rule: Rule, cues: Cues, k: int) -> TopK:
-        return CPU.top_k(self.store.contents, cues, Search(rule, n_threads=self.n_threads), k)
-
-    def shortlists(self, rule: FittedLikelihood, cues: Cues, k: int) -> Shortlists:
-        top = self.top_k(rule, cues, k)
-        if self.progress is not None:
-            self.progress(len(cues))
-        evidence = LikelihoodScorer(self.store.contents, rule).evidence(cues, top)
-        return Shortlists(np.searchsorted(self.store.rows, top.rows), evidence)
 
 
 def rule_of(model: Model, rates: Rates, prior: Any = None, **more: Any) -> FittedLikelihood:

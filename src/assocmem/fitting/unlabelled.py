@@ -28,13 +28,13 @@ from assocmem.fitting.rates import (
     Model,
     PairCounts,
     Rates,
-    Searcher,
     as_matrix,
     count_pairs,
     estimate,
     rule_of,
 )
 from assocmem.fitting.rule import WITHOUT_LABELS, FittedLikelihood
+from assocmem.fitting.searcher import Searcher
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.weighted.likelihood import log_backgrounds
 

@@ -47,9 +47,9 @@ def coverage(evaluation: Evaluation, *, axes: Axes | None = None) -> Axes:
     axes = axes or new_axes()
     for index, score in enumerate(evaluation.scores):
         answered = np.flatnonzero(score.is_answered)
-        order = answered[np.argsort(-score.sureness[answered], kind="stable")]
+        order = answered[np.argsort(-score.confidence[answered], kind="stable")]
         # Answers that are equally sure can only be accepted together.
-        ends = np.flatnonzero(np.diff(score.sureness[order], append=-np.inf)) + 1
+        ends = np.flatnonzero(np.diff(score.confidence[order], append=-np.inf)) + 1
         n_points = _N_POINTS if len(order) else 0
         wanted = np.linspace(min(_LEAST_ANSWERS, len(order)), len(order), n_points)
         counts = np.unique(ends[np.searchsorted(ends, wanted)])
@@ -87,7 +87,7 @@ def calibration(evaluation: Evaluation, *, axes: Axes | None = None) -> Axes:
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
     for index, score in enumerate(evaluation.scores):
         if score.has_confidence:
-            confidence, is_right = score.sureness[score.is_answered], score.ranks[score.is_answered] == 1
+            confidence, is_right = score.confidence[score.is_answered], score.ranks[score.is_answered] == 1
             bins = np.minimum(confidence * _N_BINS, _N_BINS - 1).astype(int)
             sizes = np.bincount(bins)
             shown = sizes >= _LEAST_ANSWERS

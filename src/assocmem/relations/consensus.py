@@ -14,11 +14,13 @@ Rows = NDArray[np.intp]
 # Rows that must confirm the relations, beyond those that it takes to fit them.
 MIN_SPARE_ROWS = 4
 
+# A basis row that under this share of the other rows need is corrupt.
 _LEAST_USE = 0.25
+# The search for corrupt rows ends after this many shuffles that find none.
 _QUIET_PASSES = 3
 _SHUFFLED_ROWS = 2000
-# A chance relation passes the test about once in e**7 = 1,000 tables.
-_MARGIN = 7
+# In nats. With this margin, mere chance passes a test about once in e**7 = 1,000 tables.
+CHANCE_MARGIN = 7
 # The time to find relations grows with the third power of the width, or faster.
 MAX_COLUMNS = 2000
 
@@ -124,4 +126,4 @@ def is_beyond_chance(
     surprise = share * math.log(share / chance)
     surprise += (1 - share) * math.log((1 - share) / (1 - chance)) if share < 1 else 0
     n_relations = math.comb(n_columns, n_terms) * 2**n_terms
-    return bool(n_rows * surprise > math.log(n_relations) + _MARGIN)
+    return bool(n_rows * surprise > math.log(n_relations) + CHANCE_MARGIN)

@@ -11,7 +11,7 @@ _PATIENCE = 20
 _PATIENCE_WITH_OUTLIERS = 100
 _LIMIT = 300
 
-_STEPS_A_STRETCH = 100
+_STEPS_PER_STRETCH = 100
 
 
 def lightest_basis(relations: Residues, rng: np.random.Generator) -> Residues:
@@ -50,7 +50,7 @@ class _Walk:
 
     def wander(self, appeal: NDArray[np.float64], n_choices: int) -> None:
         """Take some steps. Of a few random choices, each moves a pivot towards the most appealing column."""
-        for rows in self._rng.integers(len(self._pivots), size=(_STEPS_A_STRETCH, n_choices)):
+        for rows in self._rng.integers(len(self._pivots), size=(_STEPS_PER_STRETCH, n_choices)):
             self.n_steps += 1
             row = int(rows[appeal[self._pivots[rows]].argmin()])
             if len(usable := self._tableau.entries[row].nonzero()[0]):

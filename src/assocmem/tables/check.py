@@ -13,7 +13,7 @@ from assocmem.tables.locate.doubts import Doubts
 from assocmem.tables.locate.fills import Fill, SumFiller, record_fills
 from assocmem.tables.locate.plausibility import Plausibility
 from assocmem.tables.locate.policy import find_tendencies
-from assocmem.tables.locate.ranking import Explanation, Ranking
+from assocmem.tables.locate.ranking import Diagnosis, Ranking
 from assocmem.tables.locate.row import RowJudge
 from assocmem.tables.locate.solver import Budget
 from assocmem.tables.locate.suspects import find_suspects
@@ -40,18 +40,18 @@ def check_table(
     record_fills(plan, run.draft, fills, run.doubts, run.ledger)
     run.flag_the_rest(explanations)
     is_clean = run.checks.is_covered & ~plan.is_set_aside
-    outcome = run.ledger.close(Apply(options.apply), is_clean, run.checks.breaks_a_row_rule(run.tendencies))
+    decisions = run.ledger.close(Apply(options.apply), is_clean, run.checks.breaks_a_row_rule(run.tendencies))
     warnings = table_warnings(plan)
     fills_zero = {fill.j for fill in fills if (fill.units == 0).any()}
     notes = [
         *warnings,
         *table_notes(plan),
-        *blank_notes(plan, outcome.changes, outcome.proposals, fills_zero),
+        *blank_notes(plan, decisions.changes, decisions.proposals, fills_zero),
     ]
     for rule in (rule for rule in plan.rules if rule in run.tendencies):
         n_rows = counted(len(run.checks.broken_at(rule)), "row")
         notes.append(f"{quoted(rule.text)} fails in {n_rows}, which may well be right; odd ones are flagged")
-    return Findings(*outcome, list(plan.texts), coverage(plan), notes, warnings=warnings)
+    return Findings(*decisions, list(plan.texts), coverage(plan), notes, warnings=warnings)
 
 
 def learn_rules(grid: Grid) -> tuple[list[str], dict[str, Coverage], list[str]]:
@@ -76,7 +76,7 @@ class _Run:
         self.tendencies: set[Rule] = set()
         self._is_solved = np.zeros(plan.grid.n_rows, np.bool)
 
-    def change_single_cells(self) -> list[Explanation]:
+    def change_single_cells(self) -> list[Diagnosis]:
         """Make the safe repairs of one cell or one swap, and return the verdicts on the other suspects."""
         ranking = self._ranking()
         self.tendencies = find_tendencies(self.checks, ranking.policy if ranking else None)
@@ -91,7 +91,7 @@ class _Run:
         return None if suspects is None else Ranking(self.checks, suspects, self._plausibility, self.doubts)
 
     def solve_rows(
-        self, explanations: list[Explanation], budget: Budget, progress: Callable[[int], None]
+        self, explanations: list[Diagnosis], budget: Budget, progress: Callable[[int], None]
     ) -> list[Fill]:
         """Decide the rows that need several cells or have awkward blanks, and return the plain fills."""
         fills, rows_with_blanks = SumFiller(self._plan, self.draft).run()
@@ -118,7 +118,7 @@ class _Run:
         progress(len(rows))
         return [fill.take(~is_hard[fill.rows]) for fill in fills]
 
-    def flag_the_rest(self, explanations: list[Explanation]) -> None:
+    def flag_the_rest(self, explanations: list[Diagnosis]) -> None:
         """Enter the verdicts that are still current, and fail the rows with a broken check or stray text."""
         broken = {(rule, anchor) for rule, anchors in self.checks.broken() for anchor in anchors.tolist()}
         unexplained, is_taken = set(broken), self._is_solved.copy()

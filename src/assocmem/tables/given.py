@@ -22,7 +22,7 @@ from assocmem.tables.rules.totals import Parts, column_totals
 
 # A rule that fails in most of this many rows or more is probably mistyped.
 _LEAST_ROWS_FOR_A_WARNING = 10
-_GLANCE = 10_000
+_ROWS_GLANCED_AT = 10_000
 
 
 def given_rulebook(
@@ -73,7 +73,7 @@ def misfit_notes(rules: Sequence[Rule], grid: Grid) -> list[str]:
     """Return a note on each rule that most rows break."""
     draft, notes = Draft(grid.columns, grid.n_rows), []
     for rule in rules:
-        is_checked, is_broken, _ = rule.check(draft, draft.all_rows[:_GLANCE])
+        is_checked, is_broken, _ = rule.check(draft, draft.all_rows[:_ROWS_GLANCED_AT])
         if is_checked.sum() >= _LEAST_ROWS_FOR_A_WARNING and 2 * is_broken.sum() > is_checked.sum():
             notes.append(f"{quoted(rule.text)} fails in most rows; is it written as you meant?")
     return list(dict.fromkeys(notes))

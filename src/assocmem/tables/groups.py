@@ -11,14 +11,14 @@ NO_ROW = -1
 
 # Totals are sought within every subset of the keys, so their number must stay small.
 MAX_KEYS = 8
-_GLANCE = 2000
+_ROWS_GLANCED_AT = 2000
 
 
 def key_columns(grid: Grid, measures: Collection[int]) -> list[Labels]:
     """Return the first few columns of text or whole numbers whose values repeat, other than `measures`."""
     keys = [labels for labels in grid.labels if 1 < len(labels.texts) <= grid.n_rows / 2 + 1]
     for j, column in enumerate(grid.columns):
-        start = column.units[:_GLANCE]
+        start = column.units[:_ROWS_GLANCED_AT]
         if len(keys) >= MAX_KEYS:
             break
         if j not in measures and not column.places and len(np.unique(start)) <= len(start) / 2 + 1:

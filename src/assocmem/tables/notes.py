@@ -1,7 +1,8 @@
 """What a user should know about a whole table: what was left out, and what no rule can see."""
 
+import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from assocmem.tables.plan import Plan
 from assocmem.tables.results import Changes, Coverage
 
 _AMOUNT = re.compile(r"-?[\d.,' \xa0]{1,30}(?:[$£€¥%]|\s[A-Za-z]{1,3})")
-_GLANCE = 20
+_TEXTS_GLANCED_AT = 20
 _MAX_NAMES = 50
 
 
@@ -72,14 +73,20 @@ def _count_rows_without_numbers(plan: Plan) -> int:
     return int(np.count_nonzero(~is_filled))
 
 
+def log_notes(notes: Iterable[str], warnings: Container[str]) -> None:
+    """Tell the notes to a caller in Python."""
+    for note in notes:
+        logging.getLogger("assocmem").log(logging.WARNING if note in warnings else logging.INFO, "%s", note)
+
+
 def _amounts(grid: Grid) -> list[str]:
     """Return the columns of numbers with a unit, which a user would expect to be checked."""
     return [
         labels.name
         for labels in grid.labels
         if labels.name in grid.refusals
-        and 2 * sum(bool(_AMOUNT.fullmatch(text)) for text in labels.texts[:_GLANCE])
-        > len(labels.texts[:_GLANCE])
+        and 2 * sum(bool(_AMOUNT.fullmatch(text)) for text in labels.texts[:_TEXTS_GLANCED_AT])
+        > len(labels.texts[:_TEXTS_GLANCED_AT])
     ]
 
 

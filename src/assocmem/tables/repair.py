@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -16,6 +15,7 @@ from assocmem.tables.grid import Column, Grid
 from assocmem.tables.io.frame import changed_frame, read_frame
 from assocmem.tables.learn.search import learn_sums
 from assocmem.tables.locate.fills import determined_blanks
+from assocmem.tables.notes import log_notes
 from assocmem.tables.options import DEFAULT_BUDGET, Bound, RepairOptions
 from assocmem.tables.plan import make_plan
 from assocmem.tables.results import Repaired
@@ -107,8 +107,5 @@ def repair(
         raise TypeError(f"repair takes a pandas or Polars DataFrame, got {kind}; repair_file takes a path")
     options = RepairOptions(constraints, apply, pinned, bounds, weights, missing, exact, budget)
     findings = check_table(read_frame(table, options.codes), options, progress)
-    for note in findings.notes:
-        logging.getLogger("assocmem").log(
-            logging.WARNING if note in findings.warnings else logging.INFO, "%s", note
-        )
+    log_notes(findings.notes, findings.warnings)
     return Repaired(**vars(findings), table=changed_frame(table, findings.changes))

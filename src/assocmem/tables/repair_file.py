@@ -1,7 +1,6 @@
 """Repair a table's file, with a report to review, and learn a file's rules."""
 
-import logging
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +23,7 @@ from assocmem.tables.io.formats import check_destination, load_table, write_repa
 from assocmem.tables.io.input import open_input
 from assocmem.tables.io.kept import read_kept
 from assocmem.tables.io.report import file_batches, row_batches, rules_file
+from assocmem.tables.notes import log_notes
 from assocmem.tables.options import DEFAULT_BUDGET, Bound, RepairOptions
 from assocmem.tables.results import Changes, Coverage, Findings
 
@@ -161,7 +161,7 @@ def repair_file(
     options = RepairOptions(rules, apply, pinned, bounds, weights, missing, exact, budget)
     paths = RepairPaths(table, output, report, changes, rules_path)
     found = run_repair(paths, options, ReadOptions(**reading), _silent)
-    _log(found.notes, found.warnings)
+    log_notes(found.notes, found.warnings)
     return found
 
 
@@ -199,7 +199,7 @@ def learn_file(
     True
     """
     rules = run_learning(table, output, RepairOptions(missing=missing), ReadOptions(**reading), _silent)
-    _log(rules.notes, ())
+    log_notes(rules.notes, ())
     return rules
 
 
@@ -308,8 +308,3 @@ def _report_writer(
 
 def _silent(name: str, n_rows: int | None) -> AbstractContextManager[Progress]:
     return nullcontext(lambda n_finished: None)
-
-
-def _log(notes: Iterable[str], warnings: Container[str]) -> None:
-    for note in notes:
-        logging.getLogger("assocmem").log(logging.WARNING if note in warnings else logging.INFO, "%s", note)

@@ -72,7 +72,7 @@ def hamming_union_bound(*, n_features: int, n_omitted: int, n_patterns: int) -> 
 def grouped_union_estimate(*, group_sizes: Sequence[int], n_omitted: Sequence[int], n_patterns: int) -> float:
     """Return the formula of Lemma 4.1, which is *not* a bound: the matcher's error can be far above it.
 
-    It counts only the competitors that miss no more than the target in every group, but the matcher ranks by
+    It counts only the rivals that miss no more than the target in every group, but the matcher ranks by
     the total. It is here to redraw the paper's figure.
 
     Parameters
@@ -101,8 +101,8 @@ def _log_matcher_pairwise_error(n_features: int, n_omitted: int) -> float:
     n, d = _check_sizes(n_features, n_omitted)
     check_work(n * d / 10)  # Summing a term takes a tenth of the time of sorting a cell.
     missing = np.arange(d + 1)
-    n_competitors = np.array([log_sum(log_choose(n - k + d, missing[: k + 1])) for k in range(n + 1)])
-    return log_sum(log_binomial(n, 0.5) + n_competitors) - n * math.log(2)
+    n_rivals = np.array([log_sum(log_choose(n - k + d, missing[: k + 1])) for k in range(n + 1)])
+    return log_sum(log_binomial(n, 0.5) + n_rivals) - n * math.log(2)
 
 
 def _check_sizes(n_features: int, n_omitted: int) -> tuple[int, int]:
@@ -110,6 +110,6 @@ def _check_sizes(n_features: int, n_omitted: int) -> tuple[int, int]:
     return n, check_count("n_omitted", n_omitted, most=n)
 
 
-def _union_bound(log_competitor: float, n_patterns: int) -> float:
-    n_competitors = check_count("n_patterns", n_patterns, least=1) - 1
-    return math.exp(min(0, math.log(n_competitors) + log_competitor)) if n_competitors else 0.0
+def _union_bound(log_rival: float, n_patterns: int) -> float:
+    n_rivals = check_count("n_patterns", n_patterns, least=1) - 1
+    return math.exp(min(0, math.log(n_rivals) + log_rival)) if n_rivals else 0.0

@@ -1,6 +1,6 @@
 """The error under a rule that depends only on the counts of extra and missing features.
 
-A competitor's two counts are independent binomials: the rows and columns of a grid. Cost rises along a row,
+A rival's two counts are independent binomials: the rows and columns of a grid. Cost rises along a row,
 so the cells that cost less than every likely target are one partial sum a row, and those that cost more do
 not matter. Only the band of cells between the two is listed and sorted.
 """
@@ -124,7 +124,7 @@ class CueCosts:
 
 
 class Band:
-    """The cells of the competitors' grid whose costs lie between the target's lowest and highest.
+    """The cells of the rivals' grid whose costs lie between the target's lowest and highest.
 
     With a focus, the error is exact for those numbers of patterns, and an upper bound for others.
     """
@@ -154,7 +154,7 @@ class Band:
     def pairwise_errors(self) -> PairwiseErrors:
         rows, missing = spread_ranges(self._starts, self._stops)
         rows %= max(1, len(self._extra))
-        competitors = (
+        rivals = (
             self._costs(self._extra[rows], missing),
             self._log_extra[rows] + self._log_missing[missing],
         )
@@ -165,7 +165,7 @@ class Band:
         # their error by at most the error at the edge, which is added to `skipped`.
         costs, chances = np.append(costs[is_inside], self._low), np.append(probability[is_inside], sure_win)
         chances, log_beaten, log_beaten_or_tied, _ = compare_costs(
-            costs, chances, *competitors, self._log_always_better
+            costs, chances, *rivals, self._log_always_better
         )
         log_most = math.log(self._focus.most) if self._focus else 0
         skipped = self._cases.skipped + sure_win * math.exp(min(0, log_beaten_or_tied[0] + log_most))
@@ -250,7 +250,7 @@ def _curve_at_density(rule: Cost, cues: CueDistribution, ensemble: Ensemble, eff
 
 
 def _hamming_curve_at_half_density(noise: Omit | Flip, ensemble: Ensemble, effort: Effort) -> ErrorCurve:
-    """At density 1/2, a competitor's distance is Bin(n, 1/2) whatever the cue."""
+    """At density 1/2, a rival's distance is Bin(n, 1/2) whatever the cue."""
     n = ensemble.n_features
     if isinstance(noise, Omit):
         cues = cue_distribution(noise, ensemble, effort)
@@ -270,11 +270,9 @@ def _hamming_curve_at_half_density(noise: Omit | Flip, ensemble: Ensemble, effor
 
 
 def _against_same_weight(costs: CueCosts, cases: Outcomes, weight: int) -> PairwiseErrors:
-    """A competitor's overlap with the cue is hypergeometric."""
+    """A rival's overlap with the cue is hypergeometric."""
     matched = np.arange(max(0, weight - costs.n_zeros), min(weight, costs.cue_weight) + 1)
-    log_competitor = log_choose(costs.cue_weight, matched) + log_choose(costs.n_zeros, weight - matched)
-    log_competitor -= log_choose(costs.n_features, np.array(weight))
-    competitor_costs = costs(costs.cue_weight - matched, weight - matched)
-    return compare_costs(
-        costs(cases.extra, cases.missing), cases.probability, competitor_costs, log_competitor
-    )
+    log_rival = log_choose(costs.cue_weight, matched) + log_choose(costs.n_zeros, weight - matched)
+    log_rival -= log_choose(costs.n_features, np.array(weight))
+    rival_costs = costs(costs.cue_weight - matched, weight - matched)
+    return compare_costs(costs(cases.extra, cases.missing), cases.probability, rival_costs, log_rival)

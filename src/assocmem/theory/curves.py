@@ -1,7 +1,7 @@
-"""From the chance that one competitor beats the target, to the error among any number of patterns.
+"""From the chance that one rival beats the target, to the error among any number of patterns.
 
-The target is the stored pattern that the cue was made from, and a competitor is any other. Given the cue,
-the M - 1 competitors are independent. If each beats the target with probability L and ties with probability
+The target is the stored pattern that the cue was made from, and a rival is any other. Given the cue,
+the M - 1 rivals are independent. If each beats the target with probability L and ties with probability
 T, and ties are broken at random, recall succeeds with probability
 
     ((1 - L)^M - (1 - L - T)^M) / (M T)
@@ -22,7 +22,7 @@ TIE_TOLERANCE = 1e-9
 # The error is known to about 9 digits, so a capacity has no more significant bits than this.
 _SIGNIFICANT_BITS = 32
 
-# Where fewer competitors than this are expected to beat or tie the target, the error equals its first-order
+# Where fewer rivals than this are expected to beat or tie the target, the error equals its first-order
 # term, (M - 1)(L + T/2), to ten digits.
 _FIRST_ORDER_BELOW = 1e-10
 # Where more than this many are expected to beat it, the error is 1 - e^-40, which is 1 as a float.
@@ -46,19 +46,19 @@ class PairwiseErrors(NamedTuple):
 def compare_costs(
     target_costs: Floats,
     probability: Floats,
-    competitor_costs: Floats,
-    log_competitor: Floats,
+    rival_costs: Floats,
+    log_rival: Floats,
     log_always_better: float = -math.inf,
 ) -> PairwiseErrors:
-    """Find how likely a competitor is to cost less than the target, or the same. Infinite costs never win.
+    """Find how likely a rival is to cost less than the target, or the same. Infinite costs never win.
 
-    `log_always_better` is the log chance of a competitor that is not listed, because it always wins.
+    `log_always_better` is the log chance of a rival that is not listed, because it always wins.
     """
     costs, places = np.unique(target_costs, return_inverse=True)
-    order = np.argsort(competitor_costs)
-    competitor_costs, log_below = (
-        competitor_costs[order],
-        log_running_sum(log_competitor[order], start=log_always_better),
+    order = np.argsort(rival_costs)
+    rival_costs, log_below = (
+        rival_costs[order],
+        log_running_sum(log_rival[order], start=log_always_better),
     )
     is_rejected = costs == np.inf
     return PairwiseErrors(
@@ -66,9 +66,9 @@ def compare_costs(
         np.where(
             is_rejected,
             np.inf,
-            log_below[np.searchsorted(competitor_costs, costs - TIE_TOLERANCE, side="left")],
+            log_below[np.searchsorted(rival_costs, costs - TIE_TOLERANCE, side="left")],
         ),
-        log_below[np.searchsorted(competitor_costs, costs + TIE_TOLERANCE, side="right")],
+        log_below[np.searchsorted(rival_costs, costs + TIE_TOLERANCE, side="right")],
     )
 
 
@@ -107,11 +107,11 @@ class ErrorCurve:
         """Return the chance that recall does not give the target."""
         if n_patterns == 1:
             return min(1.0, self.rejected)
-        log_competitors = math.log(n_patterns - 1)
-        start = np.searchsorted(self._log_beaten_or_tied, math.log(_FIRST_ORDER_BELOW) - log_competitors)
-        stop = np.searchsorted(self._least_beaten_from, math.log(CERTAIN_LOSS_ABOVE) - log_competitors)
+        log_rivals = math.log(n_patterns - 1)
+        start = np.searchsorted(self._log_beaten_or_tied, math.log(_FIRST_ORDER_BELOW) - log_rivals)
+        stop = np.searchsorted(self._least_beaten_from, math.log(CERTAIN_LOSS_ABOVE) - log_rivals)
         errors = _error_given(self._log_beaten[start:stop], self._log_beaten_or_tied[start:stop], n_patterns)
-        ends = math.exp(self._log_risk_before[start] + log_competitors) + self._chance_from[stop]
+        ends = math.exp(self._log_risk_before[start] + log_rivals) + self._chance_from[stop]
         return min(1.0, float(self.rejected + ends + (self._probability[start:stop] * errors).sum()))
 
     def capacity(self, max_error: float) -> int:
@@ -129,7 +129,7 @@ class ErrorCurve:
 def _error_given(log_beaten: Floats, log_beaten_or_tied: Floats, n_patterns: int) -> Floats:
     """Return the chance of being beaten or, failing that, of losing a tie. No step cancels digits."""
     beaten: Floats = -np.expm1(-_times(n_patterns - 1, _log_minus_log1p(log_beaten)))
-    # t = T / (1 - L) is the chance of a tie with a competitor that does not win.
+    # t = T / (1 - L) is the chance of a tie with a rival that does not win.
     log_t = log_beaten_or_tied + log(
         np.expm1(np.minimum(log_beaten - log_beaten_or_tied, 0)) / np.expm1(log_beaten)
     )

@@ -30,23 +30,19 @@ def decay_curve(rule: Cost, noise: Decay, n_features: int, effort: Effort) -> Er
     targets = [
         _value_outcomes(level, uniform * _chances_of_falling_to(level, noise)) for level in range(n_levels)
     ]
-    competitors = [_value_outcomes(level, uniform) for level in range(n_levels)]
+    rivals = [_value_outcomes(level, uniform) for level in range(n_levels)]
 
     def pairwise_errors(cue: tuple[int, ...]) -> PairwiseErrors:
-        target, competitor = (
-            add_up([side[level] for level in cue], floor=0) for side in (targets, competitors)
-        )
+        target, rival = (add_up([side[level] for level in cue], floor=0) for side in (targets, rivals))
         n_orders = math.factorial(n_values) / math.prod(
             math.factorial(cue.count(level)) for level in set(cue)
         )
         costs = CueCosts(rule, n_features, sum(cue))
-        target_costs, competitor_costs = (
+        target_costs, rival_costs = (
             costs(target.extra, target.missing),
-            costs(competitor.extra, competitor.missing),
+            costs(rival.extra, rival.missing),
         )
-        return compare_costs(
-            target_costs, target.probability * n_orders, competitor_costs, log(competitor.probability)
-        )
+        return compare_costs(target_costs, target.probability * n_orders, rival_costs, log(rival.probability))
 
     possible = [level for level in range(n_levels) if len(targets[level])]
     return ErrorCurve(map(pairwise_errors, combinations_with_replacement(possible, n_values)), skipped=0)

@@ -47,12 +47,12 @@ class _Group(NamedTuple):
         cost = np.where(extra, self.per_extra, 0) * extra + np.where(missing, self.per_missing, 0) * missing
         return _Cells(cost, log_probability, (cue_weight - extra + missing).astype(np.float64))
 
-    def competitor_shape(self, cue_weight: int) -> tuple[int, int]:
+    def rival_shape(self, cue_weight: int) -> tuple[int, int]:
         n_extra = cue_weight if self.per_extra < math.inf else 0
         return n_extra + 1, (self.size - cue_weight if self.per_missing < math.inf else 0) + 1
 
-    def competitors(self, cue_weight: int, density: float) -> _Cells:
-        extra, missing = np.indices(self.competitor_shape(cue_weight)).reshape(2, -1)
+    def rivals(self, cue_weight: int, density: float) -> _Cells:
+        extra, missing = np.indices(self.rival_shape(cue_weight)).reshape(2, -1)
         log_extra, log_missing = (
             log_binomial(cue_weight, 1 - density),
             log_binomial(self.size - cue_weight, density),
@@ -78,16 +78,14 @@ def weighted_curve(
     skipped = sum(each.skipped for each in found) + sum(
         cases.skipped for cue in cues for cases in cue.values()
     )
-    n_competitors = [
-        sum(math.prod(g.competitor_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)
-    ]
-    check_work(math.prod(n_competitors) + 4 * math.prod(n_targets) + overhead, effort.limit)
+    n_rivals = [sum(math.prod(g.rival_shape(w)) for w in cue) for g, cue in zip(groups, cues, strict=True)]
+    check_work(math.prod(n_rivals) + 4 * math.prod(n_targets) + overhead, effort.limit)
 
     sides = [
         [
             (
                 group.cells(w, cases.extra, cases.missing, log(cases.probability)),
-                group.competitors(w, ensemble.density),
+                group.rivals(w, ensemble.density),
             )
             for w, cases in cue.items()
         ]
@@ -95,11 +93,9 @@ def weighted_curve(
     ]
 
     def pairwise_errors(choice: tuple[tuple[_Cells, _Cells], ...]) -> PairwiseErrors:
-        target, competitor = (_combine(side, ensemble.weight) for side in zip(*choice, strict=True))
+        target, rival = (_combine(side, ensemble.weight) for side in zip(*choice, strict=True))
         probability = np.exp(target.log_probability) * scale
-        return compare_costs(
-            target.cost, probability, competitor.cost, competitor.log_probability + math.log(scale)
-        )
+        return compare_costs(target.cost, probability, rival.cost, rival.log_probability + math.log(scale))
 
     return ErrorCurve(map(pairwise_errors, product(*sides)), scale * skipped)
 

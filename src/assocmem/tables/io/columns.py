@@ -15,7 +15,7 @@ from assocmem.tables.io.spelling import are_percentages, read_cell
 
 # A column is taken for text as soon as it has this many more texts than numbers.
 _TEXT_LEAD = 200
-_BLOCKS_A_BATCH = 16
+_BLOCKS_PER_BATCH = 16
 
 
 @dataclass
@@ -60,7 +60,7 @@ class ColumnReader:
         for block in blocks:
             batch.append(self._read_numbers(block, active))
             is_first = not self._n_rows
-            if is_first or len(batch) == _BLOCKS_A_BATCH:
+            if is_first or len(batch) == _BLOCKS_PER_BATCH:
                 self._append(batch, active)
                 leads = {j: self._growing[j].n_texts - self._growing[j].n_numbers for j in active}
                 if is_first:

@@ -21,8 +21,8 @@ from assocmem.tables.results import Changes
 Series = nw.Series[Any]
 
 # So many rows show whether a column holds text, and how it spells its numbers.
-_GLANCE = 200
-_ROWS_A_SLICE = 1 << 16
+_ROWS_GLANCED_AT = 200
+_ROWS_PER_SLICE = 1 << 16
 # Below this, a decimal comes through a float with its last digit safe.
 _LARGEST_VIA_FLOAT = 10**14
 _MAY_HOLD_TEXT = (nw.String, nw.Categorical, nw.Enum, nw.Object, nw.Unknown)
@@ -47,7 +47,9 @@ def column_names(given: Sequence[object]) -> list[str]:
 
 def decimal_mark(frame: nw.DataFrame[Any]) -> str:
     """Return the mark under which more of the numbers that a frame keeps as text can be read."""
-    columns = (series for series in frame.head(_GLANCE).iter_columns() if series.dtype in _MAY_HOLD_TEXT)
+    columns = (
+        series for series in frame.head(_ROWS_GLANCED_AT).iter_columns() if series.dtype in _MAY_HOLD_TEXT
+    )
     texts = {without_percent(text) for series in columns for text in _texts(series)}
     return max(".,", key=lambda mark: sum(parse_number(text, mark) is not None for text in texts))
 
@@ -95,8 +97,8 @@ class SeriesReader:
         elif dtype.is_numeric():
             column = replace(_read_texts(name, series, "."), has_fixed_scale=dtype.is_integer())
         elif dtype in _MAY_HOLD_TEXT:
-            start = _read_texts(name, series.head(_GLANCE), self._mark).with_missing(self._missing)
-            is_text = len(start.faults) > _GLANCE // 2 and not start.is_known.any()
+            start = _read_texts(name, series.head(_ROWS_GLANCED_AT), self._mark).with_missing(self._missing)
+            is_text = len(start.faults) > _ROWS_GLANCED_AT // 2 and not start.is_known.any()
             column = start if is_text else _read_texts(name, series, self._mark)
         else:
             return None
@@ -124,8 +126,8 @@ def _as_labels(name: str, series: Series) -> Labels | None:
         texts = np.where(np.isnat(distinct), "", np.datetime_as_string(distinct, "auto"))
         return Labels(name, codes.astype(np.int32), texts.tolist())
     collector = LabelCollector()
-    for start in range(0, len(series), _ROWS_A_SLICE):
-        collector.add(_texts(series[start : start + _ROWS_A_SLICE]))
+    for start in range(0, len(series), _ROWS_PER_SLICE):
+        collector.add(_texts(series[start : start + _ROWS_PER_SLICE]))
         if collector.is_overfull:
             return None
     return collector.labels(name)
@@ -143,7 +145,7 @@ def _read_texts(name: str, series: Series, mark: str) -> Column:
     collector = LabelCollector()
     collector.add(_texts(series))
     labels = collector.labels(name)
-    is_percentage = are_percentages(labels.texts[:_GLANCE])
+    is_percentage = are_percentages(labels.texts[:_ROWS_GLANCED_AT])
     numbers = [read_cell(text, mark, is_percentage=is_percentage) for text in labels.texts]
     units, places = np.array([number or (0, 0) for number in numbers], np.int64).reshape(-1, 2).T
     is_known = np.array([number is not None for number in numbers], np.bool)

@@ -21,8 +21,8 @@ from assocmem.tables.io.input import Input
 from assocmem.tables.results import Changes
 
 # A larger row group is split, so that the memory holds no second copy of a large table.
-_CELLS_A_GROUP = 4_000_000
-_CELLS_A_TEXT_BATCH = 200_000
+_CELLS_PER_GROUP = 4_000_000
+_CELLS_PER_TEXT_BATCH = 200_000
 # With a buffer for each column, a row group is read in pieces and not whole.
 _BUFFER_BYTES = 1 << 16
 # Rows that show the decimal mark of numbers kept as text.
@@ -62,7 +62,7 @@ class ParquetFile(TableFile):
             _opened(self.input) as file,
             parquet.ParquetWriter(path, file.schema_arrow, **_like(file)) as writer,
         ):
-            for table in self._changed_tables(file, changes, _CELLS_A_GROUP):
+            for table in self._changed_tables(file, changes, _CELLS_PER_GROUP):
                 writer.write_table(table, row_group_size=len(table))
                 progress(len(table))
             metadata = file.metadata.metadata or {}
@@ -70,7 +70,7 @@ class ParquetFile(TableFile):
         with _opened(self.input) as file, parquet.ParquetFile(path) as copy:
             if not copy.schema_arrow.equals(file.schema_arrow, check_metadata=True):
                 raise MismatchError("its types or metadata differ")
-            intended = self._changed_tables(file, changes, _CELLS_A_GROUP)
+            intended = self._changed_tables(file, changes, _CELLS_PER_GROUP)
             for wanted, group in zip_longest(intended, range(copy.num_row_groups)):
                 if wanted is None or group is None:
                     raise MismatchError("it has another number of rows")
@@ -80,7 +80,7 @@ class ParquetFile(TableFile):
 
     def texts(self, changes: Changes) -> Iterator[list[list[str]]]:
         with _opened(self.input) as file:
-            for table in self._changed_tables(file, changes, _CELLS_A_TEXT_BATCH):
+            for table in self._changed_tables(file, changes, _CELLS_PER_TEXT_BATCH):
                 yield [_as_texts(values) for values in table.columns]
 
     def _changed_tables(self, file: Any, changes: Changes, n_cells: int) -> Iterator[Any]:

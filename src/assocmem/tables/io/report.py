@@ -21,7 +21,7 @@ MEANINGS = {
 }
 
 _FIELDS = ("row", "line", "status", "candidate", "column", "old", "new", "sums", "note")
-_LINES_A_BATCH = 10_000
+_LINES_PER_BATCH = 10_000
 
 
 class Entry(NamedTuple):
@@ -96,7 +96,7 @@ def _record(entry: Entry, lines: NDArray[np.int64]) -> dict[str, object]:
 def _batches(records: Iterator[Mapping[str, object]], fields: Sequence[str]) -> Iterator[Batch]:
     """Yield records as columns. The first batch is empty, so that even an empty report has its header."""
     yield {name: [] for name in fields}
-    while batch := list(islice(records, _LINES_A_BATCH)):
+    while batch := list(islice(records, _LINES_PER_BATCH)):
         yield {name: [record.get(name) for record in batch] for name in fields}
 
 

@@ -7,24 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from assocmem.core.messages import counted, quoted
+from assocmem.relations.consensus import CHANCE_MARGIN
 from assocmem.tables.grid import Labels, Marks
 
 # Fewer failures than this are taken for errors, even side by side.
 LEAST_FAILURES = 5
 # A row of the block may keep the rule by luck, as a club without a win does.
 LEAST_FAILING_SHARE = 0.7
-# Errors gather so by chance about once in e**7 = 1,000 tables.
-_MARGIN = 7
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some rows, and words for them."""
 
     rows: Marks
     name: str
 
 
-def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = ()) -> Block | None:
+def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = ()) -> RowBlock | None:
     """Return the run of rows, or the rows with one label, in which a rule fails far more than elsewhere."""
     if is_broken.sum() < LEAST_FAILURES:
         return None
@@ -40,24 +39,24 @@ def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = 
         n_ways = (
             math.lgamma(n_checked + 1) - math.lgamma(n_failing + 1) - math.lgamma(n_checked - n_failing + 1)
         )
-        if -n_failing * math.log(rate) - n_ways > math.log(len(is_checked)) + _MARGIN:
+        if -n_failing * math.log(rate) - n_ways > math.log(len(is_checked)) + CHANCE_MARGIN:
             best, most = block, n_failing
     return best
 
 
-def longest_lead(is_checked: Marks, is_marked: Marks) -> Block:
+def longest_lead(is_checked: Marks, is_marked: Marks) -> RowBlock:
     """Return the run in which the marked checks outnumber the others by most."""
     leads = np.concatenate([[0], np.cumsum(2 * is_marked.astype(np.int32) - is_checked)])
     stop = int(np.argmax(leads - np.minimum.accumulate(leads)))
     start = stop - int(np.argmin(leads[stop::-1]))
     rows = np.zeros(len(is_checked), np.bool)
     rows[start:stop] = True
-    return Block(rows, f"rows {start + 1:,} to {stop:,}, counted from 1")
+    return RowBlock(rows, f"rows {start + 1:,} to {stop:,}, counted from 1")
 
 
-def _worst_label(key: Labels, is_checked: Marks, is_broken: Marks) -> Block:
+def _worst_label(key: Labels, is_checked: Marks, is_broken: Marks) -> RowBlock:
     code = int(np.argmax(np.bincount(key.codes, 2.0 * is_broken - is_checked)))
     rows = key.codes == code
-    return Block(
+    return RowBlock(
         rows, f"the {counted(int(rows.sum()), 'row')} where {quoted(key.name)} is {quoted(key.texts[code])}"
     )

@@ -27,7 +27,7 @@ _LEAST_WITNESSES = 4
 # A proposal is only a first sieve, so a bare majority of the witnesses will do.
 _LEAST_AGREEMENT = 0.55
 # A regression drops its outliers in steps that each keep this share of the rows, down to the second share.
-_KEPT_A_STEP, _LEAST_KEPT = 0.93, 0.6
+_KEPT_PER_STEP, _LEAST_KEPT = 0.93, 0.6
 _LARGEST_GROUP = 10
 _MAX_PROPOSALS = 3000
 # A column this close to the span of others, such as a fixed rate of one, would only make factors unstable.
@@ -37,7 +37,7 @@ _COLLINEAR = 1e-9
 # sum must lie within a window of neighbouring columns. Each window overlaps the next by half.
 WIDEST_WHOLE = 400
 WINDOW = 200
-_ROWS_A_WINDOW = 2 * WINDOW
+_ROWS_PER_WINDOW = 2 * WINDOW
 
 
 def null_space_sums(
@@ -130,7 +130,7 @@ def _complete_parts(columns: Sequence[Column]) -> Iterator[tuple[Rows, NDArray[n
         return
     for start in range(0, len(varied) - WINDOW // 2, WINDOW // 2):
         for chosen, is_complete in _complete_rows(columns, varied[start : start + WINDOW]):
-            yield chosen, is_complete & (np.cumsum(is_complete) <= _ROWS_A_WINDOW)
+            yield chosen, is_complete & (np.cumsum(is_complete) <= _ROWS_PER_WINDOW)
 
 
 def _complete_rows(
@@ -189,5 +189,5 @@ def _without_outliers(values: NDArray[np.float64], steps: NDArray[np.float64]) -
         orthogonal = np.linalg.qr(np.vstack([values - np.median(values, axis=0), np.diag(steps)]))[0][
             : len(values)
         ]
-        values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(_KEPT_A_STEP * len(values))]]
+        values = values[np.argsort((orthogonal**2).sum(axis=1))[: int(_KEPT_PER_STEP * len(values))]]
     return values

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from assocmem.tables.grid import Grid, Rows
-from assocmem.tables.learn.blocks import Block, longest_lead
+from assocmem.tables.learn.blocks import RowBlock, longest_lead
 from assocmem.tables.learn.search import learn_sums, rough_sums
 from assocmem.tables.rules.sums import Sum
 
@@ -21,7 +21,7 @@ _MAX_ROWS = 1000
 _MAX_COLUMNS = 60
 
 
-def era_sums(grid: Grid, sums: Sequence[Sum]) -> Iterator[tuple[Sum, Block]]:
+def era_sums(grid: Grid, sums: Sequence[Sum]) -> Iterator[tuple[Sum, RowBlock]]:
     """Yield further sums, each with its run of rows. Each ties a column outside `sums` to columns in them."""
     n_rows = min(int(END_SHARE * grid.n_rows), _MAX_ROWS)
     if not 0 < len(_summed(sums)) < len(grid.columns) <= _MAX_COLUMNS or n_rows < LEAST_ROWS:
@@ -37,7 +37,7 @@ def _part(grid: Grid, rows: Rows) -> Grid:
     return replace(grid, columns=[column.take(rows) for column in grid.columns], n_rows=len(rows))
 
 
-def _new_sums(grid: Grid, found: Sequence[Sum], sums: Sequence[Sum]) -> Iterator[tuple[Sum, Block]]:
+def _new_sums(grid: Grid, found: Sequence[Sum], sums: Sequence[Sum]) -> Iterator[tuple[Sum, RowBlock]]:
     summed = _summed(sums)
     for rule in found:
         if (

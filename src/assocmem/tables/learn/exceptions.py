@@ -101,10 +101,10 @@ class _Record:
                 n_failing, length = self._fails[index].sum(), self._lengths[index]
                 n_outside = n_failing - len(inside)
                 # Errors in the rare column all land inside, and those in other terms in proportion.
-                a_column = max(
+                per_column = max(
                     (n_broken - n_failing) / max(len(summed) - length, 1), n_outside / (length - 1)
                 )
-                expected = _RARE_COLUMN_ERRORS * a_column + n_outside * share / (1 - share)
+                expected = _RARE_COLUMN_ERRORS * per_column + n_outside * share / (1 - share)
                 is_gathered = len(inside) > 1 and is_excess(len(inside), n_failing * share, _GATHERED_LEVEL)
                 if is_gathered and is_excess(len(inside), expected):
                     yield self._group(index, inside)

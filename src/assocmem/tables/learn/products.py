@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from assocmem.relations.consensus import CHANCE_MARGIN
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import Column
 from assocmem.tables.rules.expressions import Added, Expression, Floats, Multiplied, columns_in, value_of
 from assocmem.tables.rules.formulas import Formula, read_values
-from assocmem.tables.rules.spelling import spell_name
+from assocmem.tables.rules.spelling import spell_name, spell_size
 
 # A formula has room for rounding, so it is met by chance more easily than a sum, and must hold more often.
 LEAST_HOLDING_SHARE = 0.85
@@ -25,8 +25,6 @@ LEAST_DISTINCT_ROWS = (8, 15, 20)
 # A formula needs more room for rounding if over this share of the rows miss it by a unit or two.
 MOST_NEAR_MISSES = 0.01
 _NEAR_SIZE = 2
-# A chance formula passes about once in e**7 = 1,000 tables.
-_MARGIN = 7
 
 _SAMPLE_ROWS = 600
 _N_PROBES = 8
@@ -79,9 +77,9 @@ class _Shape(NamedTuple):
         ):
             text = f"{text} / {factor.denominator}"
         elif 10**18 % factor.denominator:
-            text = f"{text} / {_spell_decimal(1 / factor)}"
+            text = f"{text} / {spell_size(1 / factor)}"
         elif factor != 1:
-            text = f"{_spell_decimal(factor)} * {text}"
+            text = f"{spell_size(factor)} * {text}"
         return f"{result} {'~' if is_loose else '='} {text}"
 
 
@@ -231,13 +229,13 @@ def _fit(shape: _Shape, sample: Draft, columns: Sequence[Column]) -> _Found | No
             # Any two columns that rise together, such as two kinds of id, are roughly in proportion.
             continue
         rule = loose if is_loose else tight
-        is_plain = _spell_decimal(factor).strip("0.") == "1"
+        is_plain = spell_size(factor).strip("0.") == "1"
         is_rounded = bool(np.mean(abs(ratios[is_usable] / float(factor) - 1) > 1e-13) > 0.25)
         n_liberties = int(is_loose) if is_plain else 1 + is_rounded
         if _is_beyond_chance(rule, sample, len(columns), n_liberties=n_liberties):
             # The rounded column has the finest digits. Where nothing is rounded, the result stands last.
             sizes = abs(sample.columns[shape.result].units[is_usable]) / columns[shape.result].step
-            n_digits = len(_spell_decimal(factor).strip("0."))
+            n_digits = len(spell_size(factor).strip("0."))
             n_digits -= is_plain
             return _Found(
                 rule, is_loose, n_digits, (-float(np.median(sizes)) if is_rounded else 0, -shape.result)
@@ -288,9 +286,5 @@ def _is_beyond_chance(rule: Formula, sample: Draft, n_columns: int, *, n_liberti
     n_formulas = 1000 * n_columns ** len(rule.columns)
     return (
         chance <= MOST_BY_CHANCE[n_liberties]
-        and -n_distinct * math.log(chance) > math.log(n_formulas) + _MARGIN
+        and -n_distinct * math.log(chance) > math.log(n_formulas) + CHANCE_MARGIN
     )
-
-
-def _spell_decimal(number: Fraction) -> str:
-    return f"{Decimal(number.numerator) / number.denominator:f}"

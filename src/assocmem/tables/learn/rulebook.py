@@ -23,7 +23,7 @@ from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.linear import RowSum, RunningSum
 from assocmem.tables.rules.sums import on_shared_scales
 
-_MAX_BLOCKS_A_RULE = 5
+_MAX_BLOCKS_PER_RULE = 5
 
 
 class Rulebook(NamedTuple):
@@ -85,7 +85,7 @@ def _set_blocks_aside(rule: Rule, draft: Draft, keys: Sequence[Labels]) -> list[
     """Exempt from a rule the blocks of rows that mostly break it, and return a note on each."""
     is_checked, is_broken, _ = rule.check(draft, draft.all_rows)
     notes: list[str] = []
-    while len(notes) < _MAX_BLOCKS_A_RULE and (block := failing_block(is_checked, is_broken, keys)):
+    while len(notes) < _MAX_BLOCKS_PER_RULE and (block := failing_block(is_checked, is_broken, keys)):
         notes.append(f"{quoted(rule.text)} is not applied to {block.name}, which seem to follow another rule")
         is_exempt: Marks = block.rows if rule.is_exempt is None else block.rows | rule.is_exempt
         rule.is_exempt = is_exempt

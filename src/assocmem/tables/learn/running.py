@@ -23,7 +23,7 @@ _N_PROBES = 24
 _SAMPLE_ROWS = 1500
 # Among more columns than this, a step is only sought in single columns, and not in pairs.
 _MAX_COLUMNS_FOR_PAIRS = 40
-_MAX_TRIES_A_COLUMN = 3
+_MAX_TRIES_PER_COLUMN = 3
 
 Terms = dict[int, int]
 
@@ -107,7 +107,7 @@ def _matches(left: np.ndarray, right: np.ndarray, unit: float) -> Iterator[tuple
         counts += own[:, None] == other
     least = np.maximum(np.count_nonzero(left, axis=1) / 2, 3)
     for j in np.flatnonzero(counts.max(axis=1) >= least).tolist():
-        likeliest = np.argsort(-counts[j].astype(int), kind="stable")[:_MAX_TRIES_A_COLUMN]
+        likeliest = np.argsort(-counts[j].astype(int), kind="stable")[:_MAX_TRIES_PER_COLUMN]
         yield from ((j, at) for at in likeliest.tolist() if counts[j, at] >= least[j])
 
 

@@ -17,7 +17,7 @@ from assocmem.tables.learn.rounded import could_be_rounded, mark_rounded
 from assocmem.tables.rules.sums import Sum, fill_lone_blanks
 
 _SAMPLE_ROWS = 1500
-_ROWS_A_GROUP = 100
+_ROWS_PER_GROUP = 100
 _MAX_ROUNDS = 8
 _MAX_NOTES = 5
 
@@ -72,7 +72,7 @@ def _rare_groups(grid: Grid, rng: np.random.Generator) -> list[RowGroup]:
 
 
 def _thinned(group: RowGroup, rng: np.random.Generator) -> RowGroup:
-    return replace(group, rows=rng.permutation(group.rows)[:_ROWS_A_GROUP].copy())
+    return replace(group, rows=rng.permutation(group.rows)[:_ROWS_PER_GROUP].copy())
 
 
 def _search(grid: Grid, groups: Sequence[RowGroup], rng: np.random.Generator) -> list[Sum]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Labels, Marks, Rows
 from assocmem.tables.groups import NO_ROW
-from assocmem.tables.rules.totals import ColumnTotal, Layout, Parts, column_totals
+from assocmem.tables.rules.totals import ColumnTotal, Parts, TotalsLayout, column_totals
 
 _TOTAL_WORD = re.compile(
     r"\b(?:(?:sub|grand)?tota+l(?:s|e|es|i|t|en)?|totaux|sum|summe|somme|suma|(?:ins)?gesamt|zusammen|razem"
@@ -40,7 +40,7 @@ _SAMPLE_ROWS = 20_000
 
 
 class _Guess(NamedTuple):
-    layout: Layout
+    layout: TotalsLayout
     is_labelled: bool
 
 
@@ -90,9 +90,9 @@ def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels]) -> Iterator[_Gues
     for labels in grid.labels:
         texts = list(filter(_TOTAL_WORD.search, labels.texts))
         if len(texts) > 1:
-            yield _Guess(Layout.at_labels(labels, texts), True)
+            yield _Guess(TotalsLayout.at_labels(labels, texts), True)
         if len(texts) <= _MAX_LABELS:
-            yield from (_Guess(Layout.at_labels(labels, [text]), True) for text in texts)
+            yield from (_Guess(TotalsLayout.at_labels(labels, [text]), True) for text in texts)
     rows = draft.all_rows[:_SAMPLE_ROWS]
     for key in keys:
         measures = _measures(draft, [key])
@@ -101,11 +101,11 @@ def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels]) -> Iterator[_Gues
             sizes = np.sum([np.log1p(abs(draft.columns[j].units[rows])) for j in measures], axis=0)
             means = np.bincount(key.codes[rows], sizes) / np.bincount(key.codes[rows]).clip(min=1)
             if (text := key.texts[means.argmax()]).strip():
-                yield _Guess(Layout.at_labels(key, [text]), False)
+                yield _Guess(TotalsLayout.at_labels(key, [text]), False)
     largest = np.bincount([abs(column.units).argmax() for column in draft.columns])
     for row in dict.fromkeys([int(largest.argmax()), grid.n_rows - 1, 0]):
         if largest[row : row + 1].any():
-            yield _Guess(Layout.at_row(row, grid.n_rows), False)
+            yield _Guess(TotalsLayout.at_row(row, grid.n_rows), False)
 
 
 def _measures(draft: Draft, keys: Sequence[Labels]) -> list[int]:
@@ -116,8 +116,8 @@ def _measures(draft: Draft, keys: Sequence[Labels]) -> list[int]:
 
 
 def _best_scope(
-    draft: Draft, guess: _Guess, keys: Sequence[Labels], layouts: Sequence[Layout], is_left_out: Marks
-) -> tuple[float, Layout]:
+    draft: Draft, guess: _Guess, keys: Sequence[Labels], layouts: Sequence[TotalsLayout], is_left_out: Marks
+) -> tuple[float, TotalsLayout]:
     """Return how surprisingly well the guessed totals add up at best, or 0, and with which groups."""
     layout, n_totals = guess.layout, int(guess.layout.is_total.sum())
     is_taken = np.zeros(len(is_left_out), np.bool)
@@ -181,7 +181,7 @@ def _subset_sums(masks: Rows, weights: NDArray[np.generic] | None, n_keys: int) 
 
 
 def _additive_columns(
-    draft: Draft, layout: Layout, parts: Parts, *, is_labelled: bool
+    draft: Draft, layout: TotalsLayout, parts: Parts, *, is_labelled: bool
 ) -> tuple[list[int], float]:
     """Return the columns that add up, and how surprising that would be by chance, in nats."""
     anchors = parts.anchors[parts.counts[parts.anchors] > 1]

@@ -11,7 +11,7 @@ from assocmem.tables.locate.slips import BREADTH, SHARES, Slip, likeliest_slip, 
 from assocmem.tables.plan import Plan
 
 # Each further unit of a column's weight makes an error in it this many times less likely.
-ODDS_A_WEIGHT = 100
+ODDS_PER_WEIGHT = 100
 _LEAST_ROWS_FOR_COPIES = 20
 
 

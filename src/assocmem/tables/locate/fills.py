@@ -23,7 +23,7 @@ from assocmem.tables.rules.sums import fill_lone_blanks
 
 # More blanks than this in a running total probably mark where its groups begin.
 MOST_BLANK_STEPS = 3
-_CELLS_A_BLOCK = 1 << 21
+_CELLS_PER_BLOCK = 1 << 21
 
 
 class Fill(NamedTuple):
@@ -53,7 +53,7 @@ class SumFiller:
             has_blank |= ~self._plan.columns[j].is_known
         rows, size = (
             np.flatnonzero(has_blank & ~self._plan.is_set_aside),
-            _CELLS_A_BLOCK // max(len(self._plan.columns), 16),
+            _CELLS_PER_BLOCK // max(len(self._plan.columns), 16),
         )
         fills: list[Fill] = []
         hard = [rows[:0]]

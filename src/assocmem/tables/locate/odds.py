@@ -10,7 +10,7 @@ import numpy as np
 
 from assocmem.tables.grid import Marks
 from assocmem.tables.locate.checks import Checks
-from assocmem.tables.locate.evidence import ODDS_A_WEIGHT, Evidence, gather_evidence
+from assocmem.tables.locate.evidence import ODDS_PER_WEIGHT, Evidence, gather_evidence
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.plausibility import Floats, Plausibility
 from assocmem.tables.locate.slips import SHARES, Slip
@@ -72,7 +72,7 @@ def weigh(checks: Checks, suspects: Suspects, links: Links, plausibility: Plausi
     own_trust = trust[suspects.columns].max(axis=1)
     excess = own_trust - links.max_by_suspect(-links.max_by_check(-own_trust))
     is_negative = np.any(np.isin(suspects.columns, list(plan.unsigned)) & (suspects.units < 0), axis=1)
-    logs = suspects.gains + evidence.fits - excess * np.log(ODDS_A_WEIGHT)
+    logs = suspects.gains + evidence.fits - excess * np.log(ODDS_PER_WEIGHT)
     scales = np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG)) * np.where(is_negative, _FIRST_NEGATIVE, 1)
     as_slip, as_other = scales * evidence.slip_chances, scales * evidence.other_chances * suspects.spreads
     share = -links.max_by_suspect(-_slip_shares(checks, links, as_slip, as_other))

@@ -41,7 +41,7 @@ GATHERING_LEVEL = 0.01
 # The part of a total that a table does not list is seldom more than this share of the parts that it does.
 MOST_UNLISTED = 0.25
 # Such totals are taken for errors where the table has this many other errors for each of them.
-ERRORS_A_TOTAL = 5
+ERRORS_PER_TOTAL = 5
 # A running total with this many failures, few of them slips, belongs to a series that gets revised.
 LEAST_REVISIONS = 20
 # Likewise a fixed rate with this many is just the usual one of several.
@@ -163,7 +163,7 @@ class Policy:
                 self._links.rule_of(check).is_total(j, row, int(self._links.anchors[check]))
                 for check in self._links.checks_of(at)
             )
-        return np.asarray(marks & (np.sum(is_confirmed & ~marks) < ERRORS_A_TOTAL * marks.sum()))
+        return np.asarray(marks & (np.sum(is_confirmed & ~marks) < ERRORS_PER_TOTAL * marks.sum()))
 
     def _is_plain_slip(self) -> Marks:
         """Mark the repairs that one equation calls for, and that only a typing slip explains."""
@@ -206,11 +206,11 @@ class Policy:
             return False
         n_failures = self._checks.n_failures[rule]
         # A total down a column fails for an error in any of its rows.
-        rows_a_check = (
+        rows_per_check = (
             rule.parts.counts.sum() / len(rule.parts.anchors) if isinstance(rule, ColumnTotal) else 1
         )
         return (
-            self._plan.is_given or n_failures <= 2 or self._checks.rates[rule] <= MOST_ERRORS * rows_a_check
+            self._plan.is_given or n_failures <= 2 or self._checks.rates[rule] <= MOST_ERRORS * rows_per_check
         )
 
     def _is_only_repair(self) -> Marks:

@@ -16,7 +16,7 @@ from assocmem.tables.locate.verdicts import LIKELY_SHARE, MAX_LISTED, Repair, Ve
 from assocmem.tables.rules.base import Rule
 
 # A verdict, and the broken checks that it accounts for, each as a rule and an anchor.
-Explanation = tuple[Verdict, set[tuple[Rule, int]]]
+Diagnosis = tuple[Verdict, set[tuple[Rule, int]]]
 
 
 class Ranking:
@@ -50,7 +50,7 @@ class Ranking:
                 ]
                 yield Verdict(best.row, RepairStatus.REPAIRED, self._reason(at, best), repairs)
 
-    def explanations(self, tendencies: set[Rule]) -> Iterator[Explanation]:
+    def explanations(self, tendencies: set[Rule]) -> Iterator[Diagnosis]:
         """Yield a verdict on each broken check that has suspects, but for departures from mere tendencies."""
         links, is_unremarkable = self._links, self.policy.is_unremarkable(tendencies)
         is_across = np.array([rule.is_across for rule in self._plan.rules])[links.rule_indices]

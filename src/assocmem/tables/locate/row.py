@@ -12,19 +12,19 @@ from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Rows
 from assocmem.tables.groups import NO_ROW
 from assocmem.tables.locate.doubts import DELIBERATE, SUPPRESSED, Doubts
-from assocmem.tables.locate.evidence import ODDS_A_WEIGHT, gather_evidence
+from assocmem.tables.locate.evidence import ODDS_PER_WEIGHT, gather_evidence
 from assocmem.tables.locate.plausibility import Plausibility
 from assocmem.tables.locate.rounding import is_within_rounding
 from assocmem.tables.locate.shifts import ShiftFinder
 from assocmem.tables.locate.slips import looks_like_a_code
-from assocmem.tables.locate.solver import Budget, Search
+from assocmem.tables.locate.solver import Budget, RowSearch
 from assocmem.tables.locate.verdicts import LIKELY_SHARE, MAX_LISTED, Repair, Verdict
 from assocmem.tables.plan import Plan
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import Condition
 from assocmem.tables.rules.elimination import Equation, System
 
-_ROWS_A_BATCH = 1000
+_ROWS_PER_BATCH = 1000
 # In nats: enough to put a repair that the plan objects to after all others.
 _OBJECTION_COST = 100
 
@@ -39,8 +39,8 @@ class Case(NamedTuple):
 
 def cases(plan: Plan, draft: Draft, rows: Rows) -> Iterator[Case]:
     """Yield these rows of a draft."""
-    for start in range(0, len(rows), _ROWS_A_BATCH):
-        own = rows[start : start + _ROWS_A_BATCH]
+    for start in range(0, len(rows), _ROWS_PER_BATCH):
+        own = rows[start : start + _ROWS_PER_BATCH]
         parts = [draft.take(j, own) for j in range(len(plan.columns))]
         units, is_known = np.array([p.units for p in parts]).T, np.array([p.is_known for p in parts]).T
         misses = [rule.misses(draft, own)[0].tolist() for rule in plan.sums]
@@ -65,8 +65,8 @@ class RowJudge:
 
     def verdicts(self, rows: Rows) -> Iterator[Verdict]:
         """Yield the verdict on each of these rows, unless it turns out to need nothing."""
-        for start in range(0, len(rows), _ROWS_A_BATCH):
-            judged = map(self._judge, cases(self._plan, self._draft, rows[start : start + _ROWS_A_BATCH]))
+        for start in range(0, len(rows), _ROWS_PER_BATCH):
+            judged = map(self._judge, cases(self._plan, self._draft, rows[start : start + _ROWS_PER_BATCH]))
             yield from self._ranked([pair for pair in judged if pair[0].status != RepairStatus.CLEAN])
 
     def _judge(self, case: Case) -> tuple[Verdict, bool]:
@@ -79,7 +79,7 @@ class RowJudge:
                 row, RepairStatus.FAILED, f"{self._names(stuck)} is pinned outside its bounds"
             ), False
         ranges = {j: (lo - known.get(j, 0), hi - known.get(j, 0)) for j, (lo, hi) in plan.bounds.items()}
-        search = Search(System(equations).free(unknown + outside), ranges, plan.pinned)
+        search = RowSearch(System(equations).free(unknown + outside), ranges, plan.pinned)
         fault = next((plan.columns[j].name_fault(row) for j in unknown if row in plan.columns[j].faults), "")
         shift = self._shifts.repair(row, known) if not fault and search.start.conflicts({}) else None
         # Without a blank to mark the gap, one or two wrong cells are likelier than a shift.
@@ -206,7 +206,7 @@ class RowJudge:
                             return True
         return False
 
-    def _why_none(self, case: Case, search: Search) -> str:
+    def _why_none(self, case: Case, search: RowSearch) -> str:
         if search.found:
             return "every smallest repair of the sums breaks an inequality or an if-then rule"
         if search.is_cut_short:
@@ -215,7 +215,7 @@ class RowJudge:
             self._why_unfillable(case, search) or "no repair exists within the pinned columns and the bounds"
         )
 
-    def _why_unfillable(self, case: Case, search: Search) -> str:
+    def _why_unfillable(self, case: Case, search: RowSearch) -> str:
         unknown = self._plan.uses.keys() - case.known.keys()
         touched = [equation for equation in case.equations if not unknown.isdisjoint(equation.terms)]
         is_stuck = System(touched).free(sorted(unknown)).conflicts(search.ranges)
@@ -254,7 +254,7 @@ class RowJudge:
         logs = (
             np.log(evidence.slip_chances + evidence.other_chances)
             + evidence.fits
-            - weights * np.log(ODDS_A_WEIGHT)
+            - weights * np.log(ODDS_PER_WEIGHT)
         )
         return list(
             np.bincount(owners, logs * was_known - _OBJECTION_COST * evidence.is_barred, len(repairs))

@@ -25,11 +25,11 @@ class Budget:
     seconds: float
 
     def __post_init__(self) -> None:
-        self.seconds_a_row = self.seconds / 10
+        self.seconds_per_row = self.seconds / 10
 
 
 @dataclass
-class Search:
+class RowSearch:
     """One row's search. `found` holds the repairs, and is all of them unless `is_cut_short`."""
 
     start: System
@@ -38,13 +38,13 @@ class Search:
     found: list[System] = field(default_factory=list)
     is_cut_short: bool = False
 
-    def run(self, budget: Budget) -> "Search":
+    def run(self, budget: Budget) -> "RowSearch":
         """Try one and two cells, and then more while the budget lasts."""
         self._deadline = np.inf
         if any(map(self._branch_to, range(_UNTIMED_DEPTH + 1))) or self._is_hopeless():
             return self
         started = time.monotonic()
-        self._deadline = started + min(budget.seconds, budget.seconds_a_row)
+        self._deadline = started + min(budget.seconds, budget.seconds_per_row)
         try:
             if not self._branch_to(_BRANCHING_DEPTH):
                 self._cut_and_solve()

@@ -11,14 +11,14 @@ from assocmem.tables.grid import LARGEST_INTEGER, Column, Marks, Rows, Units
 from assocmem.tables.groups import NO_ROW
 from assocmem.tables.locate.checks import Checks
 from assocmem.tables.locate.slips import BREADTH, possible_originals
-from assocmem.tables.rules.base import Outcome, Rule
+from assocmem.tables.rules.base import CheckResults, Rule
 from assocmem.tables.rules.conditions import Condition
 
 NO_COLUMN = -1
 # Cells further apart than this are not taken for swapped.
 SWAP_REACH = 3
 # A total of more cells than this cannot single one out, so it only confirms what other rules suspect.
-MAX_CELLS_A_CHECK = 5000
+MAX_CELLS_PER_CHECK = 5000
 # Beyond this many cells of a column, the values that a rounded rule allows are not searched for slips.
 _MAX_CELLS_SEARCHED = 5000
 _NARROW_SPAN = 30
@@ -75,7 +75,7 @@ class _Finder:
         for rule, anchors in checks.broken():
             if rule in self._sums:
                 self._n_broken_sums[anchors] += 1
-            for j, rows in rule.cells_of(anchors[rule.n_cells(anchors) <= MAX_CELLS_A_CHECK]):
+            for j, rows in rule.cells_of(anchors[rule.n_cells(anchors) <= MAX_CELLS_PER_CHECK]):
                 found.setdefault(j, []).append(rows)
         self.suspect_rows = {
             j: np.setdiff1d(np.concatenate(found[j]), self._draft.replaced_rows(j))
@@ -166,10 +166,10 @@ class _Finder:
         gains = (gains + np.log(error_rates))[is_kept]
         return Suspects(edit.rows[is_kept], columns[is_kept], units[is_kept], spreads[is_kept], gains, links)
 
-    def _cost(self, rule: Rule, outcome: Outcome) -> NDArray[np.float64]:
+    def _cost(self, rule: Rule, results: CheckResults) -> NDArray[np.float64]:
         """Return minus the log chance that something else makes these checks miss by just so much."""
-        costs = np.log(BREADTH * np.maximum(outcome.sizes, 1) / self._checks.rates[rule])
-        return np.where(outcome.is_broken, costs, 0)
+        costs = np.log(BREADTH * np.maximum(results.sizes, 1) / self._checks.rates[rule])
+        return np.where(results.is_broken, costs, 0)
 
 
 def _within_spans(spans: Units, column: Column) -> Iterator[tuple[int, int, int]]:

@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
     repairs: Sequence[Repair] = ()
 
 
-class Outcome(NamedTuple):
+class Decisions(NamedTuple):
     """The first four fields of `Findings`."""
 
     changes: Changes
@@ -77,7 +77,7 @@ class Ledger:
         )
         self._batch_grounds += [grounds] * len(rows)
 
-    def close(self, apply: Apply, is_clean: Marks, is_still_broken: Marks) -> Outcome:
+    def close(self, apply: Apply, is_clean: Marks, is_still_broken: Marks) -> Decisions:
         """Sort the new values. None is safe in a row that `is_still_broken` after the safe ones."""
         cells = np.concatenate([np.array(self._single, np.int64).reshape(-1, 4), *self._batches])
         grounds = self._single_grounds + self._batch_grounds
@@ -102,7 +102,7 @@ class Ledger:
         for row, problem in problems.items():
             status[row] = problem.status
         status[changes.cells[:, 0]] = np.array([RepairStatus.REPAIRED], object)
-        return Outcome(changes, proposals, status, [problems[row] for row in sorted(problems)])
+        return Decisions(changes, proposals, status, [problems[row] for row in sorted(problems)])
 
     def _candidates(self, repairs: Sequence[Repair]) -> tuple[tuple[Change, ...], ...]:
         return tuple(

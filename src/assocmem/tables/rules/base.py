@@ -18,7 +18,7 @@ from assocmem.tables.grid import LARGEST_INTEGER, Marks, Rows, Units
 SLACKS_TOLERATED = 4
 
 
-class Outcome(NamedTuple):
+class CheckResults(NamedTuple):
     """The result of some checks. `sizes` are their misses, in multiples of the least that a check can see."""
 
     is_checked: Marks
@@ -26,14 +26,14 @@ class Outcome(NamedTuple):
     sizes: NDArray[np.float64]
 
 
-class Span(NamedTuple):
+class AllowedUnits(NamedTuple):
     """For each of some cells, the least and the greatest units that would do. None do if low > high."""
 
     low: Units
     high: Units
 
     @classmethod
-    def of(cls, low: NDArray[Any], high: NDArray[Any]) -> "Span":
+    def of(cls, low: NDArray[Any], high: NDArray[Any]) -> "AllowedUnits":
         """Take whole numbers of any type and size. Those that no column can hold, and NaN, make no span."""
         fits = (abs(low) < LARGEST_INTEGER) & (abs(high) < LARGEST_INTEGER)
         return cls(np.where(fits, low, 1).astype(np.int64), np.where(fits, high, 0).astype(np.int64))
@@ -71,18 +71,18 @@ class Rule(ABC):
     is_partial = False
     is_exempt: Marks | None = None
 
-    def check(self, draft: Draft, anchors: Rows, edit: Edit | None = None) -> Outcome:
+    def check(self, draft: Draft, anchors: Rows, edit: Edit | None = None) -> CheckResults:
         """Make the checks at `anchors`. With an `edit`, check i is made as in trial i."""
         is_checked, is_broken, sizes = self._check(draft, anchors, edit)
         if self.is_exempt is not None:
             is_checked = is_checked & ~self.is_exempt[anchors]
-        return Outcome(is_checked, is_broken & is_checked, sizes)
+        return CheckResults(is_checked, is_broken & is_checked, sizes)
 
     @abstractmethod
-    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> Outcome: ...
+    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> CheckResults: ...
 
     @abstractmethod
-    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> Span:
+    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> AllowedUnits:
         """Return the values of column j in `rows[i]` that would make the check at `anchors[i]` hold."""
 
     def anchors_of(self, rows: Rows, j: int) -> list[Rows]:
@@ -102,16 +102,20 @@ class Rule(ABC):
         return np.full(len(anchors), len(self.columns))
 
 
-def linear_outcome(misses: NDArray[Any], is_checked: Marks, slack: NDArray[Any] | int, unit: int) -> Outcome:
+def linear_results(
+    misses: NDArray[Any], is_checked: Marks, slack: NDArray[Any] | int, unit: int
+) -> CheckResults:
     """Judge the misses of a sum, of which rounding explains up to `slack`. A last digit makes a `unit`."""
     sizes = abs(misses)
     is_broken = np.asarray(sizes > SLACKS_TOLERATED * slack, np.bool)
-    return Outcome(is_checked, is_broken, sizes.astype(float) / (2.0 * slack + unit))
+    return CheckResults(is_checked, is_broken, sizes.astype(float) / (2.0 * slack + unit))
 
 
-def linear_span(old: Units, misses: NDArray[Any], factors: NDArray[Any], slack: NDArray[Any] | int) -> Span:
+def linear_span(
+    old: Units, misses: NDArray[Any], factors: NDArray[Any], slack: NDArray[Any] | int
+) -> AllowedUnits:
     """Return the values that bring a sum's misses within `slack`, for cells that it takes `factors` times."""
     # Python's integers, since the new value may lie beyond 64 bits.
     excess = np.where(factors > 0, misses, -misses).astype(object)
     sizes, start = abs(factors).astype(object), old.astype(object)
-    return Span.of(start - (excess + slack) // sizes, start + (slack - excess) // sizes)
+    return AllowedUnits.of(start - (excess + slack) // sizes, start + (slack - excess) // sizes)

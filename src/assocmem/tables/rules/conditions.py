@@ -9,7 +9,7 @@ import numpy as np
 
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Labels, Marks, Rows
-from assocmem.tables.rules.base import Outcome, Rule, Span
+from assocmem.tables.rules.base import AllowedUnits, CheckResults, Rule
 from assocmem.tables.rules.expressions import Expression, as_sum, columns_in, difference, value_of
 from assocmem.tables.rules.formulas import FLOAT_ERROR, as_span, read_values, solve_for
 
@@ -81,10 +81,10 @@ class Condition(Rule):
         read = (j for test in tests if isinstance(test, Comparison) for j in columns_in(test.gap))
         self.columns = tuple(dict.fromkeys(read))
 
-    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> Outcome:
+    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> CheckResults:
         applies, _ = self._truth(self.premise, draft, anchors, edit)
         is_met, is_unmet = self._truth(self.demand, draft, anchors, edit)
-        return Outcome(applies & (is_met | is_unmet), is_unmet, np.ones(len(anchors)))
+        return CheckResults(applies & (is_met | is_unmet), is_unmet, np.ones(len(anchors)))
 
     def _truth(self, clause: Clause, draft: Draft, rows: Rows, edit: Edit | None) -> tuple[Marks, Marks]:
         is_true, is_false = np.zeros(len(rows), np.bool), np.ones(len(rows), np.bool)
@@ -99,7 +99,7 @@ class Condition(Rule):
             is_true, is_false = is_true | all_true, is_false & any_false
         return is_true, is_false
 
-    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> Span:
+    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> AllowedUnits:
         """Return the one value that a demanded equation allows, or else all values, to be tried."""
         for test in self.demand[0] if len(self.demand) == 1 else ():
             if isinstance(test, Comparison) and test.sign == "=" and j in columns_in(test.gap):
@@ -107,7 +107,7 @@ class Condition(Rule):
                 scale = 10.0 ** draft.columns[j].places
                 units = np.round(solve_for(j, test.gap, np.zeros(len(rows)), values) * scale)
                 return as_span(units, units, 1)
-        return Span(np.full(len(rows), -LARGEST_INTEGER), np.full(len(rows), LARGEST_INTEGER))
+        return AllowedUnits(np.full(len(rows), -LARGEST_INTEGER), np.full(len(rows), LARGEST_INTEGER))
 
 
 def _tests(clause: Clause) -> Iterator[Test]:

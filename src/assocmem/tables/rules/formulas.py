@@ -6,7 +6,7 @@ import numpy as np
 
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import Column, Marks, Rows
-from assocmem.tables.rules.base import Outcome, Rule, Span
+from assocmem.tables.rules.base import AllowedUnits, CheckResults, Rule
 from assocmem.tables.rules.expressions import Expression, Floats, columns_in, evaluate, value_of
 
 # The relative error of a few float operations, with room to spare.
@@ -32,14 +32,14 @@ class Formula(Rule):
             j: h for j, h in half_steps.items() if is_loose or columns[j].floats is not None
         }
 
-    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> Outcome:
+    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> CheckResults:
         values, is_known = read_values(draft, self.columns, anchors, edit)
         expected = value_of(self._expression, values)
         with np.errstate(all="ignore"):
             tolerance = self._tolerance(values, expected)
             sizes = abs(values[self._result] - expected) / (2 * tolerance)
         is_checked = is_known & np.isfinite(sizes)
-        return Outcome(is_checked, sizes > 0.5, np.where(is_checked, sizes, 0))
+        return CheckResults(is_checked, sizes > 0.5, np.where(is_checked, sizes, 0))
 
     def _tolerance(self, values: Mapping[int, Floats], expected: Floats) -> Floats:
         tolerance = self._rounding + FLOAT_ERROR * abs(expected)
@@ -48,7 +48,7 @@ class Formula(Rule):
             tolerance = tolerance + np.maximum(*(abs(end - expected) for end in ends))
         return tolerance
 
-    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> Span:
+    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> AllowedUnits:
         values, _ = read_values(draft, self.columns, anchors)
         with np.errstate(all="ignore"):
             if j == self._result:
@@ -91,6 +91,6 @@ def solve_for(j: int, expression: Expression, target: Floats, values: Mapping[in
     return guess
 
 
-def as_span(low: Floats, high: Floats, scale: float) -> Span:
+def as_span(low: Floats, high: Floats, scale: float) -> AllowedUnits:
     """Return the whole units between two floats."""
-    return Span.of(np.ceil(low * scale), np.floor(high * scale))
+    return AllowedUnits.of(np.ceil(low * scale), np.floor(high * scale))

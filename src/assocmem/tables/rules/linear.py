@@ -11,7 +11,7 @@ from assocmem.relations.consensus import exact_sum
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import Column, Marks, Rows
 from assocmem.tables.groups import NO_ROW, Order
-from assocmem.tables.rules.base import Outcome, Rule, Span, linear_outcome, linear_span
+from assocmem.tables.rules.base import AllowedUnits, CheckResults, Rule, linear_results, linear_span
 from assocmem.tables.rules.sums import Sum
 
 
@@ -35,10 +35,10 @@ class RowSum(Rule):
     def _term(self, draft: Draft, j: int, anchors: Rows, edit: Edit | None) -> Column:
         return draft.take(j, anchors, edit)
 
-    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> Outcome:
-        return linear_outcome(*self.misses(draft, anchors, edit), self._slack, self._unit)
+    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> CheckResults:
+        return linear_results(*self.misses(draft, anchors, edit), self._slack, self._unit)
 
-    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> Span:
+    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> AllowedUnits:
         old, misses = draft.take(j, rows).units, self.misses(draft, anchors)[0]
         return linear_span(old, misses, self._factors(anchors, rows, j), self._slack)
 

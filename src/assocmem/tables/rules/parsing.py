@@ -11,7 +11,7 @@ from assocmem.tables.grid import Grid, Labels
 from assocmem.tables.rules.conditions import ALWAYS, COMPARISONS, Clause, Comparison, LabelTest, Test
 from assocmem.tables.rules.expressions import Added, Expression, Multiplied, as_sum, columns_in, difference
 from assocmem.tables.rules.spelling import KEYWORDS
-from assocmem.tables.rules.totals import Layout
+from assocmem.tables.rules.totals import TotalsLayout
 
 # Far beyond any rule that people write, and far within Python's limit on recursion.
 MAX_DEPTH = 20
@@ -51,7 +51,7 @@ class Totals:
     """These columns add up to their total rows."""
 
     columns: tuple[int, ...]
-    layout: Layout
+    layout: TotalsLayout
 
 
 Statement = Equality | Requirement | Totals
@@ -160,11 +160,11 @@ class _Parser:
             row = self._take("a row's number").text
             if not (row.isdecimal() and 1 <= int(row) <= self._grid.n_rows):
                 raise ValueError(f"the table has rows 1 to {self._grid.n_rows:,}, but no row {quoted(row)}")
-            layout = Layout.at_row(int(row) - 1, self._grid.n_rows)
+            layout = TotalsLayout.at_row(int(row) - 1, self._grid.n_rows)
         else:
             labels = self._grid.find_labels(self._take("a column's name").text)
             self._expect("=")
-            layout = Layout.at_labels(labels, list(self._names()))
+            layout = TotalsLayout.at_labels(labels, list(self._names()))
             if not layout.is_total.any():
                 raise ValueError(f"no row has {layout.place}")
         if not self._accept("of"):

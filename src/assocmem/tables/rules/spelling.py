@@ -1,7 +1,9 @@
-"""Write names and texts so that the parser of rules reads them back."""
+"""Write names, texts and numbers so that the parser of rules reads them back."""
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
 
 KEYWORDS = frozenset(
     {"if", "then", "and", "or", "by", "at", "of", "row", "rows", "above", "below", "sum", "previous", "next"}
@@ -18,6 +20,11 @@ def spell_text(text: str) -> str:
 def spell_name(name: str) -> str:
     """Return a column's name, in quotes unless it is one plain word."""
     return name if _PLAIN_NAME.fullmatch(name) and name.lower() not in KEYWORDS else spell_text(name)
+
+
+def spell_size(number: int | Fraction) -> str:
+    """Return a number as a plain decimal, without its sign."""
+    return f"{Decimal(abs(number.numerator)) / number.denominator:f}"
 
 
 def spell_keys(names: Iterable[str]) -> str:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from assocmem.relations.consensus import exact_sum
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Rows
-from assocmem.tables.rules.spelling import spell_name
+from assocmem.tables.rules.spelling import spell_name, spell_size
 
 Columns = Sequence[Column] | Mapping[int, Column]
 
@@ -70,9 +69,9 @@ class Sum:
         sides: tuple[list[str], list[str]] = ([], [])
         for j, factor in self.terms.items():
             name = spell_name(columns[j].name)
-            sides[factor < 0].append(name if abs(factor) == 1 else f"{_spell_size(factor)} * {name}")
+            sides[factor < 0].append(name if abs(factor) == 1 else f"{spell_size(factor)} * {name}")
         if self.constant:
-            digits = _spell_size(self.constant)
+            digits = spell_size(self.constant)
             is_name = any(column.name == digits for column in columns)
             sides[self.constant > 0].append(digits + (("0" if "." in digits else ".0") if is_name else ""))
         return (" ~ " if self.is_rounded else " = ").join(" + ".join(side) or "0" for side in sides)
@@ -126,7 +125,3 @@ def on_shared_scales(columns: Sequence[Column], sums: Iterable[Sum]) -> list[Col
             for j in terms:
                 places[j] = finest
     return [column.with_places(finest) for column, finest in zip(columns, places, strict=True)]
-
-
-def _spell_size(number: int | Fraction) -> str:
-    return f"{Decimal(abs(number.numerator)) / number.denominator:f}"

@@ -11,7 +11,7 @@ from assocmem.relations.consensus import exact_sum
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Column, Labels, Marks, Rows
 from assocmem.tables.groups import NO_ROW, group_numbers
-from assocmem.tables.rules.base import Outcome, Rule, Span, linear_outcome, linear_span
+from assocmem.tables.rules.base import AllowedUnits, CheckResults, Rule, linear_results, linear_span
 from assocmem.tables.rules.spelling import spell_keys, spell_name, spell_text
 
 # Totals count as rounded if this share of them, and at least two, miss by no more than rounding would.
@@ -20,7 +20,7 @@ _LEAST_ROUNDED = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TotalsLayout:
     """Which rows are totals, and of what: of the rows with the same `keys`, or of those on one `side`.
 
     `place` says in a rule's words which rows `is_total` marks.
@@ -32,12 +32,12 @@ class Layout:
     side: Literal["above", "below"] | None = None
 
     @classmethod
-    def at_labels(cls, labels: Labels, texts: Sequence[str]) -> "Layout":
+    def at_labels(cls, labels: Labels, texts: Sequence[str]) -> "TotalsLayout":
         """Take the rows with one of these labels for totals."""
         return cls(f"{spell_name(labels.name)} = {', '.join(map(spell_text, texts))}", labels.among(texts))
 
     @classmethod
-    def at_row(cls, row: int, n_rows: int) -> "Layout":
+    def at_row(cls, row: int, n_rows: int) -> "TotalsLayout":
         """Take one row, by its position from 0, for the total."""
         return cls(f"row {row + 1}", np.arange(n_rows) == row)
 
@@ -46,12 +46,12 @@ class Layout:
         scope = f" of rows {self.side}" if self.side else spell_keys(key.name for key in self.keys)
         return f"sum({', '.join(map(spell_name, names))}) at {self.place}{scope}"
 
-    def is_finer_than(self, other: "Layout") -> bool:
+    def is_finer_than(self, other: "TotalsLayout") -> bool:
         """Say whether these totals are subtotals of the other's."""
         own, others = ({key.name for key in layout.keys} for layout in (self, other))
         return not other.side and (own > others or (self.side is not None and not others))
 
-    def total_rows(self, layouts: Sequence["Layout"], is_left_out: Marks) -> Rows:
+    def total_rows(self, layouts: Sequence["TotalsLayout"], is_left_out: Marks) -> Rows:
         """Return for each row the row of its total, or NO_ROW.
 
         A row that has a subtotal among `layouts` counts through that. A group with two totals has none.
@@ -129,13 +129,13 @@ class ColumnTotal(Rule):
         counts = self.parts.counts[anchors]
         return np.asarray(np.minimum((counts + 1) // 2, np.sqrt(counts + 1).astype(np.intp)) * self._step)
 
-    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> Outcome:
-        whole = Outcome(
+    def _check(self, draft: Draft, anchors: Rows, edit: Edit | None) -> CheckResults:
+        whole = CheckResults(
             np.zeros(len(anchors), np.bool), np.zeros(len(anchors), np.bool), np.zeros(len(anchors))
         )
         if len(at := np.flatnonzero(self.parts.counts[anchors])):
             misses, n_blanks = self.misses(draft, anchors[at], edit and edit.take(at))
-            own = linear_outcome(misses, n_blanks == 0, self._slack(anchors[at]), self._step)
+            own = linear_results(misses, n_blanks == 0, self._slack(anchors[at]), self._step)
             has_total = draft.take(self.columns[0], anchors[at], edit and edit.take(at)).is_known
             is_complete = own.is_checked | (
                 has_total & (misses == 0) & (n_blanks < self.parts.counts[anchors[at]])
@@ -146,7 +146,7 @@ class ColumnTotal(Rule):
     def _slack(self, anchors: Rows) -> Rows | int:
         return 0 if self.is_exact else self.rounding_slack(anchors)
 
-    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> Span:
+    def solve(self, draft: Draft, anchors: Rows, rows: Rows, j: int) -> AllowedUnits:
         misses, factors = self.misses(draft, anchors)[0], np.where(rows == anchors, 1, -1)
         return linear_span(draft.take(j, rows).units, misses, factors, self._slack(anchors))
 

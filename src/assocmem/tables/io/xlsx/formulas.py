@@ -39,7 +39,7 @@ _TOKEN = re.compile(
 )
 
 
-class Formula(NamedTuple):
+class SheetFormula(NamedTuple):
     """`area` holds the cells that it computes: several, for an array formula or a data table.
 
     `text` is None for a data table. It was written for `origin`, which differs if the formula is shared.
@@ -50,9 +50,9 @@ class Formula(NamedTuple):
     origin: Cell
 
 
-def find_formulas(xml: bytes) -> list[Formula]:
+def find_formulas(xml: bytes) -> list[SheetFormula]:
     """Return a sheet's formulas."""
-    formulas: list[Formula] = []
+    formulas: list[SheetFormula] = []
     shared: dict[str, tuple[str | None, Cell]] = {}
     for number, row in rows(xml) if _MAY_HOLD_FORMULA.search(xml) else ():
         for column, cell in cells(row) if _MAY_HOLD_FORMULA.search(xml, *row.span()) else ():
@@ -66,11 +66,11 @@ def find_formulas(xml: bytes) -> list[Formula]:
                     text, origin = shared.get(given["si"], (None, origin))
                 elif given.get("t") in ("array", "dataTable") and "ref" in given:
                     area = Area.parse(given["ref"])
-                formulas.append(Formula(area, text, origin))
+                formulas.append(SheetFormula(area, text, origin))
     return formulas
 
 
-def reads_own_column(formula: Formula, sheet: str) -> bool:
+def reads_own_column(formula: SheetFormula, sheet: str) -> bool:
     """Say whether a formula reads a run of cells above or below it, as the SUM in a total row does."""
     if not formula.text or ":" not in formula.text:
         return bool(_TABLE_TOTAL.fullmatch(formula.text or ""))
@@ -81,8 +81,8 @@ def reads_own_column(formula: Formula, sheet: str) -> bool:
 
 
 def stale_formulas(
-    formulas: Mapping[str, Sequence[Formula]], sheet: str, changed: Iterable[Cell]
-) -> dict[str, list[Formula]]:
+    formulas: Mapping[str, Sequence[SheetFormula]], sheet: str, changed: Iterable[Cell]
+) -> dict[str, list[SheetFormula]]:
     """Return, by sheet, the formulas whose results may differ once some cells of one sheet have changed.
 
     A formula counts too if its text does not show what it reads, as with a defined name or INDIRECT.
@@ -91,9 +91,9 @@ def stale_formulas(
     for cell in changed:
         dirty[sheet.casefold()].add(Area(*cell, *cell))
     waiting = [(name, formula, _inputs(formula, name)) for name in formulas for formula in formulas[name]]
-    stale: dict[str, list[Formula]] = {name: [] for name in formulas}
+    stale: dict[str, list[SheetFormula]] = {name: [] for name in formulas}
     for n_passes in range(1, _MOST_PASSES + 1):
-        fresh: list[tuple[str, Formula, list[tuple[str, Area]] | None]] = []
+        fresh: list[tuple[str, SheetFormula, list[tuple[str, Area]] | None]] = []
         for name, formula, inputs in waiting:
             if (
                 inputs is None
@@ -138,7 +138,7 @@ class _Dirty:
         )
 
 
-def _inputs(formula: Formula, sheet: str) -> list[tuple[str, Area]] | None:
+def _inputs(formula: SheetFormula, sheet: str) -> list[tuple[str, Area]] | None:
     """Return the areas that a formula reads, each after its sheet, or None if its text does not show them."""
     if formula.text is None:
         return None

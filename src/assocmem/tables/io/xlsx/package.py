@@ -11,7 +11,7 @@ from xml.etree.ElementTree import fromstring
 from xml.parsers.expat import ParserCreate
 from zipfile import ZipFile
 
-from assocmem.tables.io.xlsx.formulas import Formula, find_formulas, reads_own_column, stale_formulas
+from assocmem.tables.io.xlsx.formulas import SheetFormula, find_formulas, reads_own_column, stale_formulas
 from assocmem.tables.io.xlsx.sheet import Area, Cell, NewValue, attributes, edited, element_pattern, elements
 
 _MERGED, _CALCULATION = element_pattern(b"mergeCell"), element_pattern(b"calcPr")
@@ -89,7 +89,7 @@ class Package:
             if key.endswith("}id") and link in parts
         }
 
-    def _formulas(self) -> dict[str, list[Formula]]:
+    def _formulas(self) -> dict[str, list[SheetFormula]]:
         return {name: find_formulas(self._archive.read(part)) for name, part in self._sheets.items()}
 
     def _links(self, part: str) -> Iterator[tuple[dict[str, str], str]]:
