@@ -365,3 +365,18 @@ def test_a_sparse_fingerprint_may_have_no_letter(file):
 def test_molecules_are_no_fingerprints(molecules):
     with pytest.raises(TypeError, match="GetFingerprint"):
         am.Memory(molecules)
+
+
+def test_selected_cues_keep_their_numbers():
+    cues = am.Cues([{"a"}, {"b"}, {"c"}])
+    assert cues[np.array([True, False, True])].ids.tolist() == [0, 2]
+    assert cues[[-1]].ids.tolist() == [2]
+    with pytest.raises(TypeError, match=r"cues\[\[1\]\]"):
+        cues[1]
+
+
+def test_answers_to_a_sparse_array_are_written(tmp_path):
+    cues = am.Patterns.from_array([[1, 1, 0, 0], [0, 0, 1, 1]] * 3).to_sparse()
+    am.write_answers(tmp_path / "out.csv", am.Memory(["1100", "0011"]).recall, cues)
+    rows = [line.split(",")[:3] for line in (tmp_path / "out.csv").read_text().split()[1:]]
+    assert rows == [[str(cue), "1", str(cue % 2)] for cue in range(6)]

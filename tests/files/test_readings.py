@@ -269,6 +269,13 @@ def test_ids_come_from_lines_or_from_any_table(file, name, text):
     assert am.read_ids(file(text, name)) == ["007", "oak, red"]
 
 
+@pytest.mark.parametrize("text", ["a\nb\n", '{"id": "a"}\n{"id": "b"}\n', "#FPS1\n00\ta\n01\tb\n"])
+def test_ids_of_any_format_come_from_standard_input(file, monkeypatch, text):
+    with file(text).open() as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        assert am.read_ids("-") == ["a", "b"]
+
+
 @pytest.mark.parametrize("slot_bits", [3, 18])
 @pytest.mark.parametrize("layout", ["long", "list"])
 def test_many_names_of_any_length_are_told_apart(file, monkeypatch, slot_bits, layout):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assocmem.files.writing import (
-    Coded,
+    CodedColumn,
     CsvWriter,
     JsonLinesWriter,
     atomic_output,
@@ -92,7 +92,7 @@ COLUMNS = [
     (TEXTS, list),
     (TEXTS | st.none(), lambda values: np.array(values, object)),
     (TEXTS | st.integers(), list),
-    (TEXTS, lambda values: Coded(values[::-1], np.arange(len(values))[::-1])),
+    (TEXTS, lambda values: CodedColumn(values[::-1], np.arange(len(values))[::-1])),
     (st.lists(TEXTS, max_size=2).map(tuple), list),
     (INTEGERS, lambda values: np.array(values, np.int64)),
     (st.integers(0, 2**64 - 1), lambda values: np.array(values, np.uint64)),

@@ -1,1 +1,1 @@
-"""The command line: one module per command."""
+"""The command line: `commands.py` says which module has which command."""

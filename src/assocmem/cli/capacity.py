@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from assocmem.cli.capacity_options import NoiseFlags, PlanFlags, RuleFlags, TrialFlags
+from assocmem.cli.capacity_options import ComparisonFlags, NoiseFlags, PlanFlags, TrialFlags
 from assocmem.cli.options import FileFlags, Output, with_option_groups
 from assocmem.cli.output import note
 
@@ -20,7 +20,7 @@ def capacity(
     output: Output = None,
     plan: PlanFlags,
     noise: NoiseFlags,
-    choice: RuleFlags,
+    choice: ComparisonFlags,
     trials: TrialFlags,
     reader: FileFlags,
 ) -> None:

@@ -89,7 +89,7 @@ class NoiseFlags:
 
 
 @dataclass(frozen=True)
-class RuleFlags:
+class ComparisonFlags:
     rule: Annotated[
         list[str] | None, _option(_RULES, "NAME", ", ".join(_RULE_NAMES) + ". Repeatable.", default="all")
     ] = None

@@ -1,15 +1,15 @@
 """The commands `fit` and `evaluate`, which learn the noise and compare the rules."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from assocmem.cli.inputs import Group, Levels, NoLabels, open_examples
-from assocmem.cli.options import Cues, Output, PairFlags, Store, Threads, with_option_groups
-from assocmem.cli.output import is_shown, note, open_report, output_file, progress_bar
+from assocmem.cli.options import Cues, Output, PairFlags, Store, Threads, parse_rate, with_option_groups
+from assocmem.cli.output import is_shown, note, open_report, progress_bar
 
 
 @with_option_groups
@@ -31,15 +31,12 @@ def fit(
 
     A column `label` that holds each cue's right id gives a better rule, and a calibrated confidence.
     """
-    from assocmem.files.writing import atomic_output, standard_output
+    from assocmem.files.writing import text_output
 
     if is_shown(output):
         raise ValueError("name the file to write, as in -o noise.json")
-    file = output_file(output)
     with (
-        atomic_output(file, inputs=[store, cues, reader.hierarchy])
-        if file
-        else nullcontext(standard_output()) as stream,
+        text_output(output or "-", inputs=[store, cues, reader.hierarchy]) as stream,
         open_examples(store, cues, reader, group=group, no_labels=no_labels, levels=levels) as given,
         progress_bar("Cues tried") as advance,
     ):
@@ -86,7 +83,6 @@ def evaluate(
 
     `low` and `high` bound top-1 with 95% confidence. The fitted rule is scored on cues that it did not see.
     """
-    from assocmem.cli.options import parse_rate
     from assocmem.noise import Flip
 
     lost, gained = parse_rate(omission or "0", "--omission"), parse_rate(commission or "0", "--commission")

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assocmem.core.messages import printable as printable
+from assocmem.core.messages import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -168,12 +168,12 @@ def _labelled_list(name: str, items: tuple[object, ...]) -> tuple[str, str]:
 
 
 def _styled(name: str, value: object) -> tuple[str, str]:
-    from assocmem.files.writing import as_text
+    from assocmem.files.writing import cell_text
 
     text = (
         f"{value:.4g}"
         if isinstance(value, float) and abs(value) < _LARGEST_ROUNDED
-        else printable(as_text(value))
+        else printable(cell_text(value))
     )
     if name == "name":
         return text, "bold"

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from assocmem.cli.capacity_options import NoiseFlags, PlanFlags, RuleFlags
+from assocmem.cli.capacity_options import ComparisonFlags, NoiseFlags, PlanFlags
 from assocmem.cli.output import is_shown, note, open_report, progress_bar
 from assocmem.core.rules import Matcher, Rule
 from assocmem.noise import Flip
@@ -22,7 +22,7 @@ _AIMS = {
 
 
 def show_solutions(
-    flags: PlanFlags, noise_flags: NoiseFlags, rule_flags: RuleFlags, output: Path | None
+    flags: PlanFlags, noise_flags: NoiseFlags, rule_flags: ComparisonFlags, output: Path | None
 ) -> None:
     """Write a row for each rule. A rule that is too large to compute does not hold up the others."""
     noise, max_error = noise_flags.build(), flags.rate("error")

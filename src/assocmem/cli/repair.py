@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from assocmem.cli.options import Table, TableFlags, with_option_groups
-from assocmem.cli.output import is_shown, note, open_report, output_file, printable, progress_bar
-from assocmem.core.messages import counted, listed
+from assocmem.cli.output import is_shown, note, open_report, output_file, progress_bar
+from assocmem.core.messages import counted, listed, printable
 from assocmem.tables.options import DEFAULT_BUDGET, Apply, RepairOptions
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def learn(
 
 
 @dataclass(frozen=True)
-class RuleFlags:
+class RepairFlags:
     """What a repair must respect."""
 
     constraints: Annotated[
@@ -130,7 +130,7 @@ def repair(
         bool,
         _option("--check", None, "Write no file. Exit with 1 if anything is wrong in the table, else 0."),
     ] = False,
-    flags: RuleFlags,
+    flags: RepairFlags,
     budget: Annotated[
         float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
     ] = DEFAULT_BUDGET,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from assocmem.cli.inputs import notes_held, read_hierarchy
-from assocmem.cli.options import FileFlags, HierarchyFile, Output, with_option_groups
+from assocmem.cli.options import FileFlags, HierarchyFile, Output, TableFlags, with_option_groups
 from assocmem.cli.output import note, open_report, output_file, progress_bar
 from assocmem.core.messages import counted, listed
 from assocmem.files.options import Layout
@@ -108,9 +108,8 @@ def remove(
 
 def _listed_ids(path: Path, encoding: str) -> list[str]:
     from assocmem.files.id_lists import load_ids
-    from assocmem.files.options import ReadOptions
 
-    return load_ids(path, ReadOptions(encoding=encoding, spell=lambda name: "--" + name.replace("_", "-")))
+    return load_ids(path, TableFlags(encoding).options())
 
 
 def info(memory: SavedMemory, *, output: Output = None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import count, repeat
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ Id = str | int
 IdArray = NDArray[Any]
 
 Feature = str | int
+Value = TypeVar("Value")
 
 _COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
 # R turns the spaces in a column's name into points.
@@ -116,6 +117,15 @@ def first_repeat(ids: IdArray | PackedIds) -> int | None:
 def id_hashes(ids: IdArray) -> NDArray[np.int64]:
     """Return a quick hash of each id's spelling, which holds only within this process."""
     return np.fromiter(map(hash, as_texts(ids.tolist())), np.int64, len(ids))
+
+
+def factorize(values: Sequence[Value]) -> tuple[NDArray[np.int64], list[Value]]:
+    """Return a code for each value, and the distinct values that they stand for, in order of first use."""
+    distinct = list(dict.fromkeys(values))
+    if len(distinct) == len(values):
+        return np.arange(len(values)), distinct
+    codes = dict(zip(distinct, count()))
+    return np.fromiter(map(codes.__getitem__, values), np.int64, len(values)), distinct
 
 
 def as_bytes(names: Iterable[Id]) -> Iterator[bytes]:

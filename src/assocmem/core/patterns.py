@@ -13,7 +13,17 @@ from numpy.typing import ArrayLike, NDArray
 from assocmem.core.bits import Bits, PackedBits, Rows, SparseBits, entries_of, frozen, row_chunks, starts_of
 from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS, MAX_WEIGHT, check_count
 from assocmem.core.coded_words import bits_from_hashes, bits_from_hex, n_hex_bits_in
-from assocmem.core.names import Feature, Id, IdArray, PackedIds, Vocabulary, as_ids, as_name, unpacked
+from assocmem.core.names import (
+    Feature,
+    Id,
+    IdArray,
+    PackedIds,
+    Vocabulary,
+    as_ids,
+    as_name,
+    factorize,
+    unpacked,
+)
 from assocmem.core.schema import Schema, schema_class
 
 if TYPE_CHECKING:
@@ -437,16 +447,14 @@ class Patterns:
         """
         if len(ids) != len(features):
             raise ValueError(f"got {len(ids):,} ids for {len(features):,} features; a pair needs one of each")
-        distinct_ids, rows = _number_in_order(ids)
+        rows, distinct_ids = factorize(ids)
         is_present = np.array([feature is not None for feature in features], np.bool)
         if frequencies is not None:
             frequencies = np.asarray(frequencies, np.float64)
             if frequencies.shape != rows.shape:
                 raise ValueError(f"got {frequencies.size:,} frequencies for {len(rows):,} pairs")
             is_present &= frequencies != 0
-        names, columns = _number_in_order(
-            [name for name in compress(features, is_present) if name is not None]
-        )
+        columns, names = factorize([name for name in compress(features, is_present) if name is not None])
         bits, sources = SparseBits.from_pairs(rows[is_present], columns, (len(distinct_ids), len(names)))
         if frequencies is not None:
             frequencies = frequencies[is_present][sources]
@@ -605,8 +613,3 @@ def _as_frequencies(values: ArrayLike, bits: Bits) -> NDArray[np.float64]:
 
 def _numbers_first(name: Feature) -> tuple[bool, Feature]:
     return isinstance(name, str), name
-
-
-def _number_in_order(values: Sequence[Id]) -> tuple[list[Id], NDArray[np.int64]]:
-    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
-    return list(numbers), np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))

@@ -30,7 +30,7 @@ _GROUP = 10**_GROUP_DIGITS
 
 
 @dataclass(frozen=True)
-class TextCells:
+class TextColumn:
     """Cell i is `lengths[i]` bytes of UTF-8 from `starts[i]`. `data` has room for the longest at its end."""
 
     data: bytes
@@ -61,12 +61,12 @@ class TextCells:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: slice | NDArray[np.integer[Any]]) -> "TextCells":
-        return TextCells(self.data, self.starts[rows], self.lengths[rows])
+    def __getitem__(self, rows: slice | NDArray[np.integer[Any]]) -> "TextColumn":
+        return TextColumn(self.data, self.starts[rows], self.lengths[rows])
 
-    def gather(self, codes: NDArray[np.integer[Any]]) -> "TextCells | SharedCells":
+    def gather(self, codes: NDArray[np.integer[Any]]) -> "TextColumn | SharedColumn":
         """Return a column whose row i has the cell `codes[i]`."""
-        return self[codes] if self._table is None else SharedCells(self._table, codes)
+        return self[codes] if self._table is None else SharedColumn(self._table, codes)
 
     @cached_property
     def _table(self) -> NDArray[np.void] | None:
@@ -92,7 +92,7 @@ class TextCells:
 
 
 @dataclass(frozen=True)
-class SharedCells:
+class SharedColumn:
     """Row i has the cell `table[codes[i]]`, which is padded already."""
 
     table: NDArray[np.void]
@@ -101,8 +101,8 @@ class SharedCells:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice) -> "SharedCells":
-        return SharedCells(self.table, self.codes[rows])
+    def __getitem__(self, rows: slice) -> "SharedColumn":
+        return SharedColumn(self.table, self.codes[rows])
 
     def width(self) -> int:
         return self.table.itemsize
@@ -112,7 +112,7 @@ class SharedCells:
 
 
 @dataclass(frozen=True)
-class NumberCells:
+class NumberColumn:
     """Whole numbers, none of them negative."""
 
     values: NDArray[np.integer[Any]]
@@ -120,8 +120,8 @@ class NumberCells:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "NumberCells":
-        return NumberCells(self.values[rows])
+    def __getitem__(self, rows: slice) -> "NumberColumn":
+        return NumberColumn(self.values[rows])
 
     def width(self) -> int:
         n_digits = len(str(self.values.max()))
@@ -140,10 +140,10 @@ class NumberCells:
         return groups.view(np.uint8).ravel()
 
 
-Cells = TextCells | SharedCells | NumberCells
+SpelledColumn = TextColumn | SharedColumn | NumberColumn
 
 
-def lines_of(columns: Sequence[Cells], separator: str) -> Iterator[str]:
+def lines_of(columns: Sequence[SpelledColumn], separator: str) -> Iterator[str]:
     """Yield the rows of equally long columns, many lines at a time."""
     n_rows = len(columns[0])
     if not n_rows:

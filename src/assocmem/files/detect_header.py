@@ -24,7 +24,7 @@ _BITS = re.compile(r"[01][01 ]*|[01][.,]0+|true|false|yes|no", re.IGNORECASE)
 _QUOTED_NAMES = re.compile(r'"[^"]*"(?: "[^"]*")++')
 _SPACED_FLAGS = re.compile(r'(?:"[^"]*"|[^" ]+)(?: (?:[01](?:\.0+(?:e\+0+)?)?|TRUE|FALSE|True|False))++')
 
-Cells = Sequence[str]
+Row = Sequence[str]
 
 
 def find_separator(start: bytes) -> str:
@@ -63,7 +63,7 @@ def _score(start: bytes, separator: str) -> tuple[bool, int]:
     return is_named, max(Counter(widths[divided].tolist()).values(), default=0)
 
 
-def find_header(rows: Sequence[Cells]) -> tuple[int, bool]:
+def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
     """Return the table's first row below any titles, and whether it holds names and not data."""
     filled = [{position for position, cell in enumerate(row) if cell} for row in rows]
     occupied = [row for row, positions in enumerate(filled) if positions]
@@ -83,7 +83,7 @@ def find_header(rows: Sequence[Cells]) -> tuple[int, bool]:
     return first, not _is_data(rows[first], [rows[row] for row in occupied if row > first])
 
 
-def _outranks(named: int, first: int, rows: Sequence[Cells], filled: Sequence[set[int]]) -> bool:
+def _outranks(named: int, first: int, rows: Sequence[Row], filled: Sequence[set[int]]) -> bool:
     """Say whether a row with a usual column name is the header, given the first that spans the table."""
     if named == first:
         return True
@@ -101,15 +101,15 @@ def _outranks(named: int, first: int, rows: Sequence[Cells], filled: Sequence[se
     return is_set_apart and len(filled[named]) >= len(filled[first]) and _is_all_text(rows[named])
 
 
-def _is_all_text(row: Cells) -> bool:
+def _is_all_text(row: Row) -> bool:
     return not any(_NUMBER.fullmatch(cell) or _BITS.fullmatch(cell) for cell in row)
 
 
-def _has_usual_name(row: Cells) -> bool:
+def _has_usual_name(row: Row) -> bool:
     return any(plain_name(cell) in USUAL_NAMES for cell in row if cell[:1].isalpha() or cell[:1] == "#")
 
 
-def _is_data(row: Cells, below: Sequence[Cells]) -> bool:
+def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Say whether a row is like those below it, so that it cannot be their header."""
     others = [other for other in below if other != row]
     cells = [(position, cell) for position, cell in enumerate(row) if cell]
@@ -129,13 +129,13 @@ def _is_data(row: Cells, below: Sequence[Cells]) -> bool:
     return 2 * sum(_is_among(cell, column) for cell, column in columns) >= len(columns)
 
 
-def _is_counting(cells: Cells) -> bool:
+def _is_counting(cells: Row) -> bool:
     """Say whether a row ends by numbering its columns, from 0 or 1, perhaps after a column of ids."""
     ends = range(max(3, len(cells) - 1), len(cells) + 2)
     return any(cells[-3:] == [str(number) for number in range(end - 3, end)] for end in ends)
 
 
-def _is_among(cell: str, column: Cells) -> bool:
+def _is_among(cell: str, column: Row) -> bool:
     """Say whether a cell is bits above bits, or most of its words come again further down."""
     if _BITS.fullmatch(cell) and all(map(_BITS.fullmatch, column[:1])):
         return True

@@ -8,7 +8,7 @@ import logging
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import cast, get_args
@@ -20,17 +20,13 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
 from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
-from assocmem.files.csv_lines import TextCells
+from assocmem.files.csv_lines import TextColumn
 from assocmem.files.matrices import write_npz
 from assocmem.files.options import Layout
 from assocmem.files.pattern_writers import Form, write_patterns
 from assocmem.files.reading import read
 from assocmem.files.source import FilePath, ending
-from assocmem.files.writing import (
-    atomic_binary_output,
-    atomic_output,
-    standard_output,
-)
+from assocmem.files.writing import atomic_binary_output, text_output
 from assocmem.inputs.options import TableLayout
 from assocmem.inputs.probabilities import ProbabilityMatrix
 
@@ -58,8 +54,7 @@ def export(
 
     A file appears whole or not at all, and never replaces an input. What would not read back is refused.
     """
-    is_printed = str(path) == "-"
-    name, kind = ("standard output", ".csv") if is_printed else (str(path), ending(path))
+    name, kind = ("standard output", ".csv") if str(path) == "-" else (str(path), ending(path))
     if kind not in (".csv", ".tsv", *_JSON_ENDINGS, ".fps", ".npz"):
         raise ValueError(f"{path}: the name must end in .csv, .tsv, .jsonl, .fps or .npz")
     if layout not in (None, *get_args(Layout)):
@@ -75,7 +70,7 @@ def export(
             write_npz(binary, first.vocabulary, _fit_for_npz(name, chain([first], rest)))
         _note_attachments(name, first, has_names=False)
         return
-    with nullcontext(standard_output()) if is_printed else atomic_output(path, inputs=inputs) as stream:
+    with text_output(path, inputs=inputs) as stream:
         rehearsal = _Rehearsal(name, chain([first], rest))
         form, option = rehearsal.choose(_forms(first, kind, layout))
         write_patterns(
@@ -206,13 +201,13 @@ def _fit_for_npz(name: str, batches: Iterable[Patterns]) -> Iterator[Patterns]:
 def _unusual(names: Sequence[Id]) -> NDArray[np.intp]:
     """Return where a name is a short word, has an end that is no letter or digit, or is not printable."""
     try:
-        cells = TextCells.from_texts(cast(Sequence[str], names))
+        cells = TextColumn.from_texts(cast(Sequence[str], names))
         is_printable = cells.data.replace(b"\0", b"").decode().isprintable()
         is_printable &= cells.lengths.sum() == np.count_nonzero(np.frombuffer(cells.data, np.uint8))
     except (TypeError, UnicodeError):  # some are numbers, or no text that UTF-8 can hold
         is_printable = False
     if not is_printable:
-        cells = TextCells.from_texts([text if text.isprintable() else "" for text in map(str, names)])
+        cells = TextColumn.from_texts([text if text.isprintable() else "" for text in map(str, names)])
     codes = np.frombuffer(cells.data, np.uint8)
     first, last = codes[cells.starts].view("S1"), codes[cells.starts + cells.lengths - 1].view("S1")
     is_word = (cells.lengths <= _LONGEST_KEYWORD) & ~np.strings.isdigit(last)

@@ -8,11 +8,12 @@ from typing import Unpack
 
 from assocmem.core.messages import listed, quoted
 from assocmem.files.options import ReadKeywords, ReadOptions
-from assocmem.files.reading import open_input, open_patterns
+from assocmem.files.reading import pattern_stream, table_or_source
 from assocmem.files.source import FilePath, Source, open_source
 from assocmem.files.text_cells import text_table
 from assocmem.inputs.cells import CellTable
 from assocmem.inputs.column_names import ID_NAMES, find_columns, plain_name
+from assocmem.inputs.content import Request
 
 # In a table of answers, `id` is the pattern and `cue` is not.
 _PREFERRED_NAMES = ("id", *ID_NAMES)
@@ -46,19 +47,16 @@ def read_ids(path: FilePath, **options: Unpack[ReadKeywords]) -> list[str]:
 def load_ids(path: FilePath, options: ReadOptions) -> list[str]:
     """Do as `read_ids`, with options that are made already."""
     with open_source(path, options) as source:
-        if source.format in ("csv", "basket"):
-            is_table = options.id_column is not None or _has_header(source)
-            ids = (
-                _column_of_ids(text_table(replace(source, format="csv")))
-                if is_table
-                else [line.strip() for _, line in source.lines()]
-            )
-            return list(dict.fromkeys(filter(None, ids)))
-    with open_input(path, options) as opened:
-        if isinstance(opened, CellTable):
-            return list(dict.fromkeys(filter(None, _column_of_ids(opened))))
-    with open_patterns(path, options) as stream:
-        return list(map(str, stream.whole().patterns.ids.tolist()))
+        if source.format not in ("csv", "basket"):
+            opened = table_or_source(source)
+            if isinstance(opened, Source):
+                return list(map(str, pattern_stream(opened, Request()).whole().patterns.ids.tolist()))
+            ids = _column_of_ids(opened)
+        elif options.id_column is not None or _has_header(source):
+            ids = _column_of_ids(text_table(replace(source, format="csv")))
+        else:
+            ids = [line.strip() for _, line in source.lines()]
+    return list(dict.fromkeys(filter(None, ids)))
 
 
 def _has_header(source: Source) -> bool:

@@ -166,9 +166,6 @@ def _mapped(file: IO[bytes], dtype: type[np.generic]) -> NDArray[Any]:
 def _as_array(names: Iterable[Id]) -> NDArray[Any]:
     listed = list(names)
     are_numbers = all(isinstance(name, int) and abs(name) < 2**63 for name in listed)
-    # NumPy's text arrays drop them.
-    if cut := [name for name in listed if isinstance(name, str) and name.endswith("\0")]:
-        raise ValueError(f".npz cannot hold {cut[0]!r}, which ends in a NUL; export to .jsonl instead")
     return np.array(listed, np.int64) if are_numbers else np.array([str(name) for name in listed])
 
 

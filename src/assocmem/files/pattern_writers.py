@@ -10,10 +10,10 @@ import numpy as np
 from assocmem.core.bits import row_chunks
 from assocmem.core.names import Id
 from assocmem.core.patterns import Patterns
-from assocmem.files.csv_lines import TextCells
+from assocmem.files.csv_lines import TextColumn
 from assocmem.files.fps import write_fps
 from assocmem.files.writing import (
-    Coded,
+    CodedColumn,
     Columns,
     CsvWriter,
     RowWriter,
@@ -73,11 +73,11 @@ def _long_columns(
     gaps = bits.starts[:-1][bits.weights() == 0]
     owners = np.repeat(np.arange(len(bits)), np.maximum(bits.weights(), 1))
     columns: dict[str, object] = {
-        "id": Coded(patterns.ids, owners),
-        "feature": Coded(names, np.insert(bits.indices, gaps, len(names) - 1)),
+        "id": CodedColumn(patterns.ids, owners),
+        "feature": CodedColumn(names, np.insert(bits.indices, gaps, len(names) - 1)),
     }
     if patterns.names is not None:
-        columns["name"] = Coded(patterns.names, owners)
+        columns["name"] = CodedColumn(patterns.names, owners)
     if says_present:
         columns["present"] = np.ones(len(owners), np.uint8)
     if has_frequencies:
@@ -106,6 +106,6 @@ def _write_dense(writer: RowWriter, patterns: Patterns, layout: TableLayout) -> 
         writer.write_header(["id", *names])
         codes = np.full((len(ones), 2 * len(names) - 1), ord(writer.separator), np.uint8)
         codes[:, ::2] = ones + ord("0")
-        writer.write({"id": patterns.ids, "bits": TextCells.from_rows(codes)})
+        writer.write({"id": patterns.ids, "bits": TextColumn.from_rows(codes)})
     else:
         writer.write({"id": patterns.ids, **dict(zip(names, ones.T, strict=True))})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Unpack, cast
 from assocmem.core.patterns import Frame, Patterns
 from assocmem.files import fps, matrices, phenopackets, sets
 from assocmem.files.json_lines import json_table
-from assocmem.files.options import Format, ReadKeywords, ReadOptions, format_settings
+from assocmem.files.options import Format, ReadKeywords, ReadOptions
 from assocmem.files.parquet import parquet_table
-from assocmem.files.source import FilePath, Source, open_source
+from assocmem.files.source import FilePath, Source, checked_options, open_source
 from assocmem.files.text_cells import text_table
 from assocmem.inputs.batches import PatternStream
 from assocmem.inputs.cells import CellTable, Origin
@@ -27,7 +27,7 @@ from assocmem.storage.snapshot import MANIFEST
 # Enough rows to make the work for each batch negligible.
 BATCH_ROWS = 1 << 18
 
-_TYPED_TABLE_READERS: dict[Format, Callable[[Source], CellTable]] = {
+_TABLE_READERS: dict[Format, Callable[[Source], CellTable]] = {
     "parquet": parquet_table,
     "jsonl": json_table,
     "json": json_table,
@@ -146,21 +146,27 @@ def open_patterns(
     path: FilePath | Frame, options: ReadOptions, request: Request | None = None, *, is_streamed: bool = False
 ) -> Iterator[PatternStream]:
     """Open a file or a frame of patterns, or of cues if the request has a store."""
-    request = request or Request()
     with open_input(path, options, has_remarks=True) as opened:
-        if isinstance(opened, Source):
-            if request.keep:
-                raise opened.error(f'there is no column "{request.keep[0]}", as this is no table')
-            origin: Origin = opened
-            content = _READERS[opened.format](opened, request)
-            what = f"{opened.format} data"
-        else:
-            origin = opened.origin
-            content = table_content(opened, request, is_streamed=is_streamed and not options.transpose)
-            what = f"this table, read in the {content.description.partition(',')[0].partition(';')[0]}"
-        own = content.used if request.store is not None else {*content.used, Setting("transpose")}
-        content = replace(content, used=_checked_options(origin, own, request, what))
-        yield PatternStream(origin, content, "pattern" if request.store is None else "cue")
+        yield pattern_stream(opened, request or Request(), is_streamed=is_streamed and not options.transpose)
+
+
+def pattern_stream(
+    opened: CellTable | Source, request: Request, *, is_streamed: bool = False
+) -> PatternStream:
+    """Do as `open_patterns` with what `open_input` has given."""
+    if isinstance(opened, Source):
+        if request.keep:
+            raise opened.error(f'there is no column "{request.keep[0]}", as this is no table')
+        origin: Origin = opened
+        content = _READERS[opened.format](opened, request)
+        what = f"{opened.format} data"
+    else:
+        origin = opened.origin
+        content = table_content(opened, request, is_streamed=is_streamed)
+        what = f"this table, read in the {content.description.partition(',')[0].partition(';')[0]}"
+    own = content.used if request.store is not None else {*content.used, Setting("transpose")}
+    content = replace(content, used=checked_options(origin, own, what, request.excused))
+    return PatternStream(origin, content, "pattern" if request.store is None else "cue")
 
 
 def load_values(
@@ -174,7 +180,9 @@ def load_values(
             origin, values = opened, bare_values(opened, matrices.npy_numbers(opened), request.store)
         else:
             raise opened.error(f"expected a table of values, got {opened.format} data")
-        return replace(values, used=_checked_options(origin, values.used, request, "a table of values"))
+        return replace(
+            values, used=checked_options(origin, values.used, "a table of values", request.excused)
+        )
 
 
 @contextmanager
@@ -188,19 +196,11 @@ def open_input(
     file = cast(FilePath, path)
     is_folder = Path(file).is_dir() and not Path(file, MANIFEST).exists()
     with phenopackets.open_folder(Path(file), options) if is_folder else open_source(file, options) as source:
-        if source.format in ("csv", "xlsx"):
-            yield text_table(source, has_remarks=has_remarks)
-        else:
-            yield (
-                _TYPED_TABLE_READERS[source.format](source)
-                if source.format in _TYPED_TABLE_READERS
-                else source
-            )
+        yield table_or_source(source, has_remarks=has_remarks)
 
 
-def _checked_options(origin: Origin, used: Collection[Setting], request: Request, what: str) -> set[Setting]:
-    """Refuse an option that has no effect here and is not meant for another file. Return those with one."""
-    effective = {*used, *(format_settings(origin.format) if isinstance(origin, Source) else ())}
-    if cause := origin.options.idle_cause({*effective, *request.excused}, what):
-        raise origin.error(cause)
-    return effective
+def table_or_source(source: Source, *, has_remarks: bool = False) -> CellTable | Source:
+    """Do as `open_input` with a file that is open."""
+    if source.format in ("csv", "xlsx"):
+        return text_table(source, has_remarks=has_remarks)
+    return _TABLE_READERS[source.format](source) if source.format in _TABLE_READERS else source

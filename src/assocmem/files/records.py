@@ -2,17 +2,16 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Unpack
 
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.names import Vocabulary, as_ids
 from assocmem.core.patterns import Frame
-from assocmem.files.options import ReadKeywords, ReadOptions, format_settings
+from assocmem.files.options import ReadKeywords, ReadOptions
 from assocmem.files.reading import open_input
-from assocmem.files.source import FilePath, Source
-from assocmem.files.writing import atomic_output, row_writer, standard_output
+from assocmem.files.source import FilePath, Source, checked_options
+from assocmem.files.writing import row_writer, text_output
 from assocmem.inputs.column_names import LABEL_NAME, find_columns
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.options import Setting
@@ -53,9 +52,8 @@ def read_records(path: FilePath | Frame, **options: Unpack[ReadKeywords]) -> Rec
 
 def write_records(path: FilePath, batches: Iterable[Records], *, inputs: Iterable[FilePath] = ()) -> None:
     """Write records that have ids to .csv, .tsv or .jsonl, or to "-" as CSV."""
-    is_printed = str(path) == "-"
-    with nullcontext(standard_output()) if is_printed else atomic_output(path, inputs=inputs) as stream:
-        writer = row_writer(stream, "" if is_printed else path)
+    with text_output(path, inputs=inputs) as stream:
+        writer = row_writer(stream, path)
         for records in batches:
             writer.write(records.to_columns())
 
@@ -79,13 +77,10 @@ class RecordReader:
                 raise table.error(f"expected a table of records, got {table.format} data")
             origin, roles, n_read = table.origin, find_record_roles(table, self._excused), 0
             self._name = origin.name
-            self.used |= roles.used | (
-                format_settings(origin.format) if isinstance(origin, Source) else set()
+            layout = [Setting("layout")] if self._options.layout == "records" else []
+            self.used = checked_options(
+                origin, {*self.used, *roles.used, *layout}, "a table of records", self._excused
             )
-            if self._options.layout == "records":
-                self.used.add(Setting("layout"))
-            if cause := self._options.idle_cause({*self.used, *self._excused}, "a table of records"):
-                raise origin.error(cause)
             for records in table_batches(table, roles, n_rows):
                 n_read += len(records)
                 yield records

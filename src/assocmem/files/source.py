@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import cast
 from assocmem.core.messages import quoted
 from assocmem.errors import FileFormatError
 from assocmem.files.options import Format, ReadOptions, format_settings
+from assocmem.inputs.cells import Origin
 from assocmem.inputs.molecules import MOLECULE_ENDINGS, MOLECULES_CAUSE
 from assocmem.inputs.options import Setting
 
@@ -143,13 +144,6 @@ class Source:
             raise self.error(f"this unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB; unpack it first")
         return io.BytesIO(data)
 
-    def refuse_idle_options(self, used: Iterable[Setting], what: str) -> set[Setting]:
-        """Refuse an option that neither this format nor `used` has a use for, and return the others."""
-        effective = format_settings(self.format).union(used)
-        if cause := self.options.idle_cause(effective, what):
-            raise self.error(cause)
-        return effective
-
     @contextmanager
     def parsing(self, what: str) -> Iterator[None]:
         """Turn whatever another library raises on a damaged file into our own error."""
@@ -179,6 +173,16 @@ def open_source(path: FilePath, options: ReadOptions) -> Iterator[Source]:
             yield Source(name, stream, options.format or _find_format(name, start), options)
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise FileFormatError(f"{name}: the gzip data is damaged or cut short ({error})") from None
+
+
+def checked_options(
+    origin: Origin, used: Collection[Setting], what: str, excused: Collection[Setting] = ()
+) -> set[Setting]:
+    """Refuse an option that has no effect on `what`, unless it is `excused`. Return those with an effect."""
+    effective = {*used, *(format_settings(origin.format) if isinstance(origin, Source) else ())}
+    if cause := origin.options.idle_cause({*effective, *excused}, what):
+        raise origin.error(cause)
+    return effective
 
 
 def ending(path: FilePath) -> str:

@@ -31,7 +31,14 @@ from assocmem.files.detect_header import find_header, find_separator
 from assocmem.files.json_lines import json_rows
 from assocmem.files.options import ReadOptions
 from assocmem.files.remarks import is_rule, remark_finders
-from assocmem.files.source import CHUNK_LENGTH, MAX_LINE_LENGTH, FilePath, Source, open_source
+from assocmem.files.source import (
+    CHUNK_LENGTH,
+    MAX_LINE_LENGTH,
+    FilePath,
+    Source,
+    checked_options,
+    open_source,
+)
 from assocmem.files.two_row_header import find_two_rows
 from assocmem.files.workbook import sheet_rows
 from assocmem.inputs.column_names import ID_NAMES, find_columns, plain_name
@@ -391,5 +398,5 @@ def _sample(rows: Rows, first: int) -> list[list[str]]:
 def open_table(path: FilePath, options: ReadOptions | None = None) -> Iterator[Table]:
     """Open a table, or standard input for "-", and read its header."""
     with open_source(path, options or ReadOptions()) as source:
-        source.refuse_idle_options((), f"a {source.format} table")
+        checked_options(source, (), f"a {source.format} table")
         yield Table(source)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-Cells = Sequence[str]
+Row = Sequence[str]
 
 _NUMBER = re.compile(r"\W{0,3}\d[\d.,' \xa0\u202f]*(?:[eE][-+]?\d+)?\W{0,2}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _MISSING = frozenset({"na", "n/a", "nan", "null", "none", "-", "."})
 
 
-def find_two_rows(rows: Sequence[Cells], header: int) -> tuple[int, list[str]] | None:
+def find_two_rows(rows: Sequence[Row], header: int) -> tuple[int, list[str]] | None:
     """Return the upper of two header rows and the joined names, or None if one row is all there is.
 
     `header` is the row that would be taken for the table's first. Two rows are joined only if
@@ -35,13 +35,13 @@ def find_two_rows(rows: Sequence[Cells], header: int) -> tuple[int, list[str]] |
     return None
 
 
-def _names_each(names: Cells, used: Sequence[int]) -> bool:
+def _names_each(names: Row, used: Sequence[int]) -> bool:
     """Say whether the columns have distinct names. The first needs none, as pandas and R give it none."""
     given = [name for name in names if name]
     return all(names[at] for at in used[1:]) and len(set(given)) == len(given)
 
 
-def _joined(upper: Cells, lower: Cells) -> list[str]:
+def _joined(upper: Row, lower: Row) -> list[str]:
     names, group = [], ""
     for above, name in zip(upper, lower, strict=True):
         # A group's name carries to the right, as a merged cell does, for as long as names stand below it.
@@ -51,7 +51,7 @@ def _joined(upper: Cells, lower: Cells) -> list[str]:
     return names
 
 
-def _heads_numbers(row: Cells, below: Sequence[Cells]) -> bool:
+def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Say whether a row holds words or years, above two or more columns of other numbers."""
     if any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in row):
         return False

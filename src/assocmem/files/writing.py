@@ -14,7 +14,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType
@@ -26,13 +26,13 @@ from numpy.typing import NDArray
 from assocmem.core.bits import hash_words
 from assocmem.core.messages import printable
 from assocmem.core.names import PackedIds
-from assocmem.files.csv_lines import Cells, NumberCells, TextCells, lines_of
+from assocmem.files.csv_lines import NumberColumn, SpelledColumn, TextColumn, lines_of
 from assocmem.files.source import FilePath, ending
 from assocmem.storage.disk import Access, create, patiently, sync_file
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedColumn:
     """The column `values[codes]`. A writer spells each value once, for all batches that share `values`."""
 
     values: NDArray[Any] | Sequence[Any]
@@ -41,8 +41,8 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice) -> "Coded":
-        return Coded(self.values, self.codes[rows])
+    def __getitem__(self, rows: slice) -> "CodedColumn":
+        return CodedColumn(self.values, self.codes[rows])
 
     def tolist(self) -> list[Any]:
         if isinstance(self.values, np.ndarray):
@@ -51,7 +51,7 @@ class Coded:
 
 
 # Its values are text, numbers, None, or lists of text.
-Column = NDArray[Any] | Sequence[Any] | Coded | PackedIds
+Column = NDArray[Any] | Sequence[Any] | CodedColumn | PackedIds
 # Each `Column` by its name. All are equally long.
 Columns = Mapping[str, Any]
 
@@ -106,6 +106,11 @@ def atomic_output(
             yield cast(IO[str], _Printable(text)) if stream.isatty() else text
         finally:
             text.detach()
+
+
+def text_output(path: FilePath, *, inputs: Iterable[FilePath | None] = ()) -> AbstractContextManager[IO[str]]:
+    """Like `atomic_output`, with "-" for standard output."""
+    return nullcontext(standard_output()) if str(path) == "-" else atomic_output(path, inputs=inputs)
 
 
 def standard_output() -> IO[str]:
@@ -194,7 +199,7 @@ class CsvWriter:
         self._stream = stream
         self.separator = separator
         self._has_header = False
-        self._last_coded: dict[str, tuple[Column, TextCells]] = {}
+        self._last_coded: dict[str, tuple[Column, TextColumn]] = {}
 
     def write(self, columns: Columns) -> None:
         if len(set(map(len, columns.values()))) > 1:
@@ -215,30 +220,30 @@ class CsvWriter:
 
     def _cell(self, value: object) -> str:
         if not isinstance(value, str | list | tuple):
-            return as_text(value)
-        text = spreadsheet_safe(as_text(value))
+            return cell_text(value)
+        text = spreadsheet_safe(cell_text(value))
         needs_quotes = self.separator in text or _NEEDS_QUOTES.search(text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
-    def _encode(self, name: str, column: Column | TextCells) -> Cells:
-        if isinstance(column, TextCells):
+    def _encode(self, name: str, column: Column | TextColumn) -> SpelledColumn:
+        if isinstance(column, TextColumn):
             return column
-        if isinstance(column, Coded):
+        if isinstance(column, CodedColumn):
             if name not in self._last_coded or self._last_coded[name][0] is not column.values:
                 self._last_coded[name] = column.values, self._encode_values(column.values)
             return self._last_coded[name][1].gather(column.codes)
         if isinstance(column, PackedIds):
-            cells = TextCells.from_packed(column)
+            cells = TextColumn.from_packed(column)
             return self._encode_values(column) if len(self._rows_to_escape(cells)) else cells
         if type(column) is np.ndarray and column.dtype.kind in "iu" and column.min(initial=0) >= 0:
-            return NumberCells(column)
+            return NumberColumn(column)
         if type(column) is np.ndarray and column.dtype == np.float64:
             return _encode_floats(column)
         return self._encode_values(column)
 
-    def _encode_values(self, column: Column) -> TextCells:
+    def _encode_values(self, column: Column) -> TextColumn:
         values: list[Any] = (
-            column.tolist() if isinstance(column, np.ndarray | Coded | PackedIds) else list(column)
+            column.tolist() if isinstance(column, np.ndarray | CodedColumn | PackedIds) else list(column)
         )
         with suppress(TypeError):  # unless all are text
             return self._encode_texts(values)
@@ -248,14 +253,14 @@ class CsvWriter:
         if kinds <= {list, tuple}:
             with suppress(TypeError):  # unless all the names are text
                 return self._encode_texts(list(map(_BETWEEN_NAMES.join, values)))
-            return self._encode_texts(list(map(as_text, values)))
+            return self._encode_texts(list(map(cell_text, values)))
         if kinds <= {int, float}:
-            return TextCells.from_texts(["" if v is None or v != v else repr(v) for v in values])
-        return TextCells.from_texts(self.cells(values))
+            return TextColumn.from_texts(["" if v is None or v != v else repr(v) for v in values])
+        return TextColumn.from_texts(self.cells(values))
 
-    def _encode_texts(self, texts: list[str]) -> TextCells:
+    def _encode_texts(self, texts: list[str]) -> TextColumn:
         """Escape the few texts that may need it, each distinct one once."""
-        cells = TextCells.from_texts(texts)
+        cells = TextColumn.from_texts(texts)
         rows = self._rows_to_escape(cells).tolist()
         if not rows:
             return cells
@@ -265,13 +270,13 @@ class CsvWriter:
         escaped = dict(zip(distinct, self.cells(distinct), strict=True))
         for row in rows:
             texts[row] = escaped.get(texts[row]) or f'"{texts[row]}"'
-        return TextCells.from_texts(texts)
+        return TextColumn.from_texts(texts)
 
-    def _rows_to_escape(self, cells: TextCells) -> NDArray[np.intp]:
+    def _rows_to_escape(self, cells: TextColumn) -> NDArray[np.intp]:
         return cells.rows_with(first=_FORMULA_STARTS, anywhere=(_QUOTED_MARKS + self.separator).encode())
 
 
-def _encode_floats(column: NDArray[np.float64]) -> Cells:
+def _encode_floats(column: NDArray[np.float64]) -> SpelledColumn:
     """Spell each distinct float once, unless most are distinct, when finding them would not pay."""
     # Compared as integers, all NaNs are one value, and -0.0 is not 0.0.
     patterns = column.view(np.uint64)
@@ -294,11 +299,11 @@ def _places(values: NDArray[np.uint64], distinct: NDArray[np.uint64]) -> NDArray
     return places
 
 
-def _spelled(floats: NDArray[np.float64]) -> TextCells:
+def _spelled(floats: NDArray[np.float64]) -> TextColumn:
     texts = list(map(repr, floats.tolist()))
     for row in np.flatnonzero(np.isnan(floats)).tolist():
         texts[row] = ""
-    return TextCells.from_texts(texts)
+    return TextColumn.from_texts(texts)
 
 
 class JsonLinesWriter:
@@ -327,11 +332,11 @@ def row_writer(stream: IO[str], path: FilePath) -> RowWriter:
 
 def plain_values(column: Any) -> list[Any]:
     """Return a column as Python's own values, with None for NaN."""
-    values = column.tolist() if isinstance(column, np.ndarray | Coded | PackedIds) else column
+    values = column.tolist() if isinstance(column, np.ndarray | CodedColumn | PackedIds) else column
     return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
 
 
-def as_text(value: object) -> str:
+def cell_text(value: object) -> str:
     """Return a value as the text of one cell."""
     if isinstance(value, list | tuple):
         return _BETWEEN_NAMES.join(map(str, value))

@@ -1,1 +1,1 @@
-"""What users hold in Python, turned into `Patterns`: arrays, sets, frames and analog values."""
+"""Tables, frames and Python values as patterns, cues and records."""

@@ -209,11 +209,13 @@ class Cues:
         return f"<Cues: {len(self):,} of {self.bits.n_features:,} features>"
 
     def __getitem__(self, rows: Rows) -> Self:
-        """Select cues by position, with their ids."""
+        """Select cues by a slice, positions or a mask, with their ids."""
+        if isinstance(rows, int | np.integer):
+            raise TypeError(f"cues are selected by a slice or a list, as in cues[[{rows}]]")
         cues = take_cues(self, rows)
         if self.given_ids is None:
             cues.given_ids = (
-                np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.array(rows)
+                np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else self.ids[rows]
             )
         return cues  # type: ignore[return-value]
 

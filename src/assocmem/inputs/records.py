@@ -6,7 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.dataframes import to_frame
 from assocmem.core.messages import counted, listed, quoted
-from assocmem.core.names import Id, IdArray, Vocabulary, as_ids
+from assocmem.core.names import Id, IdArray, Vocabulary, as_ids, factorize
 from assocmem.core.patterns import Frame
 from assocmem.inputs.cells import Cells, CellTable, Coded
 from assocmem.inputs.codec import Codec
@@ -202,12 +202,8 @@ def typed_records(texts: Sequence[str], columns: Sequence[str]) -> Records:
 
 def coded_texts(texts: Iterable[str]) -> Coded:
     """Return cells without their outer spaces, with each distinct value once."""
-    stripped = list(map(str.strip, texts))
-    values = list(dict.fromkeys(stripped))
-    if len(values) == len(stripped):
-        return Coded(np.arange(len(values), dtype=np.int32), values)
-    numbers = dict(zip(values, count()))
-    return Coded(np.fromiter(map(numbers.__getitem__, stripped), np.int32, len(stripped)), values)
+    codes, values = factorize(list(map(str.strip, texts)))
+    return Coded(codes.astype(np.int32), values)
 
 
 def whole_table(table: CellTable) -> Records:

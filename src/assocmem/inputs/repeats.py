@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, PackedBits
+from assocmem.core.bits import GOLDEN_RATIO, Bits, PackedBits
 from assocmem.core.names import Id
 from assocmem.inputs.options import TableOptions
 
@@ -16,7 +16,6 @@ Hashes = NDArray[np.int64]
 
 # SplitMix64's constants.
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def repeat_advice(options: TableOptions) -> str:
@@ -48,10 +47,10 @@ def numbered(names: Sequence[Id]) -> list[Id]:
 def row_hashes(bits: Bits, frequencies: NDArray[np.float64] | None) -> Hashes:
     """Return a hash of each row. It compares rows of one form only: sparse, or packed at one width."""
     if isinstance(bits, PackedBits) and frequencies is None:
-        places = np.arange(bits.words.shape[1], dtype=np.uint64) * _GOLDEN
+        places = np.arange(bits.words.shape[1], dtype=np.uint64) * GOLDEN_RATIO
         return np.asarray(_mixed(bits.words + places).sum(axis=1, dtype=np.uint64)).view(np.int64)
     sparse = bits.to_sparse()
-    terms = _mixed(sparse.indices.astype(np.uint64) + _GOLDEN)
+    terms = _mixed(sparse.indices.astype(np.uint64) + GOLDEN_RATIO)
     if frequencies is not None:
         terms = _mixed(terms + frequencies.view(np.uint64))
     sums = np.zeros(len(terms) + 1, np.uint64)

@@ -61,7 +61,7 @@ def from_words(words: Sequence[Any], store: Vocabulary | None) -> Patterns | Non
         _check_same_length(words)
         digits = np.frombuffer("".join(words).encode(), np.uint8).reshape(len(words), -1)
         return Patterns(PackedBits.from_array(digits == ord("1")))
-    may_be_names = bool(store) and store is not None and store.is_named
+    may_be_names = store and store.is_named
     return Patterns.from_hex(words) if not may_be_names and coded_words.is_hex(words) else None
 
 

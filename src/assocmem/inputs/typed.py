@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from assocmem.core.bits import PackedBits
 from assocmem.core.coded_words import WordError, bits_from_vectors, is_bit_vector
 from assocmem.core.messages import counted, quoted
-from assocmem.core.names import Id
+from assocmem.core.names import Id, factorize
 from assocmem.inputs.cells import Cells, Coded, Flags, Floats, Integers, Kind, Origin, renumbered
 from assocmem.inputs.spans import Spans
 from assocmem.inputs.spelling import NOT_A_FLAG, UNKNOWN, flag_code, parse_float
@@ -222,9 +222,7 @@ class TypedCells(Cells):
             return cast(list[Id], self._trimmed(texts))
         texts = list(map(as_text, values))
         # A null turns a column of whole numbers into floats.
-        are_numbers = all(
-            issubclass(kind, int | float | np.number | Decimal | None) for kind in kinds - {type(None)}
-        )
+        are_numbers = all(issubclass(kind, int | float | np.number | Decimal | None) for kind in kinds)
         if self.keeps_numbers and are_numbers and all(text.lstrip("-").isdecimal() for text in texts if text):
             return [int(text) if text else "" for text in texts]
         return cast(list[Id], self._trimmed(texts))
@@ -357,10 +355,9 @@ def _arrow_codes(array: Any) -> tuple[Integers, list[Any]]:
 
 def _factorize(values: list[Any]) -> tuple[Integers, list[Any]]:
     try:
-        numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+        return factorize(values)
     except TypeError:  # lists cannot be hashed
         return np.arange(len(values)), values
-    return np.fromiter(map(numbers.__getitem__, values), np.int64, len(values)), list(numbers)
 
 
 def _members(value: Any) -> list[Any]:

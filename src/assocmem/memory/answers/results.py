@@ -17,7 +17,7 @@ from assocmem.core.names import IdArray
 from assocmem.core.patterns import Patterns
 from assocmem.core.results import FOUND, NONE, Explanation, Status
 from assocmem.core.rules import Rule
-from assocmem.files.writing import Coded
+from assocmem.files.writing import CodedColumn
 from assocmem.inputs.cues import Cues
 from assocmem.inputs.records import Records
 from assocmem.kernels.scan_layout import NO_ROW
@@ -316,16 +316,16 @@ class Answers:
 def written_columns(answers: Answers) -> dict[str, Any]:
     """Return `to_columns` in the forms that are quickest to write: with codes for the texts that repeat."""
     cue_ids, contents, rows = answers._cues.given_ids, answers._scorer.contents, answers._matches.rows
-    ids: IdArray | Coded
+    ids: IdArray | CodedColumn
     if contents.first_rows[-1] < len(rows):
         kept = contents.kept_rows()
-        ids = Coded([None, *contents.ids_at(kept).tolist()], answers.positions + 1)
+        ids = CodedColumn([None, *contents.ids_at(kept).tolist()], answers.positions + 1)
     else:
         ids = answers.ids
     return answers._columns(
         answers.cue_numbers if cue_ids is None else cue_ids[answers.cue_numbers],
         ids,
-        Coded(_STATUS_TEXTS, answers._status_codes),
+        CodedColumn(_STATUS_TEXTS, answers._status_codes),
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.messages import counted, tallied
+from assocmem.core.patterns import is_sparse
 from assocmem.core.results import FOUND, Status
 from assocmem.core.rules import Rule
 from assocmem.files.source import FilePath
@@ -136,8 +137,8 @@ def write_answers(
 def _with_labels(batch: Any) -> tuple[CuesLike, Labels]:
     if isinstance(batch, Cues):
         return batch, batch.labels
-    # A dict cannot be sliced, and a slice of a set or of a bit string would be a part of one cue.
-    return as_cues(batch) if isinstance(batch, Mapping | Set | str) else batch, None
+    # A dict cannot be sliced, a sparse array has no length, and a slice of a set or a text is part of a cue.
+    return as_cues(batch) if isinstance(batch, Mapping | Set | str) or is_sparse(batch) else batch, None
 
 
 def stream_answers(

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.inputs.spelling import MISSING_MARKS
 from assocmem.kernels.grams import CHARACTER_BITS, MAX_GRAMS_PER_CHARACTER, TABLE_FULL, number_grams
 
 # What other programs write for an empty cell. Letter case counts, since Na and Null are also surnames.
-BLANK_WORDS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
-
+BLANK_WORDS = MISSING_MARKS - {"-"}
 # People put these inside codes, dates and names, or leave them out: PS-LX350, 1.5.1990, O'Neil.
 _JOINERS = frozenset("-/.'\u2010\u2011\u2019\u02bc")
 # Accents that people often cannot type. The marks of Indic scripts and of kana are letters, and stay.

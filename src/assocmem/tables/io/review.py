@@ -14,7 +14,7 @@ from xlsxwriter import Workbook
 
 from assocmem.core.messages import counted
 from assocmem.core.repair_status import RepairStatus
-from assocmem.files.writing import as_text
+from assocmem.files.writing import cell_text
 from assocmem.tables.grid import Column
 from assocmem.tables.io.file import TableFile
 from assocmem.tables.io.kept import REVIEW_SHEET
@@ -147,7 +147,7 @@ def _row_names(file: TableFile, findings: Findings, rows: Iterable[int]) -> dict
     def text(name: str, row: int) -> str:
         if name in labels:
             return str(labels[name].texts[labels[name].codes[row]])
-        return as_text(numbers[name].cell(row))
+        return cell_text(numbers[name].cell(row))
 
     shown = keys[:_MOST_LABELS_SHOWN]
     return {row: ", ".join(filter(None, dict.fromkeys(text(name, row) for name in shown))) for row in rows}
