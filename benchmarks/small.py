@@ -49,17 +49,20 @@ def distinct_cue_rows(n_patterns: int, n_features: int, n_cues: int) -> Iterator
     yield versus("The same, default rule", seconds, "faiss", peer_seconds, check)
 
 
-def single_cue_row() -> Row:
+def single_cue_rows() -> Iterator[Row]:
     rows = random_bytes(1000, 256)
     memory, index = memory_of(rows), flat_index(rows)
     cues, _ = damaged(rows, 0.3, n_cues=1000)
     bools = np.unpackbits(cues, axis=1, bitorder="little").astype(bool)
-    seconds, ours = best_time(lambda: [memory.recall(cue).ids[0] for cue in bools], repeats=9)
-    peer_seconds, theirs = best_time(lambda: [index.search(cue, 1)[1][0, 0] for cue in cues[:, np.newaxis]])
-    check = agreement(ours == theirs, "ids")
-    return versus(
-        "One cue against 1,000 patterns of 256 bits", seconds / 1000, "faiss", peer_seconds / 1000, check
+    peer_seconds, theirs = best_time(
+        lambda: [index.search(cue, 1)[1][0, 0] for cue in cues[:, np.newaxis]], repeats=9
     )
+    for work, read in [
+        ("One cue against 1,000 patterns of 256 bits", lambda best: best.ids[0]),
+        ("The same, with its status", lambda best: (best.ids[0], best.status[0])[0]),
+    ]:
+        seconds, ours = best_time(lambda read=read: [read(memory.recall(cue)) for cue in bools], repeats=9)
+        yield versus(work, seconds / 1000, "faiss", peer_seconds / 1000, agreement(ours == theirs, "ids"))
 
 
 def command_rows() -> Iterator[Row]:
@@ -84,5 +87,5 @@ def run() -> Iterator[Row]:
     yield barcode_row()
     yield from distinct_cue_rows(140, 64, 300_000)
     yield from distinct_cue_rows(10, 10_240, 2000)
-    yield single_cue_row()
+    yield from single_cue_rows()
     yield from command_rows()

@@ -1,10 +1,11 @@
 """Rows of bits, without names: packed where they are dense, and as lists of ones where they are sparse."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Rows = slice | NDArray[np.integer[Any]]
@@ -15,6 +16,7 @@ SPARSE_RATIO = 128
 _WIDE_FEATURES, _BITS_A_LISTED_ONE = 4096, 32
 # Unpacked, this many bits take 16 MB.
 _CHUNK_BITS = 2**24
+_CACHE_LINE_BYTES = 64
 # 2**64 over the golden ratio. Multiplying by it spreads any difference over the highest bits.
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,6 +33,13 @@ def frozen(array: Array) -> Array:
     """Make `array` read-only. Kernels then need one compiled form, whether it is mapped or in memory."""
     array.setflags(write=False)
     return array
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Return zeros that start on a cache line, so that no vector of them straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + _CACHE_LINE_BYTES, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE_BYTES :][:n_bytes].view(dtype).reshape(shape)
 
 
 def starts_of(lengths: NDArray[np.integer[Any]]) -> NDArray[np.int64]:

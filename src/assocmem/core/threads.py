@@ -34,6 +34,11 @@ def count_threads(n_threads: int | None) -> int:
     return n_cores
 
 
+def useful_threads(n_threads: int | None, work: int, work_per_thread: int) -> int:
+    """Return how many of the allowed threads so much work would repay."""
+    return 1 if work < 2 * work_per_thread else min(count_threads(n_threads), work // work_per_thread)
+
+
 @cache
 def cpu_quota(root: Path = Path("/")) -> int | None:
     """Return the cores' worth of time that Linux's control groups allow, as in a container, rounded up."""

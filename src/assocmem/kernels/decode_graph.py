@@ -92,7 +92,7 @@ def record(moves: Integers, n_moves: int, step: int, node: int, change: int) -> 
 
 
 @inlined
-def offer(queue: Queue, node: int, level: int) -> None:
+def enqueue(queue: Queue, node: int, level: int) -> None:
     """List `node` at `level`, unless it is listed as high already. Level 0 is never listed."""
     if (queue.levels_of[node] | 1) >> level == 0:
         queue.levels_of[node] |= 1 << level

@@ -13,8 +13,8 @@ from assocmem.kernels.decode_graph import (
     clear,
     degree,
     edges,
+    enqueue,
     is_allowed,
-    offer,
     record,
     sign,
     take,
@@ -39,7 +39,7 @@ def _broadcast(
     for edge in edges(graph.check_start, check):
         node = graph.check_nodes[edge]
         votes[node] += change if graph.check_weights[edge & graph.weight_mask] > 0 else -change
-        offer(queue, node, _level(votes, scales, node))
+        enqueue(queue, node, _level(votes, scales, node))
 
 
 @inlined
@@ -88,7 +88,7 @@ def winner_take_all(
         clear(queue.sizes)
         clear(queue.levels_of)
         for index in range(len(votes)):
-            offer(queue, index, _level(votes, scales, index))
+            enqueue(queue, index, _level(votes, scales, index))
         step, limit = 0, min(_residual_sizes(residual, max_steps)[0] + _SPARE_STEPS, max_steps)
         while n_violated and step < limit:
             node, listed = take(queue)
@@ -98,7 +98,7 @@ def winner_take_all(
             if not is_allowed(graph, node, state[node] + change):
                 continue
             level = _level(votes, scales, node)
-            offer(queue, node, level)
+            enqueue(queue, node, level)
             if level < listed:
                 continue
             state[node] += change
@@ -200,7 +200,7 @@ def _requeue_nodes(graph: Graph, check: int, shift: int, n_violated_at: Integers
         node = graph.check_nodes[edge]
         n_violated_at[node] += shift
         ceiling = 2 * n_violated_at[node] - degree(graph.node_start, node)
-        offer(queue, node, min(max(ceiling, 0), len(queue.sizes) - 1))
+        enqueue(queue, node, min(max(ceiling, 0), len(queue.sizes) - 1))
 
 
 @kernel
@@ -235,7 +235,7 @@ def greedy(
             change, n_fixed = _best_change(graph, node, state[node], residual)
             gain = n_fixed - n_satisfied
             if gain < listed:
-                offer(queue, node, max(gain, 0))
+                enqueue(queue, node, max(gain, 0))
                 continue
             state[node] += change
             n_violated -= gain

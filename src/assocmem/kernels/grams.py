@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.bits import GOLDEN_RATIO
 from assocmem.kernels.jit import kernel
 
 # A gram is one number, with this many bits for each of up to three characters, the first lowest.
@@ -13,7 +14,6 @@ TABLE_FULL = -1
 _SPACE = ord(" ")
 # From here on come Chinese and Japanese, in which one character says as much as a syllable or a word.
 _FIRST_IDEOGRAPH = 0x2E80
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -41,7 +41,7 @@ def number_grams(
             for gram in (pair, triple, latest if latest >= _FIRST_IDEOGRAPH else 0):
                 if not gram:
                     continue
-                place = np.int64(np.uint64(gram) * _GOLDEN_RATIO >> np.uint64(32)) & mask
+                place = np.int64(np.uint64(gram) * GOLDEN_RATIO >> np.uint64(32)) & mask
                 while table[place] >= 0 and grams[table[place]] != gram:
                     place = (place + 1) & mask
                 if table[place] < 0:

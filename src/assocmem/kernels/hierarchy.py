@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import kernel, subroutine
 from assocmem.kernels.scan_layout import NO_ROW, Records
 from assocmem.kernels.scan_results import offer
-from assocmem.kernels.simd import operation
+from assocmem.kernels.simd import operation, spread, to_cache_line
 from assocmem.kernels.weighted_costs import rounded
 
 Floats = NDArray[np.float64]
@@ -149,12 +149,10 @@ def _sum_lines(builder: Any, table: Any, lines: Any, factors: Any, start: Any, s
         cgutils.alloca_once_value(builder, _LANES([0.0] * TERMS_AT_A_TIME)),
         builder.bitcast(table, _LANES.as_pointer()),
     )
-    everywhere = ir.VectorType(ir.IntType(32), TERMS_AT_A_TIME)([0] * TERMS_AT_A_TIME)
     with cgutils.for_range(builder, stop, start=start) as loop:
         line, factor = (builder.load(builder.gep(array, [loop.index])) for array in (lines, factors))
-        first = builder.insert_element(_LANES(None), factor, ir.IntType(32)(0))
         values = builder.load(builder.gep(table, [line]), align=8)
-        product = builder.fmul(builder.shuffle_vector(first, first, everywhere), values)
+        product = builder.fmul(spread(builder, factor, TERMS_AT_A_TIME), values)
         builder.store(builder.fadd(builder.load(total), product), total)
     builder.store(builder.load(total), builder.bitcast(out, _LANES.as_pointer()), align=8)
 
@@ -167,9 +165,7 @@ def sum_roots(listings: Any, covers: Any, ratios: Any, terms: Numbers, first_row
 
     # How much the patterns that list each feature cover each term.
     together = np.zeros((len(listings.term_of_column) + 1) * TERMS_AT_A_TIME)
-    together = together[
-        -np.int64(together.ctypes.data) // 8 % TERMS_AT_A_TIME :
-    ]  # at the start of a cache line
+    together = together[to_cache_line(together) :]
     for lane, term in enumerate(terms):
         for cover in range(covers.starts[term], covers.starts[term + 1]):
             row, frequency = covers.rows[cover], covers.greatest[cover]

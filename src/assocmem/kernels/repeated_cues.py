@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.bits import GOLDEN_RATIO
 from assocmem.kernels.jit import kernel
-
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -21,7 +20,7 @@ def number_cues(
     for row in range(len(words)):
         mixed = np.uint64(0)
         for at in range(words.shape[1]):
-            mixed = (mixed ^ words[row, at] ^ words[row, at] >> np.uint64(32)) * _GOLDEN_RATIO
+            mixed = (mixed ^ words[row, at] ^ words[row, at] >> np.uint64(32)) * GOLDEN_RATIO
         place = mixed >> np.uint64(40) & mask
         is_known = table[place] > 0
         for at in range(words.shape[1] if is_known else 0):

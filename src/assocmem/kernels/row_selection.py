@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import inlined, subroutine
 from assocmem.kernels.row_sorting import merge_candidates
 from assocmem.kernels.scan_costs import ADAPTIVE, LINEAR, CostTerms, cost_of, rough_line
-from assocmem.kernels.scan_layout import ANY_COST, NO_ROW, Records
+from assocmem.kernels.scan_layout import ANY_COST, NO_ROW, SIZES, Records
 from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, lowest_bit
 from assocmem.kernels.simd_counts import RUN, greatest_heights, hash_of, rows_reaching
 
-Counts = NDArray[np.float32]
+TileCounts = NDArray[np.float32]
 # A tile's first row in the memory, its number of rows, and bounds on their weights.
 Tile = tuple[int, int, int, int]
 
@@ -45,10 +45,7 @@ _LEAST_HEIGHT_STEP = 0.125
 # The sizes that `cost_of` reads, and the cue's line.
 ROW_PLAN = np.dtype(
     [
-        ("weight", np.int64),
-        ("n_stored_features", np.int64),
-        ("n_features", np.int64),
-        ("chance_score", np.float64),
+        *SIZES,
         ("lightest", np.int64),  # The line holds from this weight
         ("heaviest", np.int64),  # to this one,
         ("limit", np.float64),  # and for costs up to this.
@@ -117,7 +114,9 @@ def _lay_line(terms: CostTerms, plan: Any, needed: NDArray[np.int64]) -> None:
 
 
 @inlined
-def _first_limit(terms: CostTerms, plan: Any, matched: Counts, weights: Counts, n_rows: int, k: int) -> float:
+def _first_limit(
+    terms: CostTerms, plan: Any, matched: TileCounts, weights: TileCounts, n_rows: int, k: int
+) -> float:
     """Return a cost that no place or runner-up exceeds, from a few rows that look good."""
     slope, margin = terms[2] / (terms[1] + terms[2]), terms[-1]
     if terms[0] != LINEAR and plan.weight < slope * plan.n_features:
@@ -141,7 +140,13 @@ def _first_limit(terms: CostTerms, plan: Any, matched: Counts, weights: Counts, 
 
 @inlined
 def _height_of_kth(
-    matched: Counts, weights: Counts, n_rows: int, k: int, slope: float, height: float, too_high: float
+    matched: TileCounts,
+    weights: TileCounts,
+    n_rows: int,
+    k: int,
+    slope: float,
+    height: float,
+    too_high: float,
 ) -> float:
     while too_high - height > _LEAST_HEIGHT_STEP:
         middle, n_reaching = (height + too_high) / 2, 0
@@ -223,8 +228,8 @@ def _insert(best: Records, cost: float, row: int, matched: int) -> None:
 def select_rows(
     terms: CostTerms,
     plan: Any,
-    matched: Counts,
-    weights: Counts,
+    matched: TileCounts,
+    weights: TileCounts,
     tile: Tile,
     best: Records,
     cue: int,

@@ -47,7 +47,6 @@ from assocmem.kernels.scan_state import (
     N_HITS,
     WORK,
     Scan,
-    count_ones,
     find,
     keep,
     least_useful,
@@ -65,7 +64,9 @@ from assocmem.kernels.simd import (
     lowest_bit,
     prefetch,
     store,
+    to_cache_line,
 )
+from assocmem.kernels.simd_counts import count_words
 
 # Posting lists are counted over this many tiles at a time, so that the counters stay in the cache.
 WINDOW_TILES = 64
@@ -322,7 +323,7 @@ def scan_tiles(scan: Scan, first_tile: int, end_tile: int, which: int, lists: Cu
 @kernel
 def scan_index(
     arrays: Any,
-    removed: NDArray[np.bool],
+    excluded: NDArray[np.bool],
     cues: Any,
     terms: CostTerms,
     extent: tuple[int, ...],
@@ -332,7 +333,7 @@ def scan_index(
 ) -> tuple[int, int]:
     """Take some of `range(*steps)`. Return the next step and the number of hits.
 
-    `arrays` are those of an Index, and `removed` is empty or has a flag for each row. `extent` is the
+    `arrays` are those of an Index, and `excluded` is empty or has a flag for each row. `extent` is the
     memory's number of features, its row of this index's first pattern, the first and the end tile, and
     whether to probe. If `hits` is empty the heaps are updated; otherwise they only hold the limit of cost.
     """
@@ -340,16 +341,20 @@ def scan_index(
     n_features, first_row, first_tile, end_tile, has_probe = extent
     words, starts, _ = cues
     n_cues, n_tiles = len(heaps), end_tile - first_tile
-    n_slots = count_ones(words) + (starts[n_cues] - starts[0] if len(starts) else 0) + BLOCK * n_cues
+    n_slots = (
+        count_words(words, 0, words.size)
+        + (starts[n_cues] - starts[0] if len(starts) else 0)
+        + BLOCK * n_cues
+    )
     plans, slots = np.empty(n_cues, PLAN), np.empty(n_slots, np.int32)
     marks = np.empty((n_cues + 1, index.slabs.shape[1] // 64 + 1), np.uint64)
     make_plans(index, cues, n_features, plans, slots, marks)
     totals = np.empty(2, np.int64)
     totals[N_HITS] = totals[WORK] = 0
     planes, paired_slots = np.empty(2 * COUNTER_WORDS + TILE_WORDS, np.uint64), np.empty(n_slots, np.int32)
-    planes = planes[-np.int64(planes.ctypes.data) // 8 % TILE_WORDS :]  # from the start of a cache line
+    planes = planes[to_cache_line(planes) :]
     scan = Scan(
-        index, removed, first_row, terms, plans, slots, marks, paired_slots, heaps, hits, totals, planes
+        index, excluded, first_row, terms, plans, slots, marks, paired_slots, heaps, hits, totals, planes
     )
 
     step, end_step = steps

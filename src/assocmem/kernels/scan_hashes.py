@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.bits import GOLDEN_RATIO
 from assocmem.kernels.jit import inlined, kernel
 from assocmem.kernels.scan_results import add_hit
 from assocmem.kernels.simd import count_ones, prefetch
@@ -16,7 +17,7 @@ from assocmem.kernels.simd import count_ones, prefetch
 Words = NDArray[np.uint64]
 Places = NDArray[np.int32]
 
-_GOLDEN_RATIO, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_HALF = np.uint64(32)
 
 
 class HashTables(NamedTuple):
@@ -33,9 +34,9 @@ class HashTables(NamedTuple):
 def _bucket(words: Words, row: int, masks: Words, part: int, n_buckets: int) -> int:
     mixed = np.uint64(0)
     for at in range(masks.shape[1]):
-        mixed = (mixed ^ words[row, at] & masks[part, at]) * _GOLDEN_RATIO
+        mixed = (mixed ^ words[row, at] & masks[part, at]) * GOLDEN_RATIO
         mixed ^= mixed >> _HALF
-    return np.int64(mixed * _GOLDEN_RATIO >> _HALF) * n_buckets >> 32  # type: ignore[return-value]
+    return np.int64(mixed * GOLDEN_RATIO >> _HALF) * n_buckets >> 32  # type: ignore[return-value]
 
 
 @kernel

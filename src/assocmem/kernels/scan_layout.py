@@ -55,13 +55,18 @@ def slabs_shape(n_tiles: int, n_columns: int) -> tuple[int, int, int]:
     return -(-n_tiles // SLAB_TILES), n_columns + 1, min(n_tiles, SLAB_TILES) * TILE_WORDS
 
 
+# What a cost needs to know of a cue.
+SIZES = [
+    ("weight", np.int64),
+    ("n_stored_features", np.int64),
+    ("n_features", np.int64),  # With those of the cue that are new to the memory.
+    ("chance_score", np.float64),
+]
+
 # What the scan knows of one cue. Its lists and columns are ranges of one shared array of slots.
 PLAN = np.dtype(
     [
-        ("weight", np.int64),
-        ("n_stored_features", np.int64),
-        ("n_features", np.int64),  # With those of the cue that are new to the memory.
-        ("chance_score", np.float64),
+        *SIZES,
         ("first_list", np.int64),
         ("first_column", np.int64),
         ("n_columns", np.int64),

@@ -28,13 +28,13 @@ from numpy.typing import NDArray
 
 from assocmem.core.checks import MAX_WEIGHT
 from assocmem.kernels.jit import inlined, kernel, lean_kernel, subroutine
-from assocmem.kernels.row_selection import ROW_PLAN, Counts, Tile, select_rows
+from assocmem.kernels.row_selection import ROW_PLAN, Tile, TileCounts, select_rows
 from assocmem.kernels.scan_costs import CostTerms, set_needed_sizes
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_state import find
+from assocmem.kernels.simd import to_cache_line
 from assocmem.kernels.simd_counts import (
     CACHE_LINE_WORDS,
-    LANES,
     MARK_BITS,
     RUN,
     count_marked,
@@ -43,8 +43,8 @@ from assocmem.kernels.simd_counts import (
     fill_tile,
     transpose_square,
     widen_bounds,
-    words_to_cache_line,
 )
+from assocmem.kernels.simd_float import LANES
 
 Flags = NDArray[np.bool]
 Numbers = NDArray[np.int64]
@@ -78,7 +78,7 @@ def _begin_plan(terms: CostTerms, plan: Any, weight: int, n_known: int, n_unseen
 
 @inlined
 def _weight_bounds(
-    weights: Counts, excluded: Flags, first: int, n_rows: int, lightest: int, heaviest: int
+    weights: TileCounts, excluded: Flags, first: int, n_rows: int, lightest: int, heaviest: int
 ) -> tuple[int, int]:
     """Strike out the rows of a tile that do not compete, and widen the bounds to take in the others."""
     for row in range(n_rows if len(excluded) else 0):
@@ -90,7 +90,7 @@ def _weight_bounds(
 
 @subroutine
 def _known_part(
-    tile: Tile, plan: Any, are_absent: bool, weights: Counts, matched: Counts, others: Counts
+    tile: Tile, plan: Any, are_absent: bool, weights: TileCounts, matched: TileCounts, others: TileCounts
 ) -> Tile:
     """Turn each row's count of a cue's `others` into its weight among the features that the cue knows."""
     first_row, n_rows = tile[:2]
@@ -102,7 +102,7 @@ def _known_part(
     return first_row, n_rows, lightest, heaviest
 
 
-def packed_room(n_cues: int, n_rows: int, n_words: int, size: int) -> tuple[Records, Counts, Numbers]:
+def packed_room(n_cues: int, n_rows: int, n_words: int, size: int) -> tuple[Records, TileCounts, Numbers]:
     """Return the plans, counts and words of `scan_packed_rows`. Allocating there would slow its compiling."""
     n_tile_words = (min(size, n_rows + LANES) + 1) * n_words + CACHE_LINE_WORDS
     plans = np.empty(n_cues if size < n_rows else 1, ROW_PLAN)
@@ -111,7 +111,7 @@ def packed_room(n_cues: int, n_rows: int, n_words: int, size: int) -> tuple[Reco
 
 @lean_kernel
 def scan_packed_rows(
-    rows_and_room: tuple[Words, Records, Counts, Numbers],
+    rows_and_room: tuple[Words, Records, TileCounts, Numbers],
     extent: Extent,
     excluded: Flags,
     present: Words,
@@ -127,7 +127,7 @@ def scan_packed_rows(
     rows, plans, counts, ones = rows_and_room
     (n_features, first_row, size), (n_rows, n_words), width = extent, rows.shape, present.shape[1]
     weights, matched = counts, counts[size:]
-    lanes = ones[n_words + words_to_cache_line(ones, n_words) :]
+    lanes = ones[n_words + to_cache_line(ones[n_words:]) :]
     for at in range(n_words):
         ones[at] = -1
 
@@ -170,7 +170,12 @@ def _mark(cues: Any, first_cue: int, end_cue: int, marks: Marks, first_bit: int,
 
 @subroutine
 def _count_marks(
-    starts: Numbers, features: NDArray[np.int32], marks: Marks, n_bits: int, squares: Counts, counts: Counts
+    starts: Numbers,
+    features: NDArray[np.int32],
+    marks: Marks,
+    n_bits: int,
+    squares: TileCounts,
+    counts: TileCounts,
 ) -> None:
     """Fill `counts[j, row]` for the cue with bit j of the marks."""
     n_rows, stride = len(starts) - 1, counts.shape[1]
@@ -182,7 +187,7 @@ def _count_marks(
 
 
 @inlined
-def _list_weights(starts: Numbers, first: int, n_rows: int, weights: Counts) -> None:
+def _list_weights(starts: Numbers, first: int, n_rows: int, weights: TileCounts) -> None:
     for row in range(np.uint64(n_rows)):
         weights[row] = starts[np.uint64(first + 1) + row] - starts[np.uint64(first) + row]
 
@@ -248,7 +253,7 @@ def scan_sparse_rows(
 
 
 @subroutine
-def _count_postings(lists: Any, cues: Any, cue: int, first: int, n_rows: int, counts: Counts) -> None:
+def _count_postings(lists: Any, cues: Any, cue: int, first: int, n_rows: int, counts: TileCounts) -> None:
     """Count a cue's features in the rows from `first`, by their posting lists."""
     (list_starts, postings), (starts, features) = lists, cues
     for row in range(n_rows):

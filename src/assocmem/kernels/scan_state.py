@@ -35,18 +35,6 @@ def find(rising: NDArray[np.int32], first: int, end: int, value: int) -> int:
 
 
 @inlined
-def count_ones(words: NDArray[np.uint64]) -> int:
-    n_ones = 0
-    for cue in range(words.shape[0]):
-        for at in range(words.shape[1]):
-            word = words[cue, at]
-            while word:
-                word &= word - _ONE
-                n_ones += 1
-    return n_ones
-
-
-@inlined
 def _write_ones(words: NDArray[np.uint64], scale: int, out: NDArray[np.int32], end: int) -> int:
     """Append the place of each 1, times `scale`, and return the new end."""
     for at in range(len(words)):
@@ -116,7 +104,7 @@ class Scan(NamedTuple):
     """The arguments of `kernels.scan.scan_index`, and its working arrays."""
 
     index: Index  # type: ignore[assignment]
-    removed: NDArray[np.bool]
+    excluded: NDArray[np.bool]
     first_row: int
     terms: CostTerms
     plans: Records
@@ -161,7 +149,7 @@ def keep(scan: Scan, cue: int, position: int, matched: int) -> bool:
     if cost > cost_limit(scan.terms, heap):
         return False
     row = scan.index.rows[position]
-    if len(scan.removed) and scan.removed[row]:
+    if len(scan.excluded) and scan.excluded[row]:
         return True
     if not len(scan.hits):
         return offer(heap, cost, scan.first_row + row, matched)

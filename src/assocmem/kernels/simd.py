@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # One register wide. With two registers a vector, AVX2 has too few for the counters.
 VECTOR_WORDS = 8 if "+avx512f" in _FEATURES else 4
+# With the features "+avx512f,-avx512f", any processor can test vectors of 512 bits.
 _HAS_TERNARY_LOGIC = VECTOR_WORDS == 8 and "-avx512f" not in _FEATURES.split(",")
 # Truth tables: the sum of three bits, and their carry from two of them and that sum.
 _SUM_OF_THREE, _CARRY_FROM_SUM = 0x96, 0xD4
@@ -26,13 +27,14 @@ _FIRST_LEVEL, _SECOND_LEVEL = 3, 2
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, VECTOR_WORDS)
 
+# As 16-bit costs, a vector has this many lanes, whose sums stop at FULL.
 LANES = 4 * VECTOR_WORDS
 FULL = 2**16 - 1
 # Vectors from one byte's table to the next. At 256, all the entries for a zero byte would share a cache set.
 TABLE_STRIDE = 258
 
 _LANE = ir.IntType(16)
-_WORDS, _LANES = ir.VectorType(_WORD, VECTOR_WORDS), ir.VectorType(_LANE, LANES)
+_LANES = ir.VectorType(_LANE, LANES)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -70,6 +72,12 @@ def operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     return define
 
 
+def spread(builder: Any, value: Any, n_lanes: int) -> Any:
+    """Emit a vector with `value` in every lane."""
+    first = builder.insert_element(ir.VectorType(value.type, n_lanes)(None), value, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), n_lanes)(None))
+
+
 def _load(builder: Any, words: Any, at: Any) -> Any:
     return builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
 
@@ -83,6 +91,7 @@ def _column_addresses(builder: Any, words: Any, at: Any, offsets: Any, first: An
 
 
 def fetch_line(builder: Any, address: Any, cache: int = _SECOND_LEVEL) -> None:
+    """Emit a prefetch."""
     byte_pointer, option = ir.IntType(8).as_pointer(), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [byte_pointer, option, option, option])
     function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
@@ -102,9 +111,7 @@ def store(builder: Any, words: Any, at: Any, value: Any) -> None:
 @operation(vector)
 def fill(builder: Any, number: Any) -> Any:
     """Set every bit to the lowest bit of `number`."""
-    word = builder.neg(builder.and_(number, _WORD(1)))
-    first = builder.insert_element(_VECTOR(None), word, _WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_WORDS)(None))
+    return spread(builder, builder.neg(builder.and_(number, _WORD(1))), VECTOR_WORDS)
 
 
 @operation(vector)
@@ -232,6 +239,13 @@ def prefetch_block(builder: Any, words: Any, at: Any, offsets: Any, first: Any, 
 
 
 @operation(types.int64)
+def to_cache_line(builder: Any, array: Any) -> Any:
+    """Return how many items precede an array's first cache line. A vector across two takes twice as long."""
+    first, second = (builder.ptrtoint(builder.gep(array, [_WORD(at)]), _WORD) for at in range(2))
+    return builder.udiv(builder.and_(builder.neg(first), _WORD(63)), builder.sub(second, first))
+
+
+@operation(types.int64)
 def lowest_bit(builder: Any, word: Any) -> Any:
     """Return the place of the lowest 1 of a word that is not zero."""
     return builder.cttz(word, ir.IntType(1)(1))
@@ -241,7 +255,7 @@ def _add(builder: Any, left: Any, right: Any) -> Any:
     kind = ir.FunctionType(_LANES, [_LANES, _LANES])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.uadd.sat.v{LANES}i16")
     total = builder.call(function, [builder.bitcast(left, _LANES), builder.bitcast(right, _LANES)])
-    return builder.bitcast(total, _WORDS)
+    return builder.bitcast(total, _VECTOR)
 
 
 @operation(vector)
@@ -251,15 +265,13 @@ def add_lanes(builder: Any, left: Any, right: Any) -> Any:
 
 @operation(vector)
 def in_every_lane(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_LANES(None), builder.trunc(number, _LANE), _WORD(0))
-    spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-    return builder.bitcast(spread, _WORDS)
+    return builder.bitcast(spread(builder, builder.trunc(number, _LANE), LANES), _VECTOR)
 
 
 @operation(vector)
 def look_up_bytes(builder: Any, table: Any, at: Any, word: Any) -> Any:
     """Add, for each byte of `word`, the vector of its place and value. Eight tables begin at `at`."""
-    vectors = builder.bitcast(builder.gep(table, [at]), _WORDS.as_pointer())
+    vectors = builder.bitcast(builder.gep(table, [at]), _VECTOR.as_pointer())
     terms = []
     for place in range(8):
         value = builder.and_(builder.lshr(word, _WORD(8 * place)), _WORD(255))

@@ -10,9 +10,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from assocmem.core.bits import GOLDEN_RATIO
 from assocmem.kernels.simd import fetch_line, operation
+from assocmem.kernels.simd_float import LANES, greatest_lane, larger_lanes, spread_lanes
 
-LANES = 16
 CACHE_LINE_WORDS = 8
 # Rows are compared this many at a time, so that the results fill a word.
 RUN = 64
@@ -38,18 +39,9 @@ def _write(builder: Any, data: Any, at: Any, value: Any) -> None:
     builder.store(value, _address(builder, data, at, value.type), align=4)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INDEX(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
-
-
 def _heights(builder: Any, matched: Any, weights: Any, at: Any, slope: Any) -> Any:
-    tilt = builder.fmul(_read(builder, weights, at), _spread(builder, builder.fptrunc(slope, _FLOAT)))
+    tilt = builder.fmul(_read(builder, weights, at), spread_lanes(builder, builder.fptrunc(slope, _FLOAT)))
     return builder.fsub(_read(builder, matched, at), tilt)
-
-
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
 def _interleaved(builder: Any, vectors: list[Any]) -> Any:
@@ -102,7 +94,7 @@ def count_shared(
         group = builder.gep(tile, [builder.mul(row, n_words)])
         with cgutils.for_range(builder, n_words) as word:
             words = _read(builder, group, builder.mul(word.index, _WORD(LANES)), _WORDS)
-            shared = builder.and_(words, _spread(builder, builder.load(builder.gep(cue, [word.index]))))
+            shared = builder.and_(words, spread_lanes(builder, builder.load(builder.gep(cue, [word.index]))))
             builder.store(builder.add(builder.load(total), builder.call(count_ones, [shared])), total)
         _write(builder, counts, row, builder.sitofp(builder.trunc(builder.load(total), _INTEGERS), _FLOATS))
 
@@ -137,13 +129,6 @@ def transpose_square(builder: Any, square: Any, out: Any, at: Any, stride: Any) 
         _write(builder, out, builder.add(at, builder.mul(stride, _WORD(number))), row)
 
 
-def _greatest_lane(builder: Any, lanes: Any) -> Any:
-    for distance in (8, 4, 2, 1):
-        order = _INTEGERS([lane ^ distance for lane in range(LANES)])
-        lanes = _larger(builder, builder.shuffle_vector(lanes, lanes, order), lanes)
-    return lanes
-
-
 @operation(types.UniTuple(types.float64, 2))
 def greatest_heights(builder: Any, matched: Any, weights: Any, n_rows: Any, slope: Any) -> Any:
     """Return the greatest `matched - slope * weight`, and one that two rows reach, or else minus infinity."""
@@ -151,10 +136,10 @@ def greatest_heights(builder: Any, matched: Any, weights: Any, n_rows: Any, slop
     greatest = cgutils.alloca_once_value(builder, lowest)
     with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
         heights = _heights(builder, matched, weights, row, slope)
-        builder.store(_larger(builder, heights, builder.load(greatest)), greatest)
+        builder.store(larger_lanes(builder, heights, builder.load(greatest)), greatest)
     lanes = builder.load(greatest)
-    first = _greatest_lane(builder, lanes)
-    second = _greatest_lane(builder, builder.select(builder.fcmp_ordered("<", lanes, first), lanes, lowest))
+    first = greatest_lane(builder, lanes)
+    second = greatest_lane(builder, builder.select(builder.fcmp_ordered("<", lanes, first), lanes, lowest))
     return tuple(
         builder.fpext(builder.extract_element(each, _INDEX(0)), ir.DoubleType()) for each in (first, second)
     )
@@ -163,7 +148,7 @@ def greatest_heights(builder: Any, matched: Any, weights: Any, n_rows: Any, slop
 @operation(types.int64)
 def rows_reaching(builder: Any, matched: Any, weights: Any, first: Any, slope: Any, height: Any) -> Any:
     """Return a bit for each of RUN rows from `first` whose `matched - slope * weight` reaches `height`."""
-    bits, least = _WORD(0), _spread(builder, builder.fptrunc(height, _FLOAT))
+    bits, least = _WORD(0), spread_lanes(builder, builder.fptrunc(height, _FLOAT))
     for row in range(0, RUN, LANES):
         heights = _heights(builder, matched, weights, builder.add(first, _WORD(row)), slope)
         flags = builder.bitcast(builder.fcmp_ordered(">=", heights, least), ir.IntType(LANES))
@@ -176,15 +161,7 @@ def hash_of(builder: Any, number: Any, salt: Any) -> Any:
     """Mix a float and an integer into 32 bits. Both zeros mix alike."""
     bits = builder.bitcast(builder.fadd(number, number.type(0)), _WORD)
     folded = builder.add(builder.xor(bits, builder.lshr(bits, _WORD(32))), salt)
-    return builder.lshr(builder.mul(folded, _WORD(0x9E3779B97F4A7C15)), _WORD(32))
-
-
-@operation(types.int64)
-def words_to_cache_line(builder: Any, words: Any, at: Any) -> Any:
-    """Return how many words it is from `words[at]` to the start of a cache line."""
-    return builder.lshr(
-        builder.and_(builder.neg(builder.ptrtoint(builder.gep(words, [at]), _WORD)), _WORD(63)), _WORD(3)
-    )
+    return builder.lshr(builder.mul(folded, _WORD(int(GOLDEN_RATIO))), _WORD(32))
 
 
 @operation(types.int64)
@@ -202,16 +179,15 @@ def widen_bounds(builder: Any, weights: Any, n_rows: Any, lightest: Any, heavies
     """Return the least and the greatest of these weights and two bounds."""
     starts = builder.neg(lightest), heaviest
     bounds = [
-        cgutils.alloca_once_value(builder, _spread(builder, builder.sitofp(each, _FLOAT))) for each in starts
+        cgutils.alloca_once_value(builder, spread_lanes(builder, builder.sitofp(each, _FLOAT)))
+        for each in starts
     ]
     with cgutils.for_range_slice(builder, _WORD(0), n_rows, _WORD(LANES)) as (row, _):
         lanes = _read(builder, weights, row)
         for bound, signed in zip(bounds, (builder.fneg(lanes), lanes), strict=True):
-            builder.store(_larger(builder, signed, builder.load(bound)), bound)
+            builder.store(larger_lanes(builder, signed, builder.load(bound)), bound)
     negated, greatest = (
-        builder.fptosi(
-            builder.extract_element(_greatest_lane(builder, builder.load(bound)), _INDEX(0)), _WORD
-        )
+        builder.fptosi(builder.extract_element(greatest_lane(builder, builder.load(bound)), _INDEX(0)), _WORD)
         for bound in bounds
     )
     return builder.neg(negated), greatest

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
-from assocmem.kernels.simd import operation
+from assocmem.kernels.simd import operation, spread
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -35,6 +35,24 @@ def _address(builder: Any, data: Any, index: Any) -> Any:
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, _INTEGERS(order))
+
+
+def spread_lanes(builder: Any, value: Any) -> Any:
+    return spread(builder, value, LANES)
+
+
+def larger_lanes(builder: Any, left: Any, right: Any) -> Any:
+    """Emit the larger of each pair of lanes, or `right` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def greatest_lane(builder: Any, vector: Any) -> Any:
+    """Emit the greatest of the lanes, in every lane."""
+    for distance in (8, 4, 2, 1):
+        vector = larger_lanes(
+            builder, _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)]), vector
+        )
+    return vector
 
 
 def _constant(number: float) -> Any:
@@ -65,8 +83,7 @@ def write_lanes(builder: Any, data: Any, index: Any, vector: Any) -> None:
 @operation(_lanes)
 def splat(builder: Any, value: Any) -> Any:
     """Return a float of either width in every lane."""
-    single = builder.fptrunc(value, _VECTOR.element)
-    return _shuffle(builder, builder.insert_element(_VECTOR(None), single, _INDEX(0)), [0] * LANES)
+    return spread_lanes(builder, builder.fptrunc(value, _VECTOR.element))
 
 
 @operation(_lanes)
@@ -78,7 +95,7 @@ def multiply_add(builder: Any, *operands: Any) -> Any:
 
 @operation(_lanes)
 def larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+    return larger_lanes(builder, left, right)
 
 
 @operation(_lanes)
@@ -113,10 +130,7 @@ _define(operator.truediv, "fdiv")
 @operation(types.float32)
 def greatest(builder: Any, vector: Any) -> Any:
     """Return the greatest of the lanes."""
-    for distance in (8, 4, 2, 1):
-        other = _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)])
-        vector = builder.select(builder.fcmp_ordered(">", vector, other), vector, other)
-    return builder.extract_element(vector, _INDEX(0))
+    return builder.extract_element(greatest_lane(builder, vector), _INDEX(0))
 
 
 @operation(types.int64)
@@ -129,7 +143,7 @@ def lanes_above(builder: Any, left: Any, right: Any) -> Any:
 @operation(_lanes)
 def exponential(builder: Any, powers: Any) -> Any:
     """Return e to these powers, which are below 80, to a relative 1e-5. Any below -80 counts as -80."""
-    powers = builder.select(builder.fcmp_ordered(">", powers, _constant(-80)), powers, _constant(-80))
+    powers = larger_lanes(builder, powers, _constant(-80))
     binary = builder.fmul(powers, _constant(math.log2(math.e)))
     # Adding this rounds to a whole number, and leaves that in the lowest bits.
     rounder = _constant(1.5 * 2**_MANTISSA_BITS)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import inlined, kernel, lean_kernel, subroutine
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_results import offer
-from assocmem.kernels.simd import lowest_bit
+from assocmem.kernels.simd import lowest_bit, to_cache_line
 from assocmem.kernels.simd_float import (
     LANES,
     exponential,
@@ -203,8 +203,7 @@ def scan_dense(
     """
     n_cues, n_rows = min(len(heaps), _GROUP), (end_block - first_block) * BLOCK_ROWS
     cells = np.empty(n_cues * (n_rows + LANES) + LANES, np.float32)
-    # No vector is to straddle two cache lines.
-    cells = cells[-np.int64(cells.ctypes.data) // 4 % LANES :]
+    cells = cells[to_cache_line(cells) :]
     scores = cells[: n_cues * n_rows].reshape(n_cues, n_rows)
     _scan(rows, first_block, cues, margin, heaps, sums, scores, cells[n_cues * n_rows :])
 

@@ -29,6 +29,7 @@ from assocmem.kernels.simd import (
     look_up_bytes,
     lowest_bit,
     store,
+    to_cache_line,
 )
 from assocmem.kernels.weighted_costs import TOTAL_GRID, rounded
 
@@ -143,8 +144,8 @@ def scan_packed(rows: Any, start: int, stop: int, listed: Any, first_cue: int, h
     words, priors, n_words = rows.words, rows.coarse_row_costs, rows.words.shape[1]
     cues, known = np.empty((LANES, n_words), np.int64), np.empty((LANES, n_words), np.int64)
     weights, offsets, limits = np.empty(LANES, np.int64), np.empty(LANES), np.empty(LANES, np.uint16)
-    table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 3 * LANES, np.uint16)
-    table = table[-np.int64(table.ctypes.data) // 2 % LANES :]  # so that no vector straddles two cache lines
+    table = np.empty(8 * min(n_words, _PASS_WORDS) * _BYTE_TABLE + 4 * LANES, np.uint16)
+    table = table[to_cache_line(table) :]
     bounds = np.empty((stop - start) * LANES if n_words > _PASS_WORDS else 0, np.uint16)
     for first in range(0, len(heaps), LANES):
         n_cues = min(LANES, len(heaps) - first)

@@ -82,7 +82,7 @@ def _offer_untouched(lists: Any, cue_cost: float, factor: float, tallies: Record
 
 
 @kernel
-def scan_lists(
+def scan_postings(
     lists: Any, cues: Any, first: int, end: int, heaps: Records, tallies: Records, touched: NDArray[np.int32]
 ) -> int:
     """Offer a segment to the heaps of some of the cues from `first` to `end`, and return the next cue."""

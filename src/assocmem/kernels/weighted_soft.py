@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_results import offer
-from assocmem.kernels.simd import lowest_bit, prefetch
+from assocmem.kernels.simd import lowest_bit, prefetch, to_cache_line
 from assocmem.kernels.simd_float import (
     LANES,
     by_sign,
@@ -86,8 +86,8 @@ class Totals(NamedTuple):
 
     stored: Floats
     """The logarithm of the sum of exp(score) over the rows, of which some must compete."""
-    any_word: Floats
-    """That of the mean of exp(score), without bases, over words that have each feature at its own rate."""
+    strangers: Floats
+    """That of the mean of exp(score), without bases, over patterns that have each feature at its rate."""
     rates: Floats
 
 
@@ -212,7 +212,7 @@ def _exact_total(rows: Any, ratios: Floats) -> float:
 
 
 @subroutine
-def _weigh_any_word(ratios: Floats, rates: Floats, results: Floats, group: Any) -> None:
+def _weigh_strangers(ratios: Floats, rates: Floats, results: Floats, group: Any) -> None:
     """Write each cue's sum of ln(rate * exp(ratio) + 1 - rate), with the greater exponent taken out."""
     spare = group.spare
     for half in range(2):
@@ -250,8 +250,8 @@ def _scan(rows: Any, ratios: Floats, margin: float, heaps: Records, totals: Any,
                 _add_tile(stop - start, start == 0, group)
         if len(totals.stored):
             _write_totals(rows, ratios[own], totals.stored[own], group)
-        if len(totals.any_word):
-            _weigh_any_word(ratios[own], totals.rates, totals.any_word[own], group)
+        if len(totals.strangers):
+            _weigh_strangers(ratios[own], totals.rates, totals.strangers[own], group)
 
 
 @kernel
@@ -259,8 +259,7 @@ def scan_soft(rows: Any, ratios: Floats, margin: float, heaps: Records, totals: 
     """Offer the rows to the heaps of the cues, and write `Totals`. A cue of only zeros gets no row."""
     n_features = ratios.shape[1]
     cells = np.zeros((n_features + _TILE_ROWS + 7) * GROUP, np.float32)
-    # No vector is to straddle two cache lines.
-    table = cells[-np.int64(cells.ctypes.data) // 4 % LANES :][: len(cells) - GROUP].reshape(-1, GROUP)
+    table = cells[to_cache_line(cells) :][: len(cells) - GROUP].reshape(-1, GROUP)
     group = _Group(
         table[6 : 6 + n_features],
         table[6 + n_features :],

@@ -20,8 +20,8 @@ FIRST_K, _K_GROWTH = 256, 8
 class Scorer(ABC):
     """The scan and the scores of one rule over one memory. Cues are in the memory's columns.
 
-    A new rule needs only `top_k`. `posterior` has the subclasses for rules that bring their own confidence,
-    and an `explanations.Explainer` adds details.
+    A new rule needs only `top_k`. `confidence.posterior` has the subclasses for rules with their own
+    confidence, and an `explanations.Explainer` adds details.
     """
 
     has_evidence: bool = True

@@ -18,7 +18,7 @@ import xxhash
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from assocmem.core.bits import frozen
+from assocmem.core.bits import aligned_zeros, frozen
 from assocmem.errors import DamagedStoreError
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -139,8 +139,7 @@ def _open(path: Path) -> NDArray[np.uint8] | None:
         size = os.fstat(stream.fileno()).st_size
         if size >= MIN_MAPPED_BYTES:
             return np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        room = np.empty(size + _ALIGNMENT, np.uint8)
-        data = room[-room.ctypes.data % _ALIGNMENT :][:size]
+        data = aligned_zeros((size,), np.uint8)
         return frozen(data[: stream.readinto(data.data)])
 
 

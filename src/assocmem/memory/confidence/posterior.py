@@ -1,6 +1,6 @@
 """The scorers of rules that have their own model of the noise, from which their confidence follows.
 
-Any other scorer leaves that to `confidence`, which learns the scale of the evidence from a cue's rivals.
+Any other scorer leaves that to `rivals`, which learns the scale of the evidence from a cue's rivals.
 """
 
 import math

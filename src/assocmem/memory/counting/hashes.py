@@ -21,7 +21,7 @@ from assocmem.kernels.scan_hashes import (
 )
 from assocmem.kernels.scan_layout import Records
 from assocmem.memory.backend import Counts, Search
-from assocmem.memory.counting.hits import Scan
+from assocmem.memory.counting.hits import HitScan
 from assocmem.memory.stored.blocks import Block
 from assocmem.memory.stored.segments import Contents
 
@@ -46,7 +46,7 @@ class _Account:
 _ACCOUNTS: weakref.WeakKeyDictionary[Block, _Account] = weakref.WeakKeyDictionary()
 
 
-def hash_scan(contents: Contents, cues: Bits, search: Search, number: int) -> Scan | None:
+def hash_scan(contents: Contents, cues: Bits, search: Search, number: int) -> HitScan | None:
     """Return the scan of a segment's hash tables for complete cues, or None where the index is quicker."""
     if (
         not 0 <= search.limit < _MOST_PARTS
@@ -60,7 +60,7 @@ def hash_scan(contents: Contents, cues: Bits, search: Search, number: int) -> Sc
     masks, words, totals = tables.masks[:n_parts], cues.to_packed().words, np.empty(len(cues) + 1, np.int64)
     count_candidates(masks, tables.starts, words, totals)
     # Patterns that are much alike, or mostly zeros, crowd into a few buckets.
-    if not _are_quicker(totals[-1] / max(1, len(cues)), n_parts, block.n_rows):
+    if _saving(totals[-1] / max(1, len(cues)), n_parts, block.n_rows) <= 0:
         return None
     place = search.excluded_rows(contents, number), contents.first_rows[number]
     scan = partial(scan_hash_tables, (masks, *tables[1:]), block.bits.to_packed().words, *place)
@@ -80,20 +80,16 @@ def _saving(n_candidates: float, n_parts: int, n_rows: int) -> float:
     return n_rows * _SCANNED_ROW - n_parts * _LOOK_UP - n_candidates * _CANDIDATE
 
 
-def _are_quicker(n_candidates: float, n_parts: int, n_rows: int) -> bool:
-    return _saving(n_candidates, n_parts, n_rows) > 0
-
-
 def _tables_for(block: Block, n_cues: int, n_parts: int) -> HashTables | None:
     """Return tables of at least `n_parts`. They are built once going without has cost as much."""
     account = _ACCOUNTS.get(block)
     if account is not None and account.tables is not None and len(account.tables.masks) >= n_parts:
         return account.tables
     n_candidates = n_parts * block.n_rows * 0.5 ** (block.n_features // n_parts)
-    if not _are_quicker(n_candidates, n_parts, block.n_rows):
+    if (saving := _saving(n_candidates, n_parts, block.n_rows)) <= 0:
         return None
     account = _ACCOUNTS.setdefault(block, _Account())
-    account.forgone += n_cues * _saving(n_candidates, n_parts, block.n_rows)
+    account.forgone += n_cues * saving
     building = n_parts * (_FILED_ROW + _HASHED_WORD * block.n_features / 64)
     if account.forgone < block.n_rows * building or not isinstance(block.bits, PackedBits):
         return None

@@ -11,11 +11,11 @@ from assocmem.inputs.cues import Cues, count_stored
 from assocmem.kernels.scan_layout import DISTANCE_BITS, ROW_BITS, Records
 from assocmem.kernels.scan_results import cost_hits, count_hits, deal_hits
 from assocmem.memory.backend import Counts, Matches, Search, check_hits, empty_heaps
-from assocmem.memory.counting.indexed import cue_groups, useful_threads
+from assocmem.memory.counting.indexed import cue_groups, threads_for
 from assocmem.memory.counting.kernel_arguments import NO_HITS, as_terms
 from assocmem.memory.stored.segments import Contents
 
-Scan = Callable[[slice, Records], Iterator[Callable[[Counts], int]]]
+HitScan = Callable[[slice, Records], Iterator[Callable[[Counts], int]]]
 """Takes a group of cues and their limits, and yields calls. Each fills room with hits, and counts all."""
 
 # Hits that one kernel call can return before it must be made again with more room.
@@ -23,9 +23,9 @@ _FIRST_ROOM = 2**20
 _DISTANCE = Cost()[:3]
 
 
-def find_all(contents: Contents, cues: Cues, search: Search, scans: Sequence[Scan]) -> Matches:
+def find_all(contents: Contents, cues: Cues, search: Search, scans: Sequence[HitScan]) -> Matches:
     """Return every pattern that costs at most the search's limit, for complete cues."""
-    n_cues, n_threads = len(cues), useful_threads(contents, cues.bits, search)
+    n_cues, n_threads = len(cues), threads_for(contents, cues.bits, search)
     groups = [slice(0, 1)] if n_cues == 1 else cue_groups(n_cues, n_threads)
     parts: list[list[Counts]] = [[] for _ in groups]
     n_found = 0  # Threads may lose an addition, so the limit is checked again at the end.

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from assocmem.core.bits import Bits
-from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.core.threads import Job, run_jobs, useful_threads
 from assocmem.kernels.scan import scan_index
 from assocmem.kernels.scan_layout import (
     MAX_CUES,
@@ -33,7 +33,7 @@ def find_best(contents: Contents, cues: Bits, search: Search, heaps: Records) ->
     """Return the patterns of least cost for each cue, of those in the search and those in its heap."""
     cost, numbers, k = search.rule.cost, search.segment_numbers(contents), heaps.shape[1] - 1
     has_probe = k == 1 or cost.max_extra == 0
-    n_threads = useful_threads(contents, cues, search)
+    n_threads = threads_for(contents, cues, search)
     if len(heaps) == len(numbers) == n_threads == 1:
         return _find_for_one_cue(contents, cues, search, numbers[0], heaps, has_probe)
     scan = Scanner(contents, cues, search, has_probe)
@@ -137,6 +137,6 @@ def cue_groups(n_cues: int, n_threads: int) -> list[slice]:
     ]
 
 
-def useful_threads(contents: Contents, cues: Bits, search: Search) -> int:
-    n_useful = len(cues) * (contents.first_rows[-1] + _PAIRS_PER_CUE) // _PAIRS_FOR_THREADS
-    return min(count_threads(search.n_threads), n_useful) if n_useful > 1 else 1
+def threads_for(contents: Contents, cues: Bits, search: Search) -> int:
+    n_pairs = len(cues) * (contents.first_rows[-1] + _PAIRS_PER_CUE)
+    return useful_threads(search.n_threads, n_pairs, _PAIRS_FOR_THREADS)

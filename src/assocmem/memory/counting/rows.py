@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from assocmem.core.bits import Bits, PackedBits, SparseBits, frozen
-from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.core.threads import Job, run_jobs, useful_threads
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.row_selection import line_room
 from assocmem.kernels.row_sorting import sorting_room
@@ -20,7 +20,8 @@ from assocmem.kernels.scan_rows import (
     scan_posting_lists,
     scan_sparse_rows,
 )
-from assocmem.kernels.simd_counts import LANES, RUN
+from assocmem.kernels.simd_counts import RUN
+from assocmem.kernels.simd_float import LANES
 from assocmem.memory.backend import Counts, Search
 from assocmem.memory.counting.choice import suits_postings
 from assocmem.memory.counting.kernel_arguments import NO_HITS, as_terms, clear_marks, cue_sizes
@@ -62,8 +63,7 @@ def find_by_rows(
     if not scanners:
         return
     work = sum(_work_per_cue(contents.segments[number].block, k) for number in numbers)
-    n_useful = n_cues * work // _WORK_FOR_THREADS
-    n_threads = min(count_threads(search.n_threads), n_useful) if n_useful > 1 else 1
+    n_threads = useful_threads(search.n_threads, n_cues * work, _WORK_FOR_THREADS)
     size = max(_CUES_PER_CALL, _WORK_PER_CALL // max(1, work))
     size = max(1, min(size, _WORK_PER_CALL // (k * _WORK_PER_PLACE), -(-n_cues // n_threads)))
 

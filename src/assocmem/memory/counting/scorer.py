@@ -14,7 +14,7 @@ from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty
 from assocmem.memory.counting.choice import ROWS_PER_SAMPLED, suits_rows, suits_sampling
 from assocmem.memory.counting.codebook import find_in_codebook, suits_codebook
 from assocmem.memory.counting.hashes import hash_scan
-from assocmem.memory.counting.hits import Scan, find_all, matches_of_one_cue
+from assocmem.memory.counting.hits import HitScan, find_all, matches_of_one_cue
 from assocmem.memory.counting.indexed import Scanner, find_best
 from assocmem.memory.counting.rows import RowScanner, find_by_rows, find_in_one_tile, is_one_tile
 from assocmem.memory.counting.subsets import subset_scan
@@ -67,7 +67,7 @@ class CountScorer(Scorer):
             hits = self._gathered(rows).all_hits(cues, search._replace(among=None, segments=None))
             return hits._replace(rows=rows[hits.rows])
         contents, indexed = self.contents, []
-        scans: list[Scan] = []
+        scans: list[HitScan] = []
         for number in search.segment_numbers(contents):
             if suits_rows(contents.segments[number], cues.bits, search, 1):
                 scan = subset_scan(contents, cues.bits, search, number)
@@ -121,9 +121,10 @@ class CountScorer(Scorer):
         by_rows: list[int] = []
         indexed: list[int] = []
         for number in search.segment_numbers(contents):
-            (by_rows if suits_rows(contents.segments[number], cues.bits, search, k) else indexed).append(
-                number
-            )
+            if suits_rows(contents.segments[number], cues.bits, search, k):
+                by_rows.append(number)
+            else:
+                indexed.append(number)
         if by_rows:
             find_by_rows(contents, cues, search, by_rows, best)
             if not indexed:

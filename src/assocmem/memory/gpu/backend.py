@@ -27,7 +27,8 @@ from assocmem.memory.gpu.check import check_against_cpu
 from assocmem.memory.gpu.device import Device, PieceScan
 from assocmem.memory.gpu.pieces import MOST_ROWS, Numbers, Piece, cut_into_pieces, groups_for, width_of
 from assocmem.memory.pairs import with_costs
-from assocmem.memory.stored.segments import Block, Contents, Segment
+from assocmem.memory.stored.blocks import Block
+from assocmem.memory.stored.segments import Contents, Segment
 
 # A tile bounds one place of a list, so with fewer rows for each place most patterns would be candidates.
 _ROWS_PER_PLACE = 2 * TILE_ROWS

@@ -9,7 +9,7 @@ from assocmem.core.bits import SparseBits
 from assocmem.core.calibration import Calibration
 from assocmem.core.names import folded
 from assocmem.core.results import Explanation
-from assocmem.core.threads import Job
+from assocmem.core.threads import Job, useful_threads
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.hierarchy import count_listed, offer_costs
 from assocmem.kernels.scan_layout import Records
@@ -21,7 +21,7 @@ from assocmem.memory.hierarchy.explanations import with_relations
 from assocmem.memory.hierarchy.weights import weights_of
 from assocmem.memory.stored.prepared import prepared_once
 from assocmem.memory.stored.segments import Contents
-from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups, useful_threads
+from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups
 
 # Costs that all threads hold at a time: 128 MB. Cues that are scored together share the work on their terms.
 _MOST_COSTS = 2**24

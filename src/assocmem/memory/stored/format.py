@@ -321,9 +321,8 @@ def commit_contents(writer: Transaction, contents: Contents, memory: object = No
 
     Nothing of a removed pattern is written, so a segment that has lost one is written anew.
     """
-    if (
-        contents.n_patterns < contents.first_rows[-1]
-    ):  # those that an earlier release removed left their names
+    # An earlier release kept the features of the patterns that it removed.
+    if contents.n_patterns < contents.first_rows[-1]:
         contents = contents.without_unused_features()
     vocabulary = contents.vocabulary
     names = [writer.put("names", arrays) for arrays in _name_runs(vocabulary)]

@@ -1,12 +1,20 @@
 """Build the index of a segment: a bit column for each common feature, a posting list for each rare one."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import SPARSE_RATIO, Bits, PackedBits, SparseBits, frozen, row_chunks, starts_of
+from assocmem.core.bits import (
+    SPARSE_RATIO,
+    Bits,
+    PackedBits,
+    SparseBits,
+    aligned_zeros,
+    frozen,
+    row_chunks,
+    starts_of,
+)
 from assocmem.kernels.scan_layout import TILE_SIZE, TILE_WORDS, Index, slabs_shape
 
 # Slabs are built a few at a time, so that the work stays in the cache and needs little spare memory.
@@ -44,7 +52,7 @@ def build_index(bits: Bits) -> Index:
     lasts = np.minimum(firsts + TILE_SIZE, len(rows)) - 1
     tile_classes = np.searchsorted(classes, weights[np.column_stack([firsts, lasts])]).astype(np.int32)
 
-    slabs = _allocate_slabs(len(firsts), len(ranking.columns))
+    slabs = aligned_zeros(slabs_shape(len(firsts), len(ranking.columns)), np.uint64)
     if isinstance(bits, PackedBits):
         postings = np.empty(0, np.int32)
         _fill_packed(slabs, bits, rows, ranking.columns)
@@ -183,11 +191,3 @@ def _features_absent_from_tiles(slabs: NDArray[np.uint64]) -> NDArray[np.int64]:
     is_lacked = ~np.bitwise_and.reduce(by_tile, axis=3) == 0
     places = np.arange(commonest.shape[1])[:, np.newaxis]
     return (is_lacked << places).sum(axis=1).ravel()  # type: ignore[no-any-return]
-
-
-def _allocate_slabs(n_tiles: int, n_columns: int) -> NDArray[np.uint64]:
-    """Return zeros in the shape of `Index.slabs`, starting on a cache line."""
-    shape = slabs_shape(n_tiles, n_columns)
-    words = np.zeros(math.prod(shape) + TILE_WORDS, np.uint64)
-    skipped = -words.ctypes.data % 64 // 8
-    return words[skipped : skipped - TILE_WORDS].reshape(shape)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assocmem.core.bits import starts_of
+from assocmem.memory.stored.blocks import Block
 from assocmem.memory.stored.prepared import prepared_once
-from assocmem.memory.stored.segments import Block
 
 
 class PostingLists(NamedTuple):

@@ -19,13 +19,13 @@ from assocmem.core.checks import MAX_FEATURES, MAX_PATTERNS
 from assocmem.core.names import Id, IdArray, IdColumn, Vocabulary, first_repeat
 from assocmem.core.patterns import Patterns
 from assocmem.core.schema import Schema
-from assocmem.memory.stored.blocks import Block as Block
-from assocmem.memory.stored.blocks import RenumberedBlock, is_small
+from assocmem.memory.stored.blocks import Block, RenumberedBlock, is_small
 from assocmem.memory.stored.id_lookup import WantedId, WantedIds, spelled_number
 from assocmem.memory.stored.index import count_features
 from assocmem.memory.stored.thinned_vocabulary import ThinnedVocabulary
 
-_NONE_REMOVED = frozen(np.zeros(0, np.bool))
+# In place of a flag for each row, where none is set.
+NO_FLAGS = frozen(np.zeros(0, np.bool))
 
 # Merging stops at this many rows or bytes, which bounds the time and the memory that one change can take.
 MAX_MERGED_ROWS = 2**20
@@ -41,7 +41,7 @@ class Segment:
 
     _feature_counts: NDArray[np.int32] | None = None
 
-    def __init__(self, block: Block, removed: NDArray[np.bool] = _NONE_REMOVED) -> None:
+    def __init__(self, block: Block, removed: NDArray[np.bool] = NO_FLAGS) -> None:
         self.block, self.removed = block, removed
         self.n_rows = self.n_patterns = block.n_rows
         if len(removed):

@@ -56,7 +56,9 @@ class SoftScorer(PosteriorScorer, Explainer):
         ratios, n_cues = self._ratios(cues), len(cues)
         totals = Totals(np.zeros(n_cues), np.zeros(n_cues), feature_shares(self.contents))
         top = find_soft(self.contents, ratios, self.log_priors, search, 1, totals)
-        return top, Likelihoods(totals.stored, partial(self._weigh_unstored, ratios, search, totals.any_word))
+        return top, Likelihoods(
+            totals.stored, partial(self._weigh_unstored, ratios, search, totals.strangers)
+        )
 
     def _weigh_unstored(self, ratios: Floats, search: Search, strangers: Floats) -> Floats:
         strangers += log_stranger_odds(search.count_patterns(self.contents))

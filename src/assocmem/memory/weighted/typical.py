@@ -11,8 +11,9 @@ import numpy as np
 
 from assocmem.core.bits import PackedBits, frozen
 from assocmem.core.likelihood import Floats
+from assocmem.memory.stored.blocks import Block
 from assocmem.memory.stored.prepared import prepared_once
-from assocmem.memory.stored.segments import Block, Contents, Segment
+from assocmem.memory.stored.segments import Contents, Segment
 
 EVEN = 0.5
 """The probability that a blank cell stands for, and above which a feature is typical."""

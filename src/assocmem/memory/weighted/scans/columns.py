@@ -8,8 +8,8 @@ from assocmem.core.threads import Job
 from assocmem.kernels.scan_layout import MAX_CUES, Index, Records
 from assocmem.kernels.weighted_columns import IndexedRows, empty_plans, plan_cues, scan_slabs
 from assocmem.memory.backend import Floats
-from assocmem.memory.weighted.scans.common import Scan
-from assocmem.memory.weighted.scans.lists import NO_FLAGS
+from assocmem.memory.stored.segments import NO_FLAGS
+from assocmem.memory.weighted.scans.common import GroupScan
 
 # One call takes about this many pairs of a term and a slab, which is some 50 ms.
 _STEPS_PER_CALL = 2**19
@@ -24,7 +24,9 @@ def indexed_rows(index: Index, gains: Floats, bases: Floats, first_row: int) -> 
     return IndexedRows(*own, slots, by_slot, frozen(bases), NO_FLAGS, first_row)
 
 
-def column_scan(segment: IndexedRows, excluded: NDArray[np.bool], cues: SparseBits, heaps: Records) -> Scan:
+def column_scan(
+    segment: IndexedRows, excluded: NDArray[np.bool], cues: SparseBits, heaps: Records
+) -> GroupScan:
     """Return the scan of one segment. `heaps` has a row for each of `cues`."""
     segment, n_slabs = segment._replace(excluded=excluded), len(segment.slabs)
 

@@ -18,14 +18,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.threads import Job, count_threads, run_jobs
+from assocmem.core.threads import Job, run_jobs
 from assocmem.memory.backend import Search
 from assocmem.memory.stored.segments import Contents
 
 PAIRS_PER_THREAD = 500_000
 """A thread takes 0.1 ms to start, which a scan of fewer pairs of a cue and a pattern would not repay."""
 
-Scan = Callable[[slice], Job]
+GroupScan = Callable[[slice], Job]
 """Offers patterns to the heaps of one group of consecutive cues."""
 
 
@@ -38,13 +38,8 @@ def competing_rows(contents: Contents, search: Search) -> NDArray[np.bool]:
     return competes
 
 
-def useful_threads(n_threads: int | None, work: int, work_per_thread: int = PAIRS_PER_THREAD) -> int:
-    """Return how many of the allowed threads so much work would repay."""
-    return 1 if work < 2 * work_per_thread else min(count_threads(n_threads), work // work_per_thread)
-
-
 def scan_in_groups(
-    scan: Scan, n_cues: int, n_threads: int, *, most: int | None = None, lanes: int = 1
+    scan: GroupScan, n_cues: int, n_threads: int, *, most: int | None = None, lanes: int = 1
 ) -> None:
     """Give each thread as many groups of cues as any other. Each cue's heap then has only one writer.
 

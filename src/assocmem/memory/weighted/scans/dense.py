@@ -1,22 +1,20 @@
 """Drive the weighted scan of dense tables."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import PackedBits, frozen, row_chunks
-from assocmem.core.threads import Job
+from assocmem.core.bits import PackedBits, aligned_zeros, frozen, row_chunks
+from assocmem.core.threads import Job, useful_threads
 from assocmem.inputs.cues import Cues, has_ones
 from assocmem.kernels.scan_layout import NO_ROW, Records
-from assocmem.kernels.simd_float import LANES
 from assocmem.kernels.weighted_dense import BLOCK_ROWS, CueLines, DenseRows, scan_dense
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
 from assocmem.memory.pairs import chunks_of_lists
 from assocmem.memory.stored.segments import Contents
-from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups, useful_threads
+from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups
 
 # A tile of this many float32 cells stays in the second-level cache while the cues pass over it.
 _TILE_CELLS = 2**16
@@ -42,10 +40,7 @@ class ScoreTable:
     def from_values(cls, values: Floats, bases: Floats | None) -> Self:
         n_lines, n_rows = values.shape
         n_whole, n_left = divmod(n_rows, BLOCK_ROWS)
-        shape = n_whole + (n_left > 0), n_lines, BLOCK_ROWS
-        cells = np.zeros(math.prod(shape) + LANES, np.float32)
-        # No vector is to straddle two cache lines, which would double the time.
-        blocks = cells[-cells.ctypes.data // 4 % LANES :][: math.prod(shape)].reshape(shape)
+        blocks = aligned_zeros((n_whole + (n_left > 0), n_lines, BLOCK_ROWS), np.float32)
         whole = values[:, : n_rows - n_left].reshape(n_lines, n_whole, BLOCK_ROWS)
         blocks[:n_whole], blocks[n_whole:, :, :n_left] = whole.swapaxes(0, 1), values[:, n_rows - n_left :]
         largest = float(max(blocks.max(initial=0), -blocks.min(initial=0)))

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from assocmem.core.bits import SparseBits, frozen
-from assocmem.core.threads import Job
+from assocmem.core.threads import Job, useful_threads
 from assocmem.kernels.scan_layout import Records
-from assocmem.kernels.weighted_postings import TALLY, CueTerms, WeightedLists, scan_lists
+from assocmem.kernels.weighted_postings import TALLY, CueTerms, WeightedLists, scan_postings
 from assocmem.memory.backend import Floats
-from assocmem.memory.weighted.scans.common import Scan, scan_in_groups, useful_threads
-
-NO_FLAGS = frozen(np.zeros(0, np.bool))
+from assocmem.memory.stored.segments import NO_FLAGS
+from assocmem.memory.weighted.scans.common import PAIRS_PER_THREAD, GroupScan, scan_in_groups
 
 
 def weighted_lists(
@@ -72,7 +71,7 @@ def cue_terms(
     )
 
 
-def list_scan(lists: WeightedLists, excluded: NDArray[np.bool], cues: CueTerms, heaps: Records) -> Scan:
+def list_scan(lists: WeightedLists, excluded: NDArray[np.bool], cues: CueTerms, heaps: Records) -> GroupScan:
     """Return the scan of one segment. `heaps` has a row for each of `cues`."""
     lists = lists._replace(excluded=excluded)
 
@@ -80,20 +79,20 @@ def list_scan(lists: WeightedLists, excluded: NDArray[np.bool], cues: CueTerms, 
         tallies, touched = np.zeros(len(lists.bases), TALLY), np.empty(len(lists.bases) + 1, np.int32)
         cue, end, _ = group.indices(len(heaps))
         while cue < end:
-            cue = scan_lists(lists, cues, cue, end, heaps, tallies, touched)
+            cue = scan_postings(lists, cues, cue, end, heaps, tallies, touched)
             yield
 
     return scan
 
 
-def run_scans(scans: Sequence[Scan], n_cues: int, n_patterns: int, n_threads: int | None) -> None:
+def run_scans(scans: Sequence[GroupScan], n_cues: int, n_patterns: int, n_threads: int | None) -> None:
     """Share the cues among threads, each of which runs every scan for its own."""
 
     def job(group: slice) -> Job:
         for scan in scans:
             yield from scan(group)
 
-    scan_in_groups(job, n_cues, useful_threads(n_threads, n_cues * n_patterns))
+    scan_in_groups(job, n_cues, useful_threads(n_threads, n_cues * n_patterns, PAIRS_PER_THREAD))
 
 
 def _typed(array: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import PackedBits, SparseBits, frozen
 from assocmem.core.likelihood import Floats, Likelihood, log_ratio, log_ratios, noise_model
-from assocmem.core.threads import Job
+from assocmem.core.threads import Job, useful_threads
 from assocmem.inputs.cues import Cues
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.simd import FULL, LANES
@@ -17,7 +17,7 @@ from assocmem.memory.stored.postings import posting_lists
 from assocmem.memory.stored.prepared import prepared
 from assocmem.memory.stored.segments import Contents, Segment
 from assocmem.memory.weighted.priors import prior_costs
-from assocmem.memory.weighted.scans.common import scan_in_groups, useful_threads
+from assocmem.memory.weighted.scans.common import PAIRS_PER_THREAD, scan_in_groups
 from assocmem.memory.weighted.scans.lists import cue_terms, list_scan, weighted_lists
 
 # One call bounds this many words for a vector of cues, so it stays short even if no row can be skipped.
@@ -135,10 +135,11 @@ def find_weighted(contents: Contents, cues: Cues, rule: Likelihood, search: Sear
             if isinstance(layout, PackedRows):
                 yield from _scan_packed(layout, listed, heaps[group])
             else:
-                scan_lists = list_scan(layout, layout.excluded, _as_terms(listed, terms), heaps[group])
-                yield from scan_lists(slice(None))
+                scan_segment = list_scan(layout, layout.excluded, _as_terms(listed, terms), heaps[group])
+                yield from scan_segment(slice(None))
 
-    n_threads = useful_threads(search.n_threads, len(cues) * (contents.n_patterns + _ROWS_PER_TABLE))
+    n_pairs = len(cues) * (contents.n_patterns + _ROWS_PER_TABLE)
+    n_threads = useful_threads(search.n_threads, n_pairs, PAIRS_PER_THREAD)
     scan_in_groups(scan, len(cues), n_threads, most=_MAX_GROUP, lanes=LANES)
     return TopK.from_heaps(heaps)
 

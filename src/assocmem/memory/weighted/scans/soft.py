@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from assocmem.core.bits import SparseBits
-from assocmem.core.threads import Job
+from assocmem.core.threads import Job, useful_threads
 from assocmem.kernels.weighted_soft import GROUP, ListedRows, Totals, scan_soft
 from assocmem.memory.backend import Floats, Search, TopK, empty_heaps
+from assocmem.memory.stored.blocks import Block
 from assocmem.memory.stored.prepared import prepared_once
-from assocmem.memory.stored.segments import Block, Contents
-from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups, useful_threads
+from assocmem.memory.stored.segments import Contents
+from assocmem.memory.weighted.scans.common import competing_rows, scan_in_groups
 
 # Stored patterns are turned into lists this many bytes at a time. The lists take up to 32 times as much, and
 # then still fit a second-level cache.
@@ -33,9 +34,9 @@ def find_soft(
 
     def scan(rows: ListedRows, is_first: bool, cues: slice) -> Job:
         stored = totals.stored[cues]
-        own = Totals(stored, totals.any_word[cues], totals.rates)
+        own = Totals(stored, totals.strangers[cues], totals.rates)
         if not is_first:
-            own = Totals(np.empty_like(stored), _NO_TOTALS.any_word, totals.rates)
+            own = Totals(np.empty_like(stored), _NO_TOTALS.strangers, totals.rates)
         scan_soft(rows, ratios[cues], search.margin, heaps[cues], own)
         if not is_first:
             np.logaddexp(stored, own.stored, out=stored)
