@@ -111,3 +111,16 @@ def test_floats_that_repeat_keep_their_values():
     stream = io.StringIO()
     CsvWriter(stream).write({"score": values})
     assert list(map(float, stream.getvalue().split()[1:])) == values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("id,a,b,c\nx,1,0,1\ny,0,1,1", {}, [["a", "c"], ["b", "c"]]),
+        ("id,a,b,c\nx,1,0,1\ny,0,1,0\n", {"ignore": ["b"]}, [["a", "c"], []]),
+        ("id,a,b,c\nx,1,0,1\ny,,10,1\n", {"filled_present": True}, [["a", "c"], ["b", "c"]]),
+        ("a;b;id\r\n1;0;x\r\n0;1;y\r\n", {}, [["a"], ["b"]]),
+    ],
+)
+def test_a_run_of_digits_is_read_by_its_cells(file, text, options, expected):
+    assert am.read(file(text), **options).to_lists() == expected

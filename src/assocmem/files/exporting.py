@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from assocmem.core.bits import SparseBits
 from assocmem.core.messages import quoted
-from assocmem.core.names import Id
+from assocmem.core.names import Id, as_texts
 from assocmem.core.patterns import Patterns
 from assocmem.files.csv_lines import TextColumn
 from assocmem.files.matrices import write_npz
@@ -113,7 +113,7 @@ def _forms(patterns: Patterns, kind: str, layout: Layout | None) -> list[Form]:
         layouts = ["wide", "long", "list"]
     else:
         layouts = ["long", "list"]
-    names = "".join(map(str, patterns.features)) if patterns.vocabulary.is_named else ""
+    names = "".join(as_texts(patterns.features)) if patterns.vocabulary.is_named else ""
     may_be_split = patterns.frequencies is None and any(mark in names for mark in _LIST_MARKS)
     forms = []
     for each in layouts:

@@ -4,11 +4,13 @@ reader = NumberReader(table)                    # one for the whole table: it re
 numbers = reader.read(block, columns)           # .units .places .is_blank .is_text, (n_rows, n_columns)
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from assocmem.core.messages import quoted
@@ -23,8 +25,11 @@ MAX_DIGITS = 18  # any such number fits an int64
 def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
     """Return the `flag_code` of each cell of some columns."""
     starts, ends = block.spans(columns)
-    lengths = ends - starts
     padded = block.data + bytes(8)
+    is_rising = all(map(operator.lt, columns, columns[1:]))
+    if is_rising and (digits := _single_digits(padded, starts, ends, block.table.separator)) is not None:
+        return digits
+    lengths = ends - starts
     flags = np.frombuffer(padded, np.uint8).take(starts) - np.uint8(ord("0"))
     is_word = (flags > 1) | (lengths != 1)
     if is_word.any():
@@ -36,6 +41,18 @@ def read_flags(block: Block, columns: Sequence[int]) -> NDArray[np.uint8]:
         texts = cell_texts(block.data, starts[firsts], starts[firsts] + lengths[firsts])
         flags[is_word] = np.fromiter(map(flag_code, texts), np.uint8)[spellings]
     return flags
+
+
+def _single_digits(data: bytes, starts: Offsets, ends: Offsets, separator: str) -> NDArray[np.uint8] | None:
+    """Return the flags of rows that run as 0,1,1, which are read in one piece, or None if any does not."""
+    n_bytes = 2 * starts.shape[1]
+    if not starts.size or separator in "01" or (ends[:, -1] - starts[:, 0] != n_bytes - 1).any():
+        return None
+    rows = sliding_window_view(np.frombuffer(data, np.uint8), n_bytes)[starts[:, 0]]
+    rows[:, -1] = ord(separator)
+    # Each digit makes one number with the separator after it.
+    digits = rows.view("<u2") - np.uint16(ord("0") | ord(separator) << 8)
+    return digits.astype(np.uint8) if digits.max() <= 1 else None
 
 
 @dataclass(frozen=True)
