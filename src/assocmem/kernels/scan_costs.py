@@ -114,9 +114,10 @@ def rough_line(
         # An adaptive score is at most Pearson's chi-square of the four counts, plus ln(2 sqrt(n_features)).
         n_features, share = plan.n_features, plan.weight / plan.n_features
         chi_square = -limit - math.log(4 * n_features) / 2
-        spread = min(lightest * (n_features - lightest), heaviest * (n_features - heaviest)) / n_features
-        if chi_square >= _LEAST_CHI_SQUARE and spread > 0:
-            return share, math.sqrt(chi_square * share * (1 - share) * spread)
+        light, heavy = lightest * (n_features - lightest), heaviest * (n_features - heaviest)
+        # Between very unequal weights, as sparse sets have, the line would let too many through.
+        if chi_square >= _LEAST_CHI_SQUARE and 2 * min(light, heavy) > max(light, heavy):
+            return share, math.sqrt(chi_square * share * (1 - share) * min(light, heavy) / n_features)
     return 0.0, 0.0
 
 
