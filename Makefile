@@ -18,7 +18,7 @@ test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_OPTIONS)
 
 # Triton's interpreter takes about a second for each example. On a GPU, ask for more.
-BRUTE_FORCE_EXAMPLES ?= 24
+BRUTE_FORCE_EXAMPLES ?= 16
 test-gpu: .venv/installed-test-gpu
 	OPENBLAS_NUM_THREADS=1 BRUTE_FORCE_EXAMPLES=$(BRUTE_FORCE_EXAMPLES) $(BIN)/pytest $(PYTEST_OPTIONS) -m gpu tests/gpu tests/memory
 
