@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -138,7 +139,7 @@ def read_batches(
 ) -> Iterator[Patterns]:
     """Yield at least one batch, and about `n_rows` patterns in each. Later ones may append features."""
     with open_patterns(path, options, request, is_streamed=True) as stream:
-        yield from (batch.patterns for batch in stream.batches(n_rows))
+        yield from map(attrgetter("patterns"), stream.batches(n_rows))  # `map` holds on to no batch
 
 
 @contextmanager

@@ -86,7 +86,9 @@ class PatternStream:
             if batch.patterns.has_ids and self._refuses_repeats:
                 batch = self._without_copies(batch, self._unseen_rows(batch.patterns, pieces, seen))
             n_patterns, n_features = n_patterns + len(batch.patterns), batch.patterns.n_features
+            pieces.clear()
             yield batch
+            del batch  # or it would stay in memory while the next is read
         self._note(n_patterns, n_features)
 
     @property

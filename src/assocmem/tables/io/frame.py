@@ -266,8 +266,8 @@ def _is_as_intended(
         is_exact = all(map(says, map(str, written), marks, repeat(column), units.tolist()))
     is_untouched = np.ones(len(old), np.bool)
     is_untouched[rows] = False
-    untouched = np.flatnonzero(is_untouched)
-    before, after = old[untouched], new[untouched]
+    untouched = nw.Series.from_numpy("", is_untouched, backend=old.implementation)
+    before, after = old.filter(untouched), new.filter(untouched)
     if old.dtype.is_float():
         # NaN is not equal to itself, so floats are compared by their bits.
         is_same = before.to_numpy().astype(float).tobytes() == after.to_numpy().astype(float).tobytes()

@@ -25,28 +25,32 @@ class RowBlock(NamedTuple):
 
 def failing_block(is_checked: Marks, is_broken: Marks, keys: Sequence[Labels] = ()) -> RowBlock | None:
     """Return the run of rows, or the rows with one label, in which a rule fails far more than elsewhere."""
-    if is_broken.sum() < LEAST_FAILURES:
+    if np.count_nonzero(is_broken) < LEAST_FAILURES:
         return None
     best, most = None, 0
     for block in (
         longest_lead(is_checked, is_broken),
         *(_worst_label(k, is_checked, is_broken) for k in keys),
     ):
-        n_failing, n_checked = int(is_broken[block.rows].sum()), int(is_checked[block.rows].sum())
+        n_failing, n_checked = (
+            np.count_nonzero(is_broken[block.rows]),
+            np.count_nonzero(is_checked[block.rows]),
+        )
         if n_failing < max(LEAST_FAILURES, LEAST_FAILING_SHARE * n_checked, most + 1):
             continue
-        rate = (is_broken.sum() - n_failing + 1) / (is_checked.sum() - n_checked + 2)
+        rate = (np.count_nonzero(is_broken) - n_failing + 1) / (np.count_nonzero(is_checked) - n_checked + 2)
         n_ways = (
             math.lgamma(n_checked + 1) - math.lgamma(n_failing + 1) - math.lgamma(n_checked - n_failing + 1)
         )
         if -n_failing * math.log(rate) - n_ways > math.log(len(is_checked)) + CHANCE_MARGIN:
-            best, most = block, n_failing
+            best, most = block, int(n_failing)
     return best
 
 
 def longest_lead(is_checked: Marks, is_marked: Marks) -> RowBlock:
     """Return the run in which the marked checks outnumber the others by most."""
-    leads = np.concatenate([[0], np.cumsum(2 * is_marked.astype(np.int32) - is_checked)])
+    leads = np.zeros(len(is_checked) + 1, np.int32)
+    np.cumsum(2 * is_marked.astype(np.int8) - is_checked, dtype=np.int32, out=leads[1:])
     stop = int(np.argmax(leads - np.minimum.accumulate(leads)))
     start = stop - int(np.argmin(leads[stop::-1]))
     rows = np.zeros(len(is_checked), np.bool)
