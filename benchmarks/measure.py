@@ -38,8 +38,9 @@ def duration(seconds: float) -> str:
 
 def versus(work: str, seconds: float, peer: str, peer_seconds: float, check: str) -> Row:
     """Return the row that sets our time beside a peer's. A ratio above 1 means that we are faster."""
-    ratio = f"{peer_seconds / seconds:.1f}x"
-    return Row(work, duration(seconds), f"{peer}: {duration(peer_seconds)}", ratio, check)
+    ratio = peer_seconds / seconds
+    shown = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 0.1 else f"{ratio:.1g}"
+    return Row(work, duration(seconds), f"{peer}: {duration(peer_seconds)}", f"{shown}x", check)
 
 
 def agreement(are_equal: bool, what: str) -> str:
