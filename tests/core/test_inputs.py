@@ -7,6 +7,7 @@ from scipy import sparse
 import assocmem as am
 from assocmem.core.names import Vocabulary
 from assocmem.inputs.convert import as_patterns
+from assocmem.memory.stored.thinned_vocabulary import ThinnedVocabulary
 
 WIDTHS = [1, 7, 63, 64, 65, 166, 881, 1021, 4099]
 
@@ -180,6 +181,43 @@ def test_probabilities_from_a_frame(frame):
 def test_a_frequency_of_zero_is_an_absence():
     patterns = am.Patterns.from_pairs(["x", "x", "y"], ["a", "b", "a"], frequencies=[0, 0.5, 0])
     assert (patterns.to_lists(), patterns.frequencies.tolist()) == ([["b"], []], [0.5])
+
+
+def lengths_of(names):
+    return np.array(list(map(len, names)), np.int64)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_vocabularies_that_share_their_names_answer_as_plain_lists_do(seed):
+    rng = np.random.default_rng(seed)
+    pool = [f"{word}{joint}x{number}" for number in range(30) for word in "aA" for joint in ("_", "  ")]
+    history = [(Vocabulary(pool[::2]), pool[::2])]
+
+    def check(vocabulary, names):
+        assert list(vocabulary.names) == names
+        assert vocabulary.numbers_from(lengths_of).tolist() == list(map(len, names))
+        columns = [names.index(name) if name in names else -1 for name in pool]
+        assert vocabulary.columns_of(pool).tolist() == columns
+        spellings = [name.lower().replace("  ", "_") for name in names]
+        for name, column in zip(pool, columns, strict=True):
+            assert vocabulary.column_of(name) == (None if column < 0 else column)
+            alike = [at for at, other in enumerate(spellings) if other == name.lower().replace("  ", "_")]
+            assert vocabulary.column_like(name) == (
+                column if column >= 0 else alike[0] if len(alike) == 1 else None
+            )
+
+    for _ in range(60):
+        vocabulary, names = history[-1 if rng.random() < 0.85 else rng.integers(len(history))]
+        if rng.random() < 0.5:
+            dropped = sorted(rng.choice(len(names), 2, replace=False).tolist())
+            history.append((ThinnedVocabulary(vocabulary, dropped), np.delete(names, dropped).tolist()))
+        else:
+            new = rng.choice([name for name in pool if name not in names], 2, replace=False).tolist()
+            history.append((vocabulary.extended(new), names + new))
+        if rng.random() < 0.5:
+            check(*history[-1])
+    for vocabulary, names in history:
+        check(vocabulary, names)
 
 
 def test_extensions_of_one_vocabulary_do_not_see_each_other():

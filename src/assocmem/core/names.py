@@ -3,8 +3,8 @@
 import re
 import threading
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import count, repeat
 from numbers import Integral
@@ -21,6 +21,7 @@ Id = str | int
 IdArray = NDArray[Any]
 
 Feature = str | int
+ReadNames = Callable[[Sequence[Feature]], NDArray[np.int64]]
 Value = TypeVar("Value")
 
 _COLUMN_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
@@ -161,6 +162,20 @@ def _is_int64(value: Id) -> bool:
     return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
+class _Derived:
+    """What has been worked out from the first names of a list, for all the vocabularies that share it.
+
+    Doing a step twice changes nothing, so threads need no lock.
+    """
+
+    def __init__(self) -> None:
+        self.n_folded = 0
+        self.folded_columns: dict[str, int] = {}
+        self.namesakes: dict[str, set[int]] = {}
+        """All the columns of a folded name that has several."""
+        self.numbers: dict[ReadNames, NDArray[np.int64]] = {}
+
+
 class Vocabulary:
     """Feature names, in column order. Unnamed features go by their column numbers, from 0.
 
@@ -186,7 +201,7 @@ class Vocabulary:
         fingerprint_type: str | None = None,
     ) -> None:
         self._names: Sequence[Feature] = names if isinstance(names, range) else tuple(names)
-        self._length = len(names)
+        self._length, self._derived = len(names), _Derived()
         self.is_named = not isinstance(names, range)
         self.has_column_order, self.is_headed = has_column_order, is_headed
         self.fingerprint_type = fingerprint_type
@@ -230,8 +245,7 @@ class Vocabulary:
     def columns_of(self, names: Collection[str]) -> NDArray[np.int32]:
         """Return the column of each of many features of a named vocabulary, or -1 where there is none."""
         columns = np.fromiter(map(self._columns.get, names, repeat(-1)), np.int32, len(names))
-        if len(self._columns) > self._length:
-            columns[columns >= self._length] = -1
+        columns[columns >= self._length] = -1
         return columns
 
     def column_like(self, name: Feature) -> int | None:
@@ -239,7 +253,27 @@ class Vocabulary:
         column = self.column_of(name)
         if column is not None or not self.is_named:
             return column
-        return self._folded_columns.get(folded(name))
+        alike = self.columns_spelled_like(name)
+        return alike[0] if len(alike) == 1 else None
+
+    def columns_spelled_like(self, name: Feature) -> list[int]:
+        """Return the columns of the names that are the same as this one once they are `folded`."""
+        derived, key = self._derived, folded(name)
+        if (n_folded := derived.n_folded) < self._length:
+            for column, text in enumerate(map(folded, self._names[n_folded : self._length]), n_folded):
+                if (first := derived.folded_columns.setdefault(text, column)) != column:
+                    derived.namesakes.setdefault(text, {first}).add(column)
+            derived.n_folded = self._length
+        found = tuple(derived.namesakes.get(key) or [derived.folded_columns.get(key, self._length)])
+        return [column for column in found if column < self._length]
+
+    def numbers_from(self, read: ReadNames) -> NDArray[np.int64]:
+        """Return the number that `read` makes of each name. An extension reads only its new names."""
+        numbers = self._derived.numbers.get(read, np.empty(0, np.int64))
+        if len(numbers) < self._length:
+            more = read(self._names[len(numbers) : self._length])
+            numbers = self._derived.numbers[read] = frozen(np.concatenate([numbers, more]))
+        return numbers[: self._length]
 
     def knows(self, name: Feature) -> bool:
         """Say whether a cue's name stands for one of these features."""
@@ -260,11 +294,12 @@ class Vocabulary:
         longer = Vocabulary((), **self._settings)
         with _EXTENDING:
             if isinstance(self._names, list) and len(self._names) == self._length:
-                names, columns = self._names, self._columns
+                names, columns, longer._derived = self._names, self._columns, self._derived
             else:
                 names = list(self.names)
                 columns = _numbered(names)
-            columns.update(zip(as_texts(new_names), count(self._length)))
+            # A name that was dropped and comes back must keep its column in the shorter vocabularies.
+            deque(map(columns.setdefault, as_texts(new_names), count(self._length)), maxlen=0)
             names.extend(new_names)
             longer._names, longer._length, longer._columns = names, len(names), columns
         return longer
@@ -276,14 +311,6 @@ class Vocabulary:
     @cached_property
     def _columns(self) -> dict[str, int]:
         return _numbered(self.names)
-
-    @cached_property
-    def _folded_columns(self) -> dict[str, int | None]:
-        """The column of each folded name, or None where several names fold to it."""
-        columns: dict[str, int | None] = {}
-        for column, name in enumerate(map(folded, self.names)):
-            columns[name] = None if name in columns else column
-        return columns
 
     @cached_property
     def _all_names(self) -> str:
