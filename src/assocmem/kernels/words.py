@@ -45,16 +45,15 @@ def _has_gram(grams: Grams, record: NDArray[np.int32], first: Any, second: Any, 
 @kernel
 def compare_words(
     characters: NDArray[np.uint32],
-    column: int,
     grams: Grams,
     records: tuple[NDArray[np.int64], NDArray[np.int32]],
-    filled_columns: NDArray[np.int32],
+    is_filled: NDArray[np.bool],
     found: Records,
 ) -> None:
     """Compare one cell of each cue, which ends in a 0, with the features of that cue's record.
 
-    `grams` are rising n-grams and their features. `filled_columns` has, for each feature, the column that it
-    shows to be filled, or -1. A record whose `column` is blank contradicts nothing; for any column, give -1.
+    `grams` are rising n-grams and their features. `is_filled` says which records have that cell, since a
+    blank one contradicts nothing.
     """
     (starts, indices), cue, first = records, 0, 0
     has_plain_word = has_other_number = False
@@ -81,13 +80,9 @@ def compare_words(
             is_lacked = not (
                 starts_alike and _has_gram(grams, record, np.int64(characters[end - 1]), _SPACE, 0)
             )
-        if is_lacked:
-            is_filled = column < 0
-            for feature in record:
-                is_filled |= filled_columns[feature] == column
-            if is_filled:
-                found[cue].n_lacked += end - first
-                has_other_number |= is_number
+        if is_lacked and is_filled[cue]:
+            found[cue].n_lacked += end - first
+            has_other_number |= is_number
         if characters[end] == 0:
             # A cell of numbers alone is a code or a date, and one that differs may well be mistyped.
             found[cue].has_other_number |= has_other_number and has_plain_word

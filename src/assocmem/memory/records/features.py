@@ -32,6 +32,9 @@ _CELL, _POOLED, _WHOLE = "=", "*", "!"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:[.,][0-9]{1,15})?")
 # So many characters of a name hold a 3-gram of any column, or the place of a column.
 _HEAD = 6
+# The code of a feature. That of an n-gram of any column is its characters, and so is not negative. That of
+# a whole value is _FIRST_WHOLE less its column.
+_OTHER_CODE, _CELL_CODE, _FIRST_WHOLE = -1, -2, -3
 # Features are sorted about this many at a time, which keeps them in the cache.
 _CHUNK_PAIRS = 2**17
 
@@ -155,34 +158,44 @@ class FeatureKinds(NamedTuple):
     """For each feature, the column whose whole value it is, or -1."""
     grams: tuple[NDArray[np.int64], NDArray[np.int32]]
     """The n-grams of any column as numbers, rising, and the feature of each."""
+    is_cell: NDArray[np.bool]
+    """For each feature, and last for any that the memory lacks, whether it spells out a stored cell."""
 
 
 @prepared_once
 def kinds_of(vocabulary: Vocabulary) -> FeatureKinds:
-    heads = np.array(vocabulary.names, f"U{_HEAD}").view(np.uint32).reshape(-1, _HEAD)
+    codes = vocabulary.numbers_from(_codes_of)
+    features = np.flatnonzero(codes >= 0)
+    features = features[np.argsort(codes[features])]
+    places = np.maximum(_FIRST_WHOLE - codes, -1).astype(np.int32)
+    return FeatureKinds(
+        places, (codes[features], features.astype(np.int32)), np.append(codes == _CELL_CODE, False)
+    )
+
+
+def _codes_of(names: Sequence[Feature]) -> NDArray[np.int64]:
+    heads = np.array(names, f"U{_HEAD}").view(np.uint32).reshape(-1, _HEAD)
+    codes = np.where(heads[:, 0] == ord(_CELL), _CELL_CODE, _OTHER_CODE)
     wholes = np.flatnonzero(heads[:, 0] == ord(_WHOLE))
-    places, is_digit = np.full(len(heads), -1, np.int32), np.ones(len(wholes), np.bool)
-    numbers = np.zeros(len(wholes), np.int32)
-    for codes in heads[wholes, 1:].T.astype(np.int32):
-        is_digit &= codes != ord(":")
-        numbers = np.where(is_digit, 10 * numbers + codes - ord("0"), numbers)
-    places[wholes] = numbers
-    features = np.flatnonzero((heads[:, 0] == ord(_POOLED)) & (heads[:, 1] == ord(":")))
-    keys = (heads[features, 2:5].astype(np.int64) << CHARACTER_BITS * np.arange(3)).sum(axis=1)
-    order = np.argsort(keys)
-    return FeatureKinds(places, (keys[order], features[order].astype(np.int32)))
+    places, is_digit = np.zeros(len(wholes), np.int32), np.ones(len(wholes), np.bool)
+    for characters in heads[wholes, 1:].T.astype(np.int32):
+        is_digit &= characters != ord(":")
+        places = np.where(is_digit, 10 * places + characters - ord("0"), places)
+    codes[wholes] = _FIRST_WHOLE - places
+    grams = np.flatnonzero((heads[:, 0] == ord(_POOLED)) & (heads[:, 1] == ord(":")))
+    codes[grams] = (heads[grams, 2:5].astype(np.int64) << CHARACTER_BITS * np.arange(3)).sum(axis=1)
+    return codes
 
 
-def cells_of(bits: Bits, names: Sequence[Feature], n_places: int) -> list[list[str]]:
+def cells_of(bits: Bits, vocabulary: Vocabulary, n_places: int) -> list[list[str]]:
     """Return the text of each column in each row."""
-    listed = bits.to_sparse()
-    used, places = np.unique(listed.indices, return_inverse=True)
-    spelled = [str(names[at]) if at < len(names) else "" for at in used.tolist()]
-    is_cell = np.array([name.startswith(_CELL) for name in spelled], np.bool)[places]
+    listed, names = bits.to_sparse(), vocabulary.names
+    ones = np.flatnonzero(kinds_of(vocabulary).is_cell.take(listed.indices, mode="clip"))
+    rows = listed.starts.searchsorted(ones, side="right") - 1
     cells = [[""] * len(listed) for _ in range(n_places)]
-    for row, at in zip(listed.row_of_each_one()[is_cell].tolist(), places[is_cell].tolist(), strict=True):
-        place, _, text = spelled[at][1:].partition(":")
-        cells[int(place)][row] = text
+    for row, feature in zip(rows.tolist(), listed.indices[ones].tolist(), strict=True):
+        place, _, text = str(names[feature]).partition(":")
+        cells[int(place[1:])][row] = text
     return cells
 
 

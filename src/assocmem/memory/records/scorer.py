@@ -54,9 +54,11 @@ class RecordScorer(PrevalenceScorer):
         """Return the `DISAGREEMENT` of each cue's text with the record of its row."""
         codec, kinds = codec_of(self.contents), kinds_of(self.contents.vocabulary)
         found, records = np.zeros(len(cues), DISAGREEMENT), patterns_at(self.contents, rows).to_sparse()
-        places = [*range(len(codec.columns)), -1]
-        for place, cells in zip(places, codec.cells_of_cues(cues), strict=True):
-            if cells and (place < 0 or codec.columns[place].scale is None):
+        # The last line is for text of any column.
+        is_filled = np.zeros((len(codec.columns) + 1, len(cues)), np.bool)
+        is_filled[kinds.whole_places[records.indices], records.row_of_each_one()] = is_filled[-1] = True
+        for place, cells in enumerate(codec.cells_of_cues(cues)):
+            if cells and (place == len(codec.columns) or codec.columns[place].scale is None):
                 listed = records.starts, records.indices
-                compare_words(folded_characters(cells), place, kinds.grams, listed, kinds.whole_places, found)
+                compare_words(folded_characters(cells), kinds.grams, listed, is_filled[place], found)
         return found
