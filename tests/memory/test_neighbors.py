@@ -93,6 +93,50 @@ def test_clusters_equal_those_of_rdkit_and_scipy(case, min_score, step):
         assert is_near[centre].sum() == is_near[connected.labels == label].sum(axis=1).max()
 
 
+@pytest.mark.parametrize("method", ["butina", "connected"])
+@pytest.mark.parametrize(
+    ("rule", "min_score"),
+    [
+        (am.Jaccard(), 0.6),
+        (am.Jaccard(), 1),
+        (am.Tversky(0.9, 0.1), 0.8),
+        (am.Tversky(1, 0), 1),
+        (am.Hamming(), -1),
+        (am.Adaptive(), 2),
+    ],
+)
+def test_setting_copies_aside_changes_no_cluster(method, rule, min_score):
+    rng = np.random.default_rng(0)
+    founders = rng.random((60, 12)) < np.linspace(0, 0.6, 60)[:, None]
+    memory, counted = am.Memory(founders[rng.zipf(1.3, 600) % 60]), []
+    memory.remove(range(0, 600, 7))
+    options = {"method": method, "rule": rule, "among": memory.ids[5:]}
+    found = memory.clusters(min_score, progress=counted.append, **options).to_columns()
+    assert sum(counted) == len(memory) - 5
+    with mock.patch.object(clusters, "_MOST_COPIES_SEARCHED", len(memory)):
+        np.testing.assert_equal(found, memory.clusters(min_score, **options).to_columns())
+    with mock.patch.object(clusters, "row_hashes", lambda bits, _: bits.weights()):
+        np.testing.assert_equal(found, memory.clusters(min_score, **options).to_columns())
+
+
+def test_many_copies_are_not_compared_in_pairs():
+    memory = am.Memory(np.eye(3, dtype=bool)[np.arange(30_000) % 3])
+    with mock.patch.object(backend, "MAX_HITS", 100):
+        assert memory.clusters().labels.tolist() == [2, 1, 0] * 10_000
+
+
+@pytest.mark.parametrize("n_patterns", [60, 900])
+def test_short_and_long_lists_of_hits_are_by_score_and_then_by_age(n_patterns):
+    patterns = np.random.default_rng(0).random((n_patterns, 20)) < 0.4
+    cues = np.vstack([patterns[:5], np.zeros(20, bool), patterns[5:9]])
+    scores = (cues[:, None] & patterns).sum(axis=2) / (cues[:, None] | patterns).sum(axis=2)
+    hits = am.Memory(patterns).search(cues, None, rule=am.Jaccard(), min_score=0.1)
+    for cue, found, line in zip(cues, hits, scores, strict=True):
+        rows = np.argsort(-line, kind="stable")[: np.count_nonzero(line >= 0.1)]
+        assert found.ids.tolist() == rows.tolist()
+        assert found.matched.tolist() == (patterns[rows] & cue).sum(axis=1).tolist()
+
+
 def test_only_a_likely_duplicate_is_found():
     patterns = np.random.default_rng(0).random((300, 128)) < 0.5
     patterns[1], patterns[3] = patterns[0] & (np.arange(128) % 5 > 0), patterns[2]

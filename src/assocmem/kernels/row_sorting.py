@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.kernels.jit import inlined, subroutine
+from assocmem.kernels.jit import inlined, kernel, subroutine
 from assocmem.kernels.scan_layout import ENTRY, NO_ROW, Records
 from assocmem.kernels.scan_results import sort_run
 from assocmem.kernels.simd_counts import hash_of
+
+PLACE_BITS = 32
 
 Room = tuple[Records, Records, NDArray[np.int32], NDArray[np.int32]]
 
@@ -72,3 +74,25 @@ def merge_candidates(best: Records, n_candidates: int, room: Room) -> None:
         _place(best, entries[at], table, slots[at])
     for at in range(n_distinct):
         table[distinct[at].row] = 0
+
+
+@kernel
+def sort_long_runs(
+    keys: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    overlaps: NDArray[np.int64],
+    costs: NDArray[np.float64],
+    entries: Records,
+    room: Room,
+) -> None:
+    """Write each run to `entries`, by cost and then by row. One spare entry must follow the last.
+
+    The keys of a run rise. Each is a row above the PLACE_BITS of its place in `overlaps` and `costs`.
+    """
+    for run in range(len(starts) - 1):
+        first, end = starts[run], starts[run + 1]
+        for at in range(first, end):
+            entry, place = room[0][at - first], keys[at] & (1 << PLACE_BITS) - 1
+            entry.cost, entry.row, entry.matched = costs[place], keys[at] >> PLACE_BITS, overlaps[place]
+            entries[at].cost, entries[at].row = np.inf, NO_ROW
+        merge_candidates(entries[first : end + 1], end - first, room)

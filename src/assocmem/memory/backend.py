@@ -7,6 +7,7 @@ different threads, segments or machines merge, so every back end gives the same 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from assocmem.core.bits import entries_of, frozen, starts_of
 from assocmem.core.checks import MAX_HITS
 from assocmem.core.rules import Rule
 from assocmem.inputs.cues import Cues
+from assocmem.kernels.row_sorting import PLACE_BITS, sort_long_runs, sorting_room
 from assocmem.kernels.scan_layout import ANY_COST, ENTRY, NO_ROW, Records
 from assocmem.kernels.scan_results import clear_heaps, sort_heaps, sort_runs
 from assocmem.memory.stored.segments import Contents
@@ -25,6 +27,8 @@ Floats = NDArray[np.float64]
 
 # Copying bytes is quicker than a kernel call for a lone cue, and needs no compiling.
 _VACANT, _NO_RUNNER_UP = (np.array([(cost, NO_ROW, 0)], ENTRY).tobytes() for cost in (ANY_COST, np.inf))
+# From this many patterns a cue, counting their few distinct costs is quicker than a heap sort.
+_LEAST_LONG_RUN = 128
 
 
 class Search(NamedTuple):
@@ -147,8 +151,14 @@ class Matches(NamedTuple):
     def from_unordered(cls, starts: Counts, rows: Counts, overlaps: Counts, costs: Floats) -> Self:
         """Put the patterns of each cue in order."""
         entries = np.zeros(len(rows) + 1, ENTRY)
-        entries["cost"][:-1], entries["row"][:-1], entries["matched"][:-1] = costs, rows, overlaps
-        sort_runs(entries, starts)
+        if len(rows) < _LEAST_LONG_RUN * len(starts):
+            entries["cost"][:-1], entries["row"][:-1], entries["matched"][:-1] = costs, rows, overlaps
+            sort_runs(entries, starts)
+        else:
+            keys = rows.astype(np.int64) << PLACE_BITS | np.arange(len(rows))
+            for first, end in pairwise(starts.tolist()):
+                keys[first:end].sort()
+            sort_long_runs(keys, starts, overlaps, costs, entries, sorting_room(int(np.diff(starts).max())))
         return cls(starts, entries["row"][:-1], entries["matched"][:-1], entries["cost"][:-1])
 
     @classmethod

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from assocmem.core.bits import starts_of
 from assocmem.core.dataframes import to_frame
 from assocmem.core.messages import counted
 from assocmem.core.names import IdArray
+from assocmem.core.rules import Hamming, Jaccard, Tversky
+from assocmem.inputs.repeats import row_hashes
 from assocmem.memory.backend import Counts
+from assocmem.memory.pairs import chunks_of_lists
 from assocmem.memory.similarity.neighbors import PAIRS_PER_STEP, SelfSearch
 
 if TYPE_CHECKING:
@@ -26,6 +30,8 @@ Progress = Callable[[int], None]
 _UNASSIGNED = -1
 # Candidates for centres that are searched together. Those that an earlier one takes are searched in vain.
 _CANDIDATES_PER_STEP = 1024
+# Copies are set aside if they make more pairs than this for each pattern. Fewer would not repay it.
+_MOST_COPIES_SEARCHED = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,23 +120,52 @@ class Clusters:
 def find_clusters(search: SelfSearch, method: Method, progress: Progress | None) -> Clusters:
     if method not in ("butina", "connected"):
         raise ValueError(f'method must be "butina" or "connected", got {method!r}')
-    rows = search.contents.kept_rows() if search.among is None else search.among
+    all_rows = search.contents.kept_rows() if search.among is None else search.among
+    distinct, kinds, n_copies = np.unique(
+        _last_copies(search, all_rows), return_inverse=True, return_counts=True
+    )
+    rows = all_rows[distinct]
+    if len(rows) < len(all_rows):
+        search = replace(search, among=rows)
     degrees, components = np.zeros(len(rows), np.int64), np.arange(len(rows))
+    place_of_row = np.zeros(search.contents.first_rows[-1], np.int64)
+    place_of_row[rows] = np.arange(len(rows))
     for chosen, matches in search.steps(rows):
-        degrees[chosen] = matches.counts
+        others = place_of_row[matches.rows]
+        degrees[chosen] = np.diff(starts_of(n_copies[others])[matches.starts]) + n_copies[chosen] - 1
         if method == "connected":
-            components = _joined(
-                components, chosen.start + matches.cue_numbers(), rows.searchsorted(matches.rows)
-            )
+            components = _joined(components, chosen.start + matches.cue_numbers(), others)
         if progress is not None:
-            progress(chosen.stop - chosen.start)
+            progress(int(n_copies[chosen].sum()))
     # Of patterns with equally many neighbours the last stored comes first, as in RDKit.
     order = np.argsort(degrees, kind="stable")[::-1]
     labels, centres = (
-        _butina(search, rows, degrees, order) if method == "butina" else _by_size(components, order)
+        _butina(search, rows, degrees, order) if method == "butina" else _by_size(components, n_copies, order)
     )
-    ids = search.contents.ids_at(rows)
-    return Clusters(ids, labels, ids[centres])
+    ids = search.contents.ids_at(all_rows)
+    return Clusters(ids, labels[kinds], ids[distinct[centres]])
+
+
+def _last_copies(search: SelfSearch, rows: Counts) -> Counts:
+    """Return, for each pattern, the place among `rows` of the one that is searched on its behalf.
+
+    Copies share their neighbours, and so their cluster. Their pairs grow as the square of their number.
+    """
+    contents, own = search.contents, np.arange(len(rows))
+    # Only under these rules is a pattern sure to be a neighbour of its copy.
+    if type(search.rule) not in (Jaccard, Tversky, Hamming) or not len(rows):
+        return own
+    chunks = list(chunks_of_lists(len(rows), contents.weights_at(rows).max()))
+    hashes = np.concatenate([row_hashes(contents.bits_at(rows[chunk]), None) for chunk in chunks])
+    _, from_end, kinds, counts = np.unique(hashes[::-1], True, True, True)
+    if counts @ (counts - 1) <= _MOST_COPIES_SEARCHED * len(rows):
+        return own
+    lasts = len(rows) - 1 - from_end[kinds[::-1]]
+    for chunk in chunks:  # different patterns may share a hash
+        ours, theirs = (contents.bits_at(each).to_sparse() for each in (rows[chunk], rows[lasts[chunk]]))
+        if not (np.array_equal(ours.starts, theirs.starts) and np.array_equal(ours.indices, theirs.indices)):
+            return own
+    return lasts
 
 
 def _butina(search: SelfSearch, rows: Counts, degrees: Counts, order: Counts) -> tuple[Counts, Counts]:
@@ -166,8 +201,8 @@ def _joined(components: Counts, left: Counts, right: Counts) -> Counts:
     return connected_components(links.tocsr(), directed=False)[1][components].astype(np.int64)
 
 
-def _by_size(components: Counts, order: Counts) -> tuple[Counts, Counts]:
+def _by_size(components: Counts, n_copies: Counts, order: Counts) -> tuple[Counts, Counts]:
     """Number the components from the largest. The centre of each is its first pattern in `order`."""
-    names, firsts, sizes = np.unique(components[order], return_index=True, return_counts=True)
-    ranking = np.lexsort((firsts, -sizes))
+    names, firsts = np.unique(components[order], return_index=True)
+    ranking = np.lexsort((firsts, -np.bincount(components, n_copies)[names]))
     return np.argsort(ranking)[names.searchsorted(components)], order[firsts[ranking]]
