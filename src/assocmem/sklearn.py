@@ -142,10 +142,7 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> RecallClassifier().fit([[1, 1, 0], [0, 0, 1]], ["a", "b"]).predict_proba([[1, 0, 0]])
         array([[1., 0.]])
         """
-        cues = self._cues(X)
-        votes = self._votes(cues, self.rule)
-        unanswered = np.flatnonzero(~votes.any(axis=1))
-        votes[unanswered] = self._votes(cues[unanswered], Hamming())
+        votes = self._votes(X).toarray()
         return votes / votes.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
     def predict(self, X: Matrix) -> NDArray[np.generic]:
@@ -164,15 +161,25 @@ class RecallClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> RecallClassifier().fit([[1, 1, 0], [0, 0, 1]], ["a", "b"]).predict([[1, 0, 0]]).tolist()
         ['a']
         """
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]  # type: ignore[no-any-return]
+        votes = self._votes(X)
+        # Of classes with equally many votes, the first wins.
+        order = np.lexsort((votes.indices, -votes.data, votes.tocoo().row))
+        return self.classes_[votes.indices[order[votes.indptr[:-1]]]]  # type: ignore[no-any-return]
 
-    def _votes(self, cues: Any, rule: Rule | None) -> NDArray[np.float64]:
+    def _votes(self, X: Matrix) -> Any:
+        """Return each cue's votes for each class. They are sparse, as classes may be as many as examples."""
+        cues = self._cues(X)
+        numbers, rows = self._voters(cues, self.rule)
+        unanswered = np.flatnonzero(np.bincount(numbers, minlength=cues.shape[0]) == 0)
+        places, nearest = self._voters(cues[unanswered], Hamming())
+        cells = np.append(numbers, unanswered[places]), self._class_of_row[np.append(rows, nearest)]
+        return csr_array((np.ones(len(cells[0])), cells), shape=(cues.shape[0], len(self.classes_)))
+
+    def _voters(self, cues: Any, rule: Rule | None) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return pairs of a cue and an example that ties for its best."""
         hits = self.memory_.search(cues, _MAX_VOTERS, rule=rule, n_threads=self.n_threads)
         is_voter = hits.score == hits.score[np.arange(len(hits.rank)) + 1 - hits.rank]
-        votes = np.zeros((len(hits), len(self.classes_)))
-        np.add.at(votes, (hits.cue_numbers[is_voter], self._class_of_row[hits.positions[is_voter]]), 1)
-        return votes
+        return hits.cue_numbers[is_voter], hits.positions[is_voter]
 
     def _cues(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -55,3 +55,11 @@ def test_the_imputer_learns_sums_and_leaves_the_rest_to_the_next_step():
     pipeline = make_pipeline(ConstraintImputer(), SimpleImputer(strategy="constant", fill_value=-1))
     table.loc[2, "free"] = -1
     pd.testing.assert_frame_equal(pipeline.set_output(transform="pandas").fit_transform(holed), table)
+
+
+def test_of_many_classes_the_first_with_the_most_votes_wins():
+    rng = np.random.default_rng(0)
+    examples, classes, cues = rng.random((150, 7)) < 0.5, rng.integers(0, 30, 150), rng.random((200, 7)) < 0.5
+    distances = (cues[:, None] != examples).sum(axis=2)
+    expected = [np.bincount(classes[line == line.min()]).argmax() for line in distances]
+    assert RecallClassifier(rule=am.Hamming()).fit(examples, classes).predict(cues).tolist() == expected

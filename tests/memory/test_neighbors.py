@@ -15,6 +15,7 @@ from sklearn.cluster import DBSCAN
 
 import assocmem as am
 from assocmem.memory import asking, backend, counting
+from assocmem.memory.pairs import chunks_of_lists
 from assocmem.memory.similarity import clusters, neighbors
 from assocmem.sklearn import NeighborsTransformer
 
@@ -117,6 +118,14 @@ def test_setting_copies_aside_changes_no_cluster(method, rule, min_score):
         np.testing.assert_equal(found, memory.clusters(min_score, **options).to_columns())
     with mock.patch.object(clusters, "row_hashes", lambda bits, _: bits.weights()):
         np.testing.assert_equal(found, memory.clusters(min_score, **options).to_columns())
+
+
+@pytest.mark.parametrize(
+    ("n_ones", "sizes"), [([], [0]), ([0] * 25, [10, 10, 5]), ([1, 50, 4, 4, 4, 50], [1, 1, 2, 1, 1])]
+)
+def test_a_heavy_pattern_shortens_only_its_own_chunk(n_ones, sizes):
+    with mock.patch("assocmem.memory.pairs._ONES_PER_CHUNK", 10):
+        assert [len(n_ones[chunk]) for chunk in chunks_of_lists(np.array(n_ones, np.int64))] == sizes
 
 
 def test_many_copies_are_not_compared_in_pairs():

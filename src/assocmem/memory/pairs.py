@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from assocmem.core.bits import Bits, SparseBits, row_chunks, starts_of
+from assocmem.core.bits import Bits, SparseBits, starts_of
 from assocmem.inputs.cues import Cues, has_ones, is_known_absent
 from assocmem.kernels.scan_layout import NO_ROW
 from assocmem.memory.backend import Counts, Matches
 from assocmem.memory.stored.segments import Contents
 
-# Working memory for each one that is listed and compared: a few arrays of 32 and 64 bits.
-_BITS_PER_ONE = 256
+# Each one that is listed and compared takes a few arrays of 32 and 64 bits, which makes some 2 MB.
+_ONES_PER_CHUNK = 2**16
 
 
 class Differences(NamedTuple):
@@ -24,9 +24,15 @@ class Differences(NamedTuple):
     extra: SparseBits
 
 
-def chunks_of_lists(n_rows: int, most_ones: int | np.integer) -> Iterator[slice]:
-    """Cut rows into chunks whose ones can be listed in bounded memory."""
-    return row_chunks(n_rows, _BITS_PER_ONE * int(most_ones))
+def chunks_of_lists(n_ones: Counts) -> Iterator[slice]:
+    """Cut rows with so many ones each into at least one chunk, which can be listed in bounded memory."""
+    ends, first = np.cumsum(n_ones + 1), 0
+    while first < max(1, len(ends)):
+        end = max(
+            first + 1, int(ends.searchsorted((ends[first - 1] if first else 0) + _ONES_PER_CHUNK, "right"))
+        )
+        yield slice(first, end)
+        first = end
 
 
 def patterns_at(contents: Contents, rows: Counts) -> Bits:
@@ -55,7 +61,7 @@ def count_missing(contents: Contents, cues: Cues, matches: Matches) -> Counts:
     if cues.is_complete:
         return weights - count_matched(cues, matches)
     numbers, parts = matches.cue_numbers(), []
-    for chunk in chunks_of_lists(len(weights), weights.max(initial=0)):
+    for chunk in chunks_of_lists(weights):
         patterns = patterns_at(contents, matches.rows[chunk]).to_sparse()
         parts.append(_missing(cues, numbers[chunk], patterns).weights())
     return np.concatenate(parts)

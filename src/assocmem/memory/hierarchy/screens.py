@@ -32,8 +32,7 @@ class HierarchyScreen(CountScorer, Explainer):
         )
         numbers = np.repeat(np.arange(len(cues)), counts)
         overlaps, costs = np.empty(len(rows), np.int64), np.empty(len(rows))
-        heaviest = weights_at(self.contents, rows).max(initial=0) + cues.bits.weights().max(initial=0)
-        for chunk in chunks_of_lists(len(rows), heaviest):
+        for chunk in chunks_of_lists(weights_at(self.contents, rows) + cues.bits.weights()[numbers]):
             matched, missing, extra = differences(self.contents, cues, numbers[chunk], rows[chunk])
             overlaps[chunk], costs[chunk] = matched.weights(), missing.weights() + extra.weights()
         return Matches.from_unordered(starts_of(counts), rows, overlaps, costs)

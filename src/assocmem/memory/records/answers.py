@@ -69,7 +69,7 @@ def explain_records(pairs: Pairs) -> list[Explanation]:
 
 def _stored_cells(contents: Contents, rows: Counts) -> list[list[str]]:
     cells: list[list[str]] = [[] for _ in codec_of(contents).columns]
-    for chunk in chunks_of_lists(len(rows), weights_at(contents, rows).max(initial=0)):
+    for chunk in chunks_of_lists(weights_at(contents, rows)):
         found = cells_of(patterns_at(contents, rows[chunk]), contents.vocabulary, len(cells))
         for column, more in zip(cells, found, strict=True):
             column += more

@@ -155,7 +155,7 @@ def _last_copies(search: SelfSearch, rows: Counts) -> Counts:
     # Only under these rules is a pattern sure to be a neighbour of its copy.
     if type(search.rule) not in (Jaccard, Tversky, Hamming) or not len(rows):
         return own
-    chunks = list(chunks_of_lists(len(rows), contents.weights_at(rows).max()))
+    chunks = list(chunks_of_lists(contents.weights_at(rows)))
     hashes = np.concatenate([row_hashes(contents.bits_at(rows[chunk]), None) for chunk in chunks])
     _, from_end, kinds, counts = np.unique(hashes[::-1], True, True, True)
     if counts @ (counts - 1) <= _MOST_COPIES_SEARCHED * len(rows):

@@ -81,7 +81,7 @@ def _fill_overlaps(contents: Contents, cues: Cues, top: TopK) -> None:
     if isinstance(cues.bits, PackedBits):
         chunks = row_chunks(len(cues), top.k * cues.bits.n_features)
     else:
-        chunks = chunks_of_lists(len(cues), top.k * cues.bits.weights().max(initial=0))
+        chunks = chunks_of_lists(top.k * cues.bits.weights())
     for chunk in chunks:
         rows, present = top.rows[chunk], cues.bits.take(chunk)
         is_filled = rows != NO_ROW
