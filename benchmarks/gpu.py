@@ -1,16 +1,16 @@
 """Random patterns on a GPU, against PyTorch's product and our own CPU path. Transfers are timed too."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import assocmem as am
+from assocmem.core.threads import count_threads
 from benchmarks.measure import Row, agreement, best_time, duration, versus
 from benchmarks.workloads import N_PATTERNS, Bytes, memory_of, random_bytes
 
-N_THREADS = os.cpu_count()
+N_THREADS = count_threads(None)
 # PyTorch's product for this many cues takes 2 GB.
 PEER_CUES = 1024
 

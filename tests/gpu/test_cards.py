@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -81,6 +82,19 @@ def test_cards_that_cannot_serve(n_cards, capability, message, memory, gpu_devic
     monkeypatch.setattr("torch.cuda.get_device_name", lambda _: "Tesla T4")
     with pytest.raises(am.DeviceError, match=message):
         memory.to("cuda:1")
+
+
+@pytest.mark.parametrize("name", ["cuda", "cuda:0"])
+def test_a_fork_cannot_open_its_parents_card(name, memory, gpu_device, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+
+    monkeypatch.setattr("assocmem.memory.gpu.device.Device.free_bytes", fail)
+    monkeypatch.setattr("assocmem.memory.gpu.device.os", SimpleNamespace(getpid=lambda: -1))
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.current_device", fail)
+    with pytest.raises(am.DeviceError, match=f"{name} cannot be opened: .* forked subprocess"):
+        memory.to(name)
 
 
 @pytest.mark.parametrize("faulty", ["maxima_by_counting", "maxima_by_product", "list_candidates"])

@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 
 import assocmem as am
+from assocmem.kernels.gpu_costs import find_least_overlaps
+from assocmem.memory.backend import empty_heaps
+from assocmem.memory.counting.kernel_arguments import as_terms
 
 pytestmark = pytest.mark.gpu
 
@@ -84,6 +87,18 @@ def test_few_patterns_come_back_from_a_large_memory(rule, gpu_device, monkeypatc
     ours, expected = gpu.search(cues, 5, rule=rule), memory.search(cues, 5, rule=rule)
     assert np.array_equal([ours.ids, ours.is_tied], [expected.ids, expected.is_tied])
     assert 2 * 5 <= counts[0] < 2 * 100
+
+
+@pytest.mark.parametrize("k", [1, 2, 7, 39, 40, 41])
+def test_the_limit_is_the_kth_best_group(k):
+    """The maxima tie a lot. Pruning that is too loose would change no answer."""
+    rng, weights = np.random.default_rng(k), np.arange(20, 40, dtype=np.int32)
+    classes = np.sort(rng.integers(0, 20, (40, 2), np.int32))
+    maxima, least = rng.integers(10, 20, (40, 50), np.int32), np.empty((50, 20), np.int32)
+    sizes, terms = np.tile([30, 64, 0], (50, 1)), as_terms(am.Hamming().cost, 0.0)
+    find_least_overlaps(terms, sizes, empty_heaps(50, k), maxima, classes, weights, least)
+    limits = np.sort(30 + weights[classes[:, 1:]] - 2 * maxima, axis=0)[k - 1] if k <= 40 else np.full(50, 99)
+    assert np.array_equal(least, np.ceil((30 + weights - limits[:, None]) / 2).clip(0))
 
 
 def test_a_memory_and_a_batch_that_do_not_fit_stream_through(gpu_on_trial, gpu_device, launches, monkeypatch):

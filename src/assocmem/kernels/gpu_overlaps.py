@@ -130,8 +130,7 @@ def list_candidates(
     cues: tl.tensor,
     tile_maxima: tl.tensor,
     least_overlaps: tl.tensor,
-    counts: tl.tensor,
-    candidates: tl.tensor,
+    found: tl.tensor,
     n_rows: int,
     n_classes: int,
     most_hits: int,
@@ -142,10 +141,12 @@ def list_candidates(
     """The second pass, on packed rows: list (cue, position, overlap) wherever an overlap is great enough.
 
     The grid is (cues, runs of TILES tiles). `row_classes` rises, and `least_overlaps[cue, class]` never falls
-    as the class rises. `counts` gets each cue's number of candidates, and then the number listed. A cue's
-    listing stops once it has over `most_hits`. Candidates past `n_places` are counted and not written.
+    as the class rises. `found` starts as zeros. It gets each cue's number of candidates, the number listed,
+    and then the list, so that one copy can fetch them all. A cue's listing stops once it has over
+    `most_hits`. Candidates past `n_places` are counted and not written.
     """
     number, n_cues = tl.program_id(0), tl.num_programs(0)
+    counts, candidates = found, found + n_cues + 1
     least_overlaps += number * n_classes
     tiles, end = tl.program_id(1) * TILES + tl.arange(0, TILES), tl.cdiv(n_rows, _TILE_ROWS)
     greatest = tl.load(tile_maxima + tiles * n_cues + number, mask=tiles < end, other=-1)

@@ -225,7 +225,7 @@ class _Scan:
         def least_overlaps(group_maxima: Numbers) -> Numbers:
             least = np.empty((len(cues), len(piece.class_weights)), np.int32)
             if self._most_hits is None:  # The best patterns set no limit for a list of all.
-                group_maxima = np.empty((len(cues), 0), np.int32)
+                group_maxima = group_maxima[:0]
             groups = scan.group_classes, piece.class_weights
             find_least_overlaps(self._terms, sizes, self._heaps[chunk], group_maxima, *groups, least)
             return least

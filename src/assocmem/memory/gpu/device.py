@@ -1,5 +1,6 @@
 """One GPU: find it, keep patterns on it, and launch the kernels. PyTorch only holds the arrays."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -32,6 +33,8 @@ _WIDE_PRODUCT = {"CUES": kernels.CUE_PADDING, "num_warps": 8, "num_stages": 3}
 _LISTING = {"TILES": 128}
 # The cues that a program of the narrow product takes, which repay the loading of its tile.
 _CUES_PER_NARROW_PROGRAM = 1024
+# A copy of this many candidates takes little longer than one of none, so they come with their count.
+_PLACES_IN_FIRST_COPY = 256
 
 # Launches return at once, so threads lose little by taking turns. The interpreter needs that.
 _LAUNCHING = threading.Lock()
@@ -86,12 +89,19 @@ class Device:
     def send(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(array).to(self._place)
 
+    def enqueue(self, array: NDArray[Any]) -> torch.Tensor:
+        """Send an array without waiting. Only this thread may use it, and keeps it until its next read."""
+        return torch.from_numpy(array).to(self._place, non_blocking=True)
+
     def empty(self, *shape: int) -> torch.Tensor:
         return torch.empty(shape, dtype=torch.int32, device=self._place)
 
+    def zeros(self, *shape: int) -> torch.Tensor:
+        return torch.zeros(shape, dtype=torch.int32, device=self._place)
+
     def launch(self, kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: int) -> None:
         # Triton uses the thread's current GPU. It warns unless it is told how to round floats, used or not.
-        with _LAUNCHING, torch.cuda.device(self._place) if self._is_card else nullcontext():
+        with _LAUNCHING, torch.cuda.device(self._place.index) if self._is_card else nullcontext():
             kernel[grid](*arguments, **constants, enable_fp_fusion=False)
 
     def unpacked(self, words: torch.Tensor) -> torch.Tensor:
@@ -110,13 +120,17 @@ class PieceScan:
             tile_groups, group_classes = piece.groups(n_groups)
             self._resident.groups[n_groups] = device.send(tile_groups), group_classes
         self._tile_groups, self.group_classes = self._resident.groups[n_groups]
-        self._ones = device.unpacked(self._resident.words) if n_cues >= _LEAST_CUES_FOR_PRODUCT else None
+        self._ones = None
+        if n_cues >= _LEAST_CUES_FOR_PRODUCT:
+            self._ones = device.unpacked(self._resident.words)
+            # A read waits for the unpacking. The caller may have chosen a stream that other threads lack.
+            self._ones[0, 0].item()
 
     @property
     def bytes_per_cue(self) -> int:
         """What a cue takes on the GPU, before it has any candidates."""
         piece = self.piece
-        n_numbers = piece.n_tiles + 2 * len(self.group_classes) + len(piece.class_weights)
+        n_numbers = piece.n_tiles + len(self.group_classes) + len(piece.class_weights)
         return 4 * n_numbers + piece.width + piece.width // 8
 
     def candidates(
@@ -124,27 +138,32 @@ class PieceScan:
     ) -> tuple[Numbers | None, Numbers]:
         """Return rows of (cue, position, overlap) in any order, and each cue's number of them.
 
-        `least_overlaps` turns the cues' greatest overlaps by group into their least useful ones by class.
+        `least_overlaps` turns the greatest overlaps by group and cue into the least useful by cue and class.
         A cue with more than `most_hits` gets only some. If the rows are more than `n_places`, they are None.
         """
         device, piece, n_cues = self._device, self.piece, len(cues)
         n_padded = n_cues if self._ones is None else padded(n_cues, kernels.CUE_PADDING)
-        words = device.send(padded_words(cues, n_padded, piece.width))
-        tile_maxima = device.empty(piece.n_tiles, n_cues)
-        group_maxima = device.empty(len(self.group_classes), n_cues).zero_()
+        cue_words = padded_words(cues, n_padded, piece.width)
+        words, tile_maxima = device.enqueue(cue_words), device.empty(piece.n_tiles, n_cues)
+        group_maxima = device.zeros(len(self.group_classes), n_cues)
         self._find_maxima(words, n_cues, tile_maxima, group_maxima)
-        counts, listed = device.empty(n_cues + 1).zero_(), device.empty(n_places, 3)
-        least = device.send(least_overlaps(group_maxima.T.contiguous().cpu().numpy()))
+        found = device.zeros(n_cues + 1 + 3 * n_places)
+        least = least_overlaps(group_maxima.cpu().numpy())
         device.launch(
             kernels.list_candidates,
             (n_cues, -(-piece.n_tiles // _LISTING["TILES"])),
-            *(self._resident.words, self._resident.classes, words, tile_maxima, least, counts, listed),
+            *(self._resident.words, self._resident.classes, words, tile_maxima, device.enqueue(least), found),
             *(len(piece.rows), len(piece.class_weights), int(most_hits), int(n_places)),
             WIDTH=piece.width,
             **_LISTING,
         )
-        n_hits = counts.cpu().numpy()
-        return listed[: n_hits[-1]].cpu().numpy() if n_hits[-1] <= n_places else None, n_hits[:-1]
+        copied = found[: n_cues + 1 + 3 * _PLACES_IN_FIRST_COPY].cpu().numpy()
+        counts, n_listed = copied[:n_cues], int(copied[n_cues])
+        if n_listed > n_places:
+            return None, counts
+        places = slice(n_cues + 1, n_cues + 1 + 3 * n_listed)
+        listed = copied[places] if n_listed <= _PLACES_IN_FIRST_COPY else found[places].cpu().numpy()
+        return listed.reshape(-1, 3), counts
 
     def _find_maxima(self, words: torch.Tensor, n_cues: int, *maxima: torch.Tensor) -> None:
         device, width = self._device, self.piece.width
@@ -162,20 +181,24 @@ class PieceScan:
 
 def open_device(number: int | None) -> Device:
     """Return a GPU by its number, or PyTorch's current one."""
-    if number is None:
-        number = torch.cuda.current_device() if torch.cuda.is_available() else 0
-    return _opened(number)
+    try:
+        if number is None:
+            number = torch.cuda.current_device() if torch.cuda.is_available() else 0
+        return _opened(number, os.getpid())
+    except DeviceError:
+        raise
+    except RuntimeError as error:  # It is full or reserved for another program, or this process is a fork.
+        name = "cuda" if number is None else f"cuda:{number}"
+        raise DeviceError(f"the GPU {name} cannot be opened: {str(error).splitlines()[0]}") from error
 
 
 @cache
-def _opened(number: int) -> Device:
+def _opened(number: int, process: int) -> Device:
+    """The process is a part of the cache's key, because a fork cannot use what its parent opened."""
     if kernels.IS_INTERPRETED:
         return Device(f"cuda:{number}", torch.device("cpu"))
     _check_card(number)
-    try:
-        return Device(f"cuda:{number}", torch.device("cuda", number))
-    except RuntimeError as error:  # It is full, or reserved for another program.
-        raise DeviceError(f"the GPU cuda:{number} cannot be opened: {str(error).splitlines()[0]}") from error
+    return Device(f"cuda:{number}", torch.device("cuda", number))
 
 
 def _check_card(number: int) -> None:

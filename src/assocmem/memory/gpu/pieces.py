@@ -1,6 +1,7 @@
 """A segment's patterns as a GPU takes them: in pieces that fit on it, each in order of weight."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,11 +61,11 @@ class Piece:
         classes = np.cumsum(is_first, dtype=np.int32) - np.int32(1)
         return cls(block, rows[order], frozen(weights), frozen(weights[is_first]), classes)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return width_of(self.block)
 
-    @property
+    @cached_property
     def n_tiles(self) -> int:
         return -(-len(self.rows) // TILE_ROWS)
 
