@@ -33,3 +33,12 @@ def test_a_row_with_hundreds_of_repairs_holds_only_those_that_are_listed(monkeyp
     (problem,) = am.repair(table, sums).problems
     assert (problem.reason, len(problem.candidates)) == ("144 repairs are equally small", MAX_LISTED)
     assert max(n_held) <= 1 + MAX_LISTED
+
+
+def test_the_budget_covers_rows_with_very_many_repairs():
+    table = pd.DataFrame(np.random.default_rng(0).integers(1001, 1100, (300, 12))).add_prefix("c")
+    sums = [" + ".join(half) + " = 6000" for half in (table.columns[:6], table.columns[6:])]
+    ample, spent = (am.repair(table, sums, budget=budget) for budget in (600, 0))
+    assert ample.problems[-1].reason == spent.problems[0].reason == "36 repairs are equally small"
+    assert spent.problems[-1].reason == "5 or more repairs are equally small"
+    assert (spent.status[-1], len(spent.changes)) == ("ambiguous", 0)

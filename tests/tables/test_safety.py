@@ -327,13 +327,14 @@ def test_a_lone_deduction_that_looks_like_transposed_digits_is_only_proposed():
 
 @pytest.mark.parametrize(("column", "factor"), [("net", -1), ("qty", 1000)])
 @pytest.mark.parametrize("has_typo", [False, True])
-def test_refunds_and_prices_per_thousand_are_changed_only_beside_another_slip(column, factor, has_typo):
+def test_refunds_are_kept_and_a_scale_is_changed_only_beside_another_slip(column, factor, has_typo):
     table = invoice_lines(120)[["qty", "price", "net"]]
     table.loc[[10, 60], column] *= factor
     if has_typo:
         table.loc[90] = [7, 53.21, 3172.47]
     fixed = am.repair(table)
-    assert (len(fixed.changes), len(fixed.proposals)) == ((3, 0) if has_typo else (0, 2))
+    n_meant = 0 if has_typo and column == "qty" else 2
+    assert (len(fixed.changes), len(fixed.proposals)) == (has_typo + 2 - n_meant, n_meant)
 
 
 def test_shares_of_valid_votes_do_not_confirm_their_total():

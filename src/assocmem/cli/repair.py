@@ -132,7 +132,8 @@ def repair(
     ] = False,
     flags: RepairFlags,
     budget: Annotated[
-        float, _option("--budget", "SECONDS", "Time for the rows that need over two changes.")
+        float,
+        _option("--budget", "SECONDS", "Time for rows that need over two changes or have many repairs."),
     ] = DEFAULT_BUDGET,
     reader: TableFlags,
 ) -> None:

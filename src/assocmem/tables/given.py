@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from assocmem.core.messages import quoted
 from assocmem.tables.draft import Draft
-from assocmem.tables.grid import Grid
+from assocmem.tables.grid import Grid, Marks
 from assocmem.tables.groups import Order
+from assocmem.tables.learn.averages import totals_and_averages
 from assocmem.tables.learn.rounded import mark_rounded
 from assocmem.tables.learn.rulebook import Rulebook
-from assocmem.tables.learn.totals import rows_outside_totals
-from assocmem.tables.learn.zeros import with_implied_zeros
+from assocmem.tables.learn.zeros import with_empty_sides, with_implied_zeros
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.conditions import Condition, LabelTest
 from assocmem.tables.rules.expressions import as_sum, columns_in, difference
@@ -18,7 +19,7 @@ from assocmem.tables.rules.formulas import Formula
 from assocmem.tables.rules.linear import RowSum, RunningSum
 from assocmem.tables.rules.parsing import Equality, Requirement, Statement, Totals
 from assocmem.tables.rules.sums import Sum, on_shared_scales
-from assocmem.tables.rules.totals import Parts, column_totals
+from assocmem.tables.rules.totals import ColumnTotal, Parts, column_totals
 
 # A rule that fails in most of this many rows or more is probably mistyped.
 _LEAST_ROWS_FOR_A_WARNING = 10
@@ -46,18 +47,26 @@ def given_rulebook(
         RowSum(rule.spell(columns) if rule.is_rounded else text, rule, columns)
         for text, rule in zip(sums, marked, strict=True)
     ]
-    layouts = [own.layout for own in statements.values() if isinstance(own, Totals)]
+    totals = {text: own for text, own in statements.items() if isinstance(own, Totals)}
+    found = totals_and_averages(grid, partial(_totals, grid, totals, is_exact=is_exact))[0] if totals else []
     for text, own in statements.items():
         if isinstance(own, Totals):
-            parts = Parts(own.layout.total_rows(layouts, rows_outside_totals(grid)))
-            if not len(parts.anchors):
-                raise ValueError(
-                    f"{quoted(text)} adds up no rows: each group needs one total, and some parts"
-                )
-            rules += column_totals(text, own.columns, parts, Draft(columns, grid.n_rows), is_exact=is_exact)
+            rules += [rule for rule in found if rule.text == text]
         elif isinstance(own, Equality) and text not in sums:
             rules.append(_other_equation(text, own, grid))
-    return Rulebook(grid, rules, [])
+    return Rulebook(with_empty_sides(grid, rules) if finds_zeros else grid, rules, [])
+
+
+def _totals(
+    grid: Grid, statements: Mapping[str, Totals], is_left_out: Marks, *, is_exact: bool
+) -> list[ColumnTotal]:
+    rules, layouts = [], [own.layout for own in statements.values()]
+    for text, own in statements.items():
+        parts = Parts(own.layout.total_rows(layouts, is_left_out))
+        if not len(parts.anchors):
+            raise ValueError(f"{quoted(text)} adds up no rows: each group needs one total, and some parts")
+        rules += column_totals(text, own.columns, parts, Draft(grid.columns, grid.n_rows), is_exact=is_exact)
+    return rules
 
 
 def conditions(grid: Grid, statements: Mapping[str, Statement]) -> Iterator[Condition]:

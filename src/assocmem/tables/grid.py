@@ -245,8 +245,11 @@ class Column:
         return replace(self, units=self.units * factor, places=places)
 
     def number(self, units: int) -> int | Decimal:
-        """Return units of this column as an exact number."""
-        return Decimal(f"{units}e-{self.places}") if self.places else units
+        """Return units of this column as an exact number, without zeros that the column does not write."""
+        if not self.places:
+            return units
+        units, places = fewest_places(units, self.places, min(self.least_places, self.places))
+        return Decimal(f"{units}e-{places}")
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def repair(
     exact : bool
         Hold the given sums to the unit, even if they look rounded.
     budget : float
-        Seconds, in all, for the rows that need more than two changes.
+        Seconds, in all, for the rows that need more than two changes or have many equally small repairs.
     progress : function
         Called with the number of rows just finished.
 

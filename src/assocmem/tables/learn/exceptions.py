@@ -31,6 +31,7 @@ _MOST_BLAME = 0.75
 _RARE_COLUMN_ERRORS = 1.5
 # Failures lean towards the rows of such a column if chance does that less often than this.
 _GATHERED_LEVEL = 0.3
+_RARE_SHARE = 0.2
 
 
 def exception_groups(sums: Sequence[Sum], columns: Sequence[Column]) -> list[RowGroup]:
@@ -106,6 +107,8 @@ class _Record:
                 )
                 expected = _RARE_COLUMN_ERRORS * per_column + n_outside * share / (1 - share)
                 is_gathered = len(inside) > 1 and is_excess(len(inside), n_failing * share, _GATHERED_LEVEL)
+                # A few failures all fall into some column's rows by chance, unless those are really rare.
+                is_gathered &= len(inside) > _FEW_FAILURES or share <= _RARE_SHARE
                 if is_gathered and is_excess(len(inside), expected):
                     yield self._group(index, inside)
 

@@ -1,8 +1,10 @@
 """Choose, from proposed sums, a basis that is credible and easy to read."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -10,10 +12,13 @@ from assocmem.relations.consensus import commonest
 from assocmem.relations.span import Span
 from assocmem.tables.grid import Column, Rows
 from assocmem.tables.learn.candidates import Terms
-from assocmem.tables.learn.credibility import RowGroup, is_credible
+from assocmem.tables.learn.credibility import MAX_COEFFICIENT, RowGroup, is_credible
 from assocmem.tables.rules.sums import Sum, tidy_sum
 
 Key = tuple[tuple[int, int], ...]
+
+# Sums with a constant are tried in pairs.
+_MAX_CONSTANT_SUMS = 30
 
 
 class Pool:
@@ -29,6 +34,8 @@ class Pool:
         """Add proposals, and return the best basis of all so far. Those that only hold `nearly` come last."""
         rounded = sorted(set(map(_key, nearly)), key=_awkwardness)
         for key in [*map(_key, proposals), *rounded]:
+            self._fit(key)
+        for key in list(self._without_constants()):
             self._fit(key)
         keys = sorted((key for key, rate in self._failure_rates.items() if rate < 0.5), key=_awkwardness)
         # Where a true sum and a look-alike exclude each other, the true one fails less.
@@ -49,6 +56,25 @@ class Pool:
         copies = (self._fit(key) for key in keys if not self._is_credible(key, is_rounded=False))
         breaks = (np.flatnonzero(copy.fails(self._sample)) for copy in copies)
         return [rows for rows in breaks if len(rows)]
+
+    def _without_constants(self) -> Iterator[Key]:
+        """Yield the sums that hide behind a constant one, which makes several forms equally short.
+
+        With 38 games each, `points = 3 * won + drawn` may come as `points + lost = 2 * won + 38`.
+        """
+        sums = (self._sums[key] for key, rate in self._failure_rates.items() if rate < 0.5)
+        constant = [rule for rule in sums if rule.constant and len(rule.terms) > 2][:_MAX_CONSTANT_SUMS]
+        for one, other in combinations(constant, 2):
+            ratio = Fraction(one.constant) / other.constant
+            terms = {
+                j: int(ratio.denominator * one.terms.get(j, 0) - ratio.numerator * other.terms.get(j, 0))
+                for j in one.terms.keys() | other.terms.keys()
+            }
+            terms = {j: factor for j, factor in terms.items() if factor}
+            if 2 < len(terms) <= max(len(one.terms), len(other.terms)):
+                divisor = math.gcd(*terms.values())
+                if max(map(abs, terms.values())) <= MAX_COEFFICIENT * divisor:
+                    yield _key({j: factor // divisor for j, factor in terms.items()})
 
     def _extend(self, span: Span, keys: Sequence[Key], *, is_rounded: bool) -> list[Key]:
         """Add each credible sum, unless it would imply a constant column or a copy that is not credible."""

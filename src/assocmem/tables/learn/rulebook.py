@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from assocmem.core.messages import counted, quoted
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Labels, Marks
 from assocmem.tables.groups import Order, key_columns
+from assocmem.tables.learn.averages import totals_and_averages
 from assocmem.tables.learn.blocks import LEAST_FAILURES, failing_block
 from assocmem.tables.learn.copies import lone_copies
 from assocmem.tables.learn.eras import era_sums
@@ -17,8 +19,8 @@ from assocmem.tables.learn.implied import second_sums
 from assocmem.tables.learn.products import learn_formulas
 from assocmem.tables.learn.running import learn_running_sums
 from assocmem.tables.learn.search import first_sums, learn_sums
-from assocmem.tables.learn.totals import learn_totals, rows_outside_totals, statistic_rows
-from assocmem.tables.learn.zeros import with_implied_zeros, with_likely_zeros
+from assocmem.tables.learn.totals import learn_totals
+from assocmem.tables.learn.zeros import with_implied_zeros, with_likely_sides, with_likely_zeros
 from assocmem.tables.rules.base import Rule
 from assocmem.tables.rules.linear import RowSum, RunningSum
 from assocmem.tables.rules.sums import on_shared_scales
@@ -46,11 +48,12 @@ def learn_rulebook(grid: Grid) -> Rulebook:
     sums, notes = learn_sums(grid)
     grid = with_implied_zeros(grid, sums)
     columns = on_shared_scales(grid.columns, sums)
-    grid, draft = replace(grid, columns=columns), Draft(columns, grid.n_rows)
+    grid = replace(grid, columns=columns)
     keys = key_columns(grid, {j for rule in sums if len(rule.terms) > 2 for j in rule.terms})
-    is_statistic = statistic_rows(grid)
-    totals = learn_totals(draft, grid, keys, rows_outside_totals(grid))
     orders = [Order.within(own, grid.n_rows) for own in ([], *([key] for key in keys))]
+    grid = with_likely_sides(grid, lambda trial: learn_running_sums(trial.columns, orders, sums))
+    columns, draft = list(grid.columns), Draft(grid.columns, grid.n_rows)
+    totals, is_statistic = totals_and_averages(grid, partial(learn_totals, draft, grid, keys))
     across: list[Rule] = [RowSum(rule.spell(columns), rule, columns) for rule in sums]
     across += learn_formulas(columns, grid.n_rows, [list(rule.terms) for rule in sums])
     implied = [RowSum(rule.spell(columns), rule, columns) for rule in second_sums(sums)]

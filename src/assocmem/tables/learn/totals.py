@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,13 @@ from numpy.typing import NDArray
 from assocmem.tables.draft import Draft
 from assocmem.tables.grid import Grid, Labels, Marks, Rows
 from assocmem.tables.groups import NO_ROW
-from assocmem.tables.rules.totals import ColumnTotal, Parts, TotalsLayout, column_totals
+from assocmem.tables.rules.totals import ColumnTotal, Parts, TotalsLayout, column_totals, n_holding_by_row
 
 _TOTAL_WORD = re.compile(
     r"\b(?:(?:sub|grand)?tota+l(?:s|e|es|i|t|en)?|totaux|sum|summe|somme|suma|(?:ins)?gesamt|zusammen|razem"
     r"|итого|всего)\b|合计|合計|总计",
     re.IGNORECASE,
 )
-_STATISTIC_WORD = re.compile(r"\b(?:average|avg|mean|median|moyenne|promedio|durchschnitt)\b", re.IGNORECASE)
-# A label such as "Average" that more rows carry is a category, and no summary.
-_MOST_STATISTIC_ROWS = 3
 
 # Totals without a label must be this many nats less likely than chance: once in 9 million tries.
 LEAST_SURPRISE = 16.0
@@ -44,30 +41,9 @@ class _Guess(NamedTuple):
     is_labelled: bool
 
 
-def statistic_rows(grid: Grid) -> Marks:
-    """Mark the rows labelled as averages. They keep no sum exactly, and belong to no total."""
-    marks = np.zeros(grid.n_rows, np.bool)
-    for labels in grid.labels:
-        rows = labels.among(filter(_STATISTIC_WORD.search, labels.texts))
-        if rows.sum() <= _MOST_STATISTIC_ROWS:
-            marks |= rows
-    return marks
-
-
-def rows_outside_totals(grid: Grid) -> Marks:
-    """Mark the rows that no total adds up: averages, and headings or footnotes without a number."""
-    is_empty = ~np.any([column.is_known for column in grid.columns], axis=0)
-    if len(grid.columns) == 1:
-        # With one number a row, an empty row within the table is a missing value.
-        is_empty = np.logical_and.accumulate(is_empty[::-1])[::-1]
-    for column in grid.columns:
-        is_empty[[*column.faults, *column.withheld]] = False
-    return np.asarray(is_empty | statistic_rows(grid))
-
-
 def learn_totals(draft: Draft, grid: Grid, keys: Sequence[Labels], is_left_out: Marks) -> list[ColumnTotal]:
     """Return a rule for each column that adds up to some rows. `keys` may put the rows into groups."""
-    guesses = list(_guesses(draft, grid, keys))
+    guesses = list(_guesses(draft, grid, keys, is_left_out))
     found: list[_Guess] = []
     # A grand total shows only once its subtotals are known, so each find gives the guesses another turn.
     while guesses and len(found) < _MAX_LAYOUTS:
@@ -85,12 +61,13 @@ def learn_totals(draft: Draft, grid: Grid, keys: Sequence[Labels], is_left_out: 
     return rules
 
 
-def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels]) -> Iterator[_Guess]:
+def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels], is_left_out: Marks) -> Iterator[_Guess]:
     """Yield sets of rows that may be totals: those labelled so, and those with the largest numbers."""
     for labels in grid.labels:
         texts = list(filter(_TOTAL_WORD.search, labels.texts))
         if len(texts) > 1:
-            yield _Guess(TotalsLayout.at_labels(labels, texts), True)
+            subtotals = _without_namesakes(draft, labels, texts, is_left_out)
+            yield _Guess(TotalsLayout.at_labels(labels, subtotals), True)
         if len(texts) <= _MAX_LABELS:
             yield from (_Guess(TotalsLayout.at_labels(labels, [text]), True) for text in texts)
     rows = draft.all_rows[:_SAMPLE_ROWS]
@@ -106,6 +83,24 @@ def _guesses(draft: Draft, grid: Grid, keys: Sequence[Labels]) -> Iterator[_Gues
     for row in dict.fromkeys([int(largest.argmax()), grid.n_rows - 1, 0]):
         if largest[row : row + 1].any():
             yield _Guess(TotalsLayout.at_row(row, grid.n_rows), False)
+
+
+def _without_namesakes(draft: Draft, labels: Labels, texts: list[str], is_left_out: Marks) -> list[str]:
+    """Drop the labels such as "Total quality", whose rows add up nothing and are needed by a subtotal."""
+
+    def n_holding(own: list[str], side: Literal["above", "below"]) -> Rows:
+        layout = replace(TotalsLayout.at_labels(labels, own), side=side)
+        parts = Parts(layout.total_rows([], is_left_out))
+        return n_holding_by_row(column_totals("", _measures(draft, []), parts, draft), draft)
+
+    for side in ("above", "below"):
+        counts = n_holding(texts, side)
+        holding = {labels.texts[code] for code in labels.codes[counts > 0].tolist()}
+        for text in [text for text in texts if text not in holding][:_MAX_LABELS]:
+            rest = [other for other in texts if other != text]
+            if (trial := n_holding(rest, side)).sum() > counts.sum():
+                texts, counts = rest, trial
+    return texts
 
 
 def _measures(draft: Draft, keys: Sequence[Labels]) -> list[int]:

@@ -1,11 +1,14 @@
 """Find the blanks that a table's sums count as 0: an empty side of a ledger, or a question left out."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from assocmem.tables.grid import Column, Grid, Marks
+from assocmem.tables.rules.base import Rule
+from assocmem.tables.rules.linear import RunningSum
 from assocmem.tables.rules.sums import Sum
 
 # It takes this many rows that add up without their blanks, and this share of those with blanks.
@@ -51,6 +54,31 @@ def with_implied_zeros(grid: Grid, sums: Iterable[Sum], *, least_columns: int = 
                 )
                 implied |= {j: is_zero | implied.get(j, False) for j in shown}
     return _zeroed(grid, implied)
+
+
+def with_likely_sides(grid: Grid, find_rules: Callable[[Grid], Iterable[Rule]]) -> Grid:
+    """Put 0 for the blanks of neighbouring columns that take turns, where that reveals a running balance."""
+    trial = _with_sides(grid, pairwise(range(len(grid.columns))))
+    return grid if trial is grid else with_empty_sides(grid, find_rules(trial))
+
+
+def with_empty_sides(grid: Grid, rules: Iterable[Rule]) -> Grid:
+    """Put 0 for the empty side of each entry in a running balance, such as the debit beside a credit."""
+    width = len(grid.columns)
+    balances = (rule.terms for rule in rules if isinstance(rule, RunningSum))
+    return _with_sides(grid, ([j for j in own if j < width and j + width not in own] for own in balances))
+
+
+def _with_sides(grid: Grid, choices: Iterable[Sequence[int]]) -> Grid:
+    """Put 0 for the blanks of each choice of columns of which most rows fill just one."""
+    implied: dict[int, Marks] = {}
+    for sides in choices:
+        marks = [grid.columns[j].is_known for j in sides]
+        if len(sides) > 1 and not any(own.all() for own in marks):
+            n_filled = np.sum(marks, axis=0)
+            if 2 * np.count_nonzero(n_filled == 1) > grid.n_rows:
+                implied |= {j: (n_filled > 0) | implied.get(j, False) for j in sides}
+    return _zeroed(grid, implied) if implied else grid
 
 
 def _mostly(holds: Marks, least: int) -> bool:

@@ -8,10 +8,15 @@ import numpy as np
 
 from assocmem.tables.grid import Marks, Rows, Units
 from assocmem.tables.locate.rounding import is_rounded_from
+from assocmem.tables.locate.slips import roundness
 from assocmem.tables.plan import Plan
+from assocmem.tables.rules.conditions import Condition
 
 DELIBERATE = "the numbers may be rounded, capped, or altered to keep small counts secret"
 SUPPRESSED = "a small count may be blank to keep it secret, so it is not filled"
+ADJUSTED = "the row may be a valid exception, such as a deduction, a fee or a refund"
+# An adjustment is a round amount, or at most this many units where those are this share of a usual value.
+LARGEST_ODD_ADJUSTMENT, LEAST_ODD_SHARE = 30, 0.01
 # Offices suppress counts of up to this many persons.
 LARGEST_SUPPRESSED = 10
 # Others add noise of up to this many units to their counts. Typing errors are seldom so small, so a table
@@ -30,6 +35,7 @@ class _Range(NamedTuple):
     low: int
     high: int
     least_count: int
+    usual_size: float
 
 
 class Doubts:
@@ -55,6 +61,35 @@ class Doubts:
                 marks |= np.all(list(is_capped), 0)
         return np.asarray(marks & ~column.is_blank(rows))
 
+    def may_be_adjusted(self, j: int, rows: Rows, units: Units) -> Marks:
+        """Mark the results that may be waived, refunded, or moved by a small or round amount.
+
+        Such a deduction or fee looks just like a wrong digit, and breaks every rule that gives the result.
+        """
+        plan, column = self._plan, self._plan.columns[j]
+        if plan.is_given or not self._is_result(j):
+            return np.zeros(len(rows), np.bool)
+        old = column.units[rows]
+        misses = [abs(one - other) for one, other in zip(old.tolist(), units.tolist(), strict=True)]
+        sizes, usual = np.array(misses, float), self._range(j).usual_size
+        marks = (sizes <= LARGEST_ODD_ADJUSTMENT * column.step) & (sizes >= LEAST_ODD_SHARE * usual)
+        marks |= np.array([roundness(miss // column.step) > 1 for miss in misses], np.bool)
+        marks &= sizes <= usual
+        if len(plan.uses.get(j, ())) > 1:
+            # The policy weighs a total above several breakdowns against the table's other errors.
+            marks &= old < units
+        elif j not in plan.uses:
+            # A price may also be for a hundred or a thousand pieces.
+            marks |= (old == 0) | (old == -units) | (old == units / 100) | (old == units / 1000)
+        return np.asarray(marks & ~column.is_blank(rows))
+
+    def _is_result(self, j: int) -> bool:
+        """Say whether a column is the total of all its sums, or ends its only rule, as net pay does."""
+        rules = [r for r in self._plan.rules_of.get(j, ()) if r.is_across and not isinstance(r, Condition)]
+        if len(rules) == 1 and j == max(rules[0].columns):
+            return True
+        return bool(rules) and all(rule.is_total(j, 0, 0) for rule in rules)
+
     def may_be_suppressed(self, j: int, rows: Rows, units: Units) -> Marks:
         """Mark the blanks and zeros that would become a small count, below all that the column shows."""
         column = self._plan.columns[j]
@@ -63,7 +98,7 @@ class Doubts:
 
     def is_far_fetched(self, j: int, units: Units) -> Marks:
         """Mark the values that lie far outside the column's range."""
-        n_values, low, high, _ = self._range(j)
+        n_values, low, high, *_ = self._range(j)
         reach = FAR_FETCHED * (high - low) if n_values >= _LEAST_VALUES_FOR_A_RANGE and low < high else np.inf
         return np.asarray((units < low - reach) | (units > high + reach))
 
@@ -71,7 +106,9 @@ class Doubts:
         values = self._plan.columns[j].units[self._plan.columns[j].is_known]
         low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
         least_count = int(values.min(where=values > 0, initial=LARGEST_SUPPRESSED + 1))
-        return _Range(len(values), low, high, least_count)
+        return _Range(
+            len(values), low, high, least_count, float(np.median(abs(values))) if len(values) else 0
+        )
 
     def _is_capped(self, j: int, rows: Rows) -> Marks:
         return np.isin(self._plan.columns[j].units[rows], self._caps[j])

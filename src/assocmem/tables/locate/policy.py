@@ -1,14 +1,16 @@
 """When the evidence for a repair is overwhelming, and what stands against it when it is not."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from assocmem.core.messages import Word
-from assocmem.tables.grid import Marks, unusual_blanks
+from assocmem.tables.grid import Marks, Rows, Units, unusual_blanks
 from assocmem.tables.learn.exceptions import UNEVEN_ERRORS
 from assocmem.tables.locate.checks import Checks
-from assocmem.tables.locate.doubts import DELIBERATE, LARGEST_SUPPRESSED, Doubts
+from assocmem.tables.locate.doubts import ADJUSTED, DELIBERATE, LARGEST_SUPPRESSED, Doubts
 from assocmem.tables.locate.links import Links
 from assocmem.tables.locate.odds import Odds
 from assocmem.tables.locate.plausibility import Floats
@@ -67,6 +69,7 @@ class Standing(Word):
     ROUNDING = "so small a miss may be rounding"
     GATHERED = "this column is off far more often than the others, perhaps for a reason"
     ALTERED = DELIBERATE
+    ADJUSTED_RESULT = ADJUSTED
     UNLISTED = "the total may include a part that the table does not list, or be capped"
     INEXACT = "the rules give the value only up to rounding"
     EXCEPTION = "the likeliest repair, but the row may be a valid exception"
@@ -91,8 +94,12 @@ class Policy:
         may_lack_a_part = self._may_lack_a_part(is_confirmed)
         is_inexact = np.isin(suspects.columns, list(self._plan.inexact)).any(axis=1)
         is_possible = ~odds.evidence.is_barred & ~is_inexact
-        may_be_deliberate = self._may_be_deliberate()
+        may_be_deliberate = self._in_doubt(self._doubts.may_be_deliberate)
+        # A total down the column would include an adjustment, and so still hold.
+        is_within_row = self._links.n_rules(lambda rule: not rule.is_across) == 0
+        may_be_adjusted = is_within_row & self._in_doubt(self._doubts.may_be_adjusted)
         is_allowed = is_possible & ~odds.evidence.is_code & ~may_lack_a_part & ~may_be_deliberate
+        is_allowed &= ~may_be_adjusted
         cases = {
             Standing.CONFIRMED: is_allowed & is_confirmed & ~is_gathered & ~may_be_rounding,
             Standing.ONLY_REPAIR: is_possible & self._is_only_repair() & ~has_gap,
@@ -103,6 +110,7 @@ class Policy:
             Standing.GATHERED: is_gathered,
             Standing.UNLISTED: may_lack_a_part,
             Standing.ALTERED: may_be_deliberate,
+            Standing.ADJUSTED_RESULT: may_be_adjusted,
             Standing.INEXACT: is_inexact | (suspects.spreads > 1),
             Standing.EXCEPTION: np.ones(len(has_gap), np.bool),
         }
@@ -135,24 +143,26 @@ class Policy:
         has_witnesses = self._mends_exact_sum & (n_witnesses > 1)
         return np.asarray(has_witnesses & (self._odds.weights >= SAFE_ODDS * doubt))
 
-    def _may_be_deliberate(self) -> Marks:
-        """Mark the repairs of a single cell that its publisher may have altered on purpose."""
+    def _in_doubt(self, doubt: Callable[[int, Rows, Units], Marks]) -> Marks:
+        """Mark the repairs of a single cell that a method of `Doubts` marks."""
         suspects = self._suspects
         marks, is_single = np.zeros(len(suspects.rows), np.bool), suspects.columns[:, 1] == NO_COLUMN
         for j in np.unique(suspects.columns[is_single, 0]).tolist():
             at = np.flatnonzero(is_single & (suspects.columns[:, 0] == j))
-            marks[at] = self._doubts.may_be_deliberate(j, suspects.rows[at], suspects.units[at, 0])
+            marks[at] = doubt(j, suspects.rows[at], suspects.units[at, 0])
         return marks
 
     def _may_lack_a_part(self, is_confirmed: Marks) -> Marks:
         """Mark the repairs of a cell that is the total in every rule that it mends, as one cause would do.
 
         A few persons of unknown sex and age break both breakdowns, and so does a cap on the total. Such a
-        repair stands if it undoes a slip, or if the table has many more errors elsewhere.
+        repair stands if it undoes a slip by an uneven amount, or if the table has many more errors elsewhere.
         """
         suspects, evidence = self._suspects, self._odds.evidence
         marks = np.zeros(len(is_confirmed), np.bool)
         is_slip = evidence.slip_chances >= LEAST_SLIP_RATIO * evidence.other_chances
+        # A round fee looks just like a wrong digit.
+        is_slip &= evidence.roundness == 1
         is_suspected = is_confirmed & np.isin(suspects.columns[:, 0], list(self._plan.totals))
         largest = {j: int(self._plan.columns[j].units.max()) for j in self._plan.totals}
         for at in np.flatnonzero(is_suspected & (not self._plan.is_given)).tolist():
@@ -181,6 +191,10 @@ class Policy:
         # its sign looks like a swap whenever it is negative.
         has_sign_rival = self._links.max_by_suspect(self._links.sum_by_check(is_sign)) > 0
         is_telling &= (odds.evidence.slips != Slip.SWAP) | (self._mends_exact_sum & ~has_sign_rival)
+        # A line that is missing from a ledger looks like a blank on the empty side of the next.
+        is_telling &= (odds.evidence.slips != Slip.LEFT_BLANK) | (
+            self._links.n_rules(lambda r: r.is_across) > 0
+        )
         is_likely = (odds.slip_share >= LEAST_SLIP_SHARE) & (odds.as_slip >= SAFE_ODDS * doubt)
         is_plain = np.asarray(is_called_for & is_telling & is_likely)
         return is_plain & ~self._may_be_convention(is_plain)

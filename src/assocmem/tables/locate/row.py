@@ -1,7 +1,9 @@
 """Decide the rows that no single cell explains, by the fewest cells that mend all their exact sums."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,13 @@ from assocmem.core.repair_status import RepairStatus
 from assocmem.tables.draft import Draft, Edit
 from assocmem.tables.grid import LARGEST_INTEGER, Rows
 from assocmem.tables.groups import NO_ROW
-from assocmem.tables.locate.doubts import DELIBERATE, SUPPRESSED, Doubts
+from assocmem.tables.locate.doubts import ADJUSTED, DELIBERATE, SUPPRESSED, Doubts
 from assocmem.tables.locate.evidence import ODDS_PER_WEIGHT, gather_evidence
 from assocmem.tables.locate.plausibility import Plausibility
 from assocmem.tables.locate.rounding import is_within_rounding
 from assocmem.tables.locate.shifts import ShiftFinder
 from assocmem.tables.locate.slips import looks_like_a_code
-from assocmem.tables.locate.solver import Budget, RowSearch
+from assocmem.tables.locate.solver import FEW_CANDIDATES, Budget, RowSearch
 from assocmem.tables.locate.verdicts import LIKELY_SHARE, MAX_LISTED, Repair, Verdict
 from assocmem.tables.plan import Plan
 from assocmem.tables.rules.base import Rule
@@ -25,6 +27,7 @@ from assocmem.tables.rules.conditions import Condition
 from assocmem.tables.rules.elimination import Equation, System
 
 _ROWS_PER_BATCH = 1000
+_ROWS_PER_RANKING = 200
 # In nats: enough to put a repair that the plan objects to after all others.
 _OBJECTION_COST = 100
 
@@ -65,9 +68,17 @@ class RowJudge:
 
     def verdicts(self, rows: Rows) -> Iterator[Verdict]:
         """Yield the verdict on each of these rows, unless it turns out to need nothing."""
-        for start in range(0, len(rows), _ROWS_PER_BATCH):
-            judged = map(self._judge, cases(self._plan, self._draft, rows[start : start + _ROWS_PER_BATCH]))
-            yield from self._ranked([pair for pair in judged if pair[0].status != RepairStatus.CLEAN])
+        judged = map(self._judge, cases(self._plan, self._draft, rows))
+        while True:
+            deadline = time.monotonic() + self._budget.seconds
+            if not (batch := list(islice(judged, _ROWS_PER_RANKING))):
+                return
+            yield from self._ranked([pair for pair in batch if pair[0].status != RepairStatus.CLEAN])
+            # Listing and ranking many repairs takes longer than finding them, so that counts too.
+            if any(len(verdict.repairs) > FEW_CANDIDATES for verdict, _ in batch):
+                self._budget.seconds = deadline - time.monotonic()
+                if self._budget.seconds <= 0:
+                    self._budget.n_candidates = FEW_CANDIDATES
 
     def _judge(self, case: Case) -> tuple[Verdict, bool]:
         """Return a verdict, and whether it lists all the row's repairs in full, so that one may be chosen."""
@@ -151,6 +162,8 @@ class RowJudge:
             rows, units = np.array([case.row]), np.array([value])
             if self._doubts.may_be_deliberate(j, rows, units)[0]:
                 return DELIBERATE
+            if self._doubts.may_be_adjusted(j, rows, units)[0]:
+                return ADJUSTED
             if self._doubts.may_be_suppressed(j, rows, units)[0]:
                 return SUPPRESSED
             if j not in case.known and self._plan.is_given and self._doubts.is_far_fetched(j, units)[0]:
@@ -207,10 +220,10 @@ class RowJudge:
         return False
 
     def _why_none(self, case: Case, search: RowSearch) -> str:
-        if search.found:
+        if search.found and not search.is_cut_short:
             return "every smallest repair of the sums breaks an inequality or an if-then rule"
         if search.is_cut_short:
-            return "the search spent its budget; a repair of many cells may exist"
+            return "the search spent its budget; a repair may yet exist"
         return (
             self._why_unfillable(case, search) or "no repair exists within the pinned columns and the bounds"
         )

@@ -11,11 +11,12 @@ from assocmem.tables.rules.elimination import System
 
 # A row with more equally small repairs than this is hopelessly ambiguous.
 MAX_CANDIDATES = 200
+# HiGHS lists only this many, and so does any search once long lists have spent the budget.
+FEW_CANDIDATES = 5
 
 # Up to two cells are searched whatever the budget, and up to three by branching. HiGHS is quicker beyond.
 _UNTIMED_DEPTH = 2
 _BRANCHING_DEPTH = 3
-_MAX_HIGHS_CANDIDATES = 5
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Budget:
     """The seconds left for hard rows. One row gets a tenth of the whole at most."""
 
     seconds: float
+    n_candidates: int = MAX_CANDIDATES
 
     def __post_init__(self) -> None:
         self.seconds_per_row = self.seconds / 10
@@ -40,7 +42,7 @@ class RowSearch:
 
     def run(self, budget: Budget) -> "RowSearch":
         """Try one and two cells, and then more while the budget lasts."""
-        self._deadline = np.inf
+        self._deadline, self._most = np.inf, budget.n_candidates
         if any(map(self._branch_to, range(_UNTIMED_DEPTH + 1))) or self._is_hopeless():
             return self
         started = time.monotonic()
@@ -70,7 +72,7 @@ class RowSearch:
     def _branch_to(self, depth: int) -> bool:
         for system in self._branch(self.start, depth, frozenset()):
             self.found.append(system)
-            if len(self.found) == MAX_CANDIDATES:
+            if len(self.found) == self._most:
                 self.is_cut_short = True
                 break
         return bool(self.found)
@@ -97,7 +99,7 @@ class RowSearch:
                 return
             if not self._conflicts(system):
                 self.found.append(system)
-            if len(self.found) == _MAX_HIGHS_CANDIDATES:
+            if len(self.found) == FEW_CANDIDATES:
                 self.is_cut_short = True
                 return
             # Going on greedily to some repair gathers many conflicts for the price of one solve.

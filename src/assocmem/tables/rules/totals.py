@@ -177,3 +177,12 @@ def column_totals(
         _LEAST_ROUNDED, ROUNDED_SHARE * len(indices) * len(parts.anchors)
     )
     return [ColumnTotal(text, j, draft.columns[j], parts, is_rounded=is_rounded) for j in indices]
+
+
+def n_holding_by_row(rules: Sequence[ColumnTotal], draft: Draft) -> Rows:
+    """Return for each row how many of its cells are the totals of their parts."""
+    counts = np.zeros(len(draft.all_rows), np.intp)
+    for rule in rules:
+        is_checked, is_broken, _ = rule.check(draft, rule.parts.anchors)
+        counts[rule.parts.anchors] += is_checked & ~is_broken
+    return counts
