@@ -76,6 +76,14 @@ def test_a_cue_may_be_too_heavy_for_coarse_sums(weight):
     assert_ranked_by(formula(ones * 1.0, ones[:2]), np.arange(40), hits, 5)
 
 
+@pytest.mark.parametrize("n_common", [1000, 4000])
+def test_a_long_cue_may_have_a_few_features_that_gain_far_more_than_the_rest(n_common):
+    ones = np.random.default_rng(0).random((1500, n_common + 100)) < np.r_[[0.95] * n_common, [0.001] * 100]
+    cues = ones[:4] | (np.arange(n_common + 100) >= n_common + 90)
+    hits = am.Memory(ones).search(cues, 20, rule=Prevalence())
+    assert_ranked_by(formula(ones * 1.0, cues), np.arange(1500), hits, 20)
+
+
 def test_threads_change_no_answer():
     ones = np.random.default_rng(0).random((3000, 200)) < 0.05
     one, three = (am.Memory(ones).search(ones[:600], 3, rule=Prevalence(), n_threads=n) for n in (1, 3))

@@ -43,7 +43,9 @@ Floats = NDArray[np.float64]
 # The patterns that one vector of bits covers.
 _RUN = 64 * VECTOR_WORDS
 # A column is added once for each bit of its coarse gain. Fewer bits would leave more to add up exactly.
-_GAIN_BITS = 7
+_GAIN_BITS, _USUAL_GAIN_BITS = 10, 7
+# The roundings of a long cue add up, so it takes more bits where they would pass this many nats in all.
+_MOST_ROUNDING = 64
 # The sums have 16 planes, and a block of columns works on four from that of its bit.
 _N_PLANES, _BLOCK_PLANES = 16, 4
 # A guess at a limit comes from the best of each so many lanes, to within 1/256 of their range.
@@ -141,12 +143,14 @@ def _greatest(builder: Any, sums: Any, at: Any) -> Any:
 @subroutine
 def _plan_sums(segment: Any, plans: Any, cue: int, n_listed: int) -> int:
     """Round a cue's gains up, and append its columns to the `n_listed` of `blocks`. Return how many."""
-    plan, gains, total, greatest = plans.cues[cue], plans.gains, 1.0, 2.0**-_GAIN_BITS
+    plan, gains, total, greatest = plans.cues[cue], plans.gains, 1.0, 2.0**-_USUAL_GAIN_BITS
     for term in range(plan.first, plan.end):
         total += gains[term]
         if term >= plan.first_column:
             greatest = max(greatest, gains[term])
-    plan.scale = min((FULL - 1 - (plan.end - plan.first)) / total, (2**_GAIN_BITS - 1.5) / greatest)
+    n_terms = plan.end - plan.first
+    wanted = max((2**_USUAL_GAIN_BITS - 1.5) / greatest, n_terms / _MOST_ROUNDING)
+    plan.scale = min(wanted, (FULL - 1 - n_terms) / total, (2**_GAIN_BITS - 1.5) / greatest)
     plan.column_sum = plan.n_planes = 0
     for term in range(plan.first, plan.end):
         plans.coarse_gains[term] = int(gains[term] * plan.scale) + 1
@@ -219,6 +223,8 @@ def _subtract_lacks(
     for plane in range(_N_PLANES):
         store(planes, plane * step, fill(0))
     for bit in range(_GAIN_BITS):
+        if starts[bit] == starts[bit + 1]:
+            continue
         at = bit * step
         ones, twos = load(planes, at), load(planes, at + step)
         fours, eights = load(planes, at + 2 * step), load(planes, at + 3 * step)
