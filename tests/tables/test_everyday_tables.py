@@ -64,12 +64,12 @@ def test_points_are_learnt_where_every_team_played_equally_often(rng):
     assert "points = 3 * won + drawn" in am.repair(table).constraints
 
 
-def test_two_errors_do_not_discredit_a_sum_of_columns_that_are_often_blank():
+def test_a_few_errors_do_not_discredit_a_sum_of_columns_that_are_often_blank():
     rng = np.random.default_rng(0)
     costs = pd.DataFrame(rng.integers(10, 900, (100, 4)), columns=["rail", "hotel", "meals", "other"])
     claims = costs.where(rng.random(costs.shape) < 0.4).dropna(how="all").reset_index(drop=True)
     claims["total"] = claims.sum(axis=1)
-    rows = claims["hotel"].dropna().index[[3, 9]].tolist()
+    rows = claims["hotel"].dropna().index[[3, 9, 15, 21, 27]].tolist()
     claims.loc[rows, "total"] += 4321
     assert [problem.row for problem in am.repair(claims).problems] == rows
 

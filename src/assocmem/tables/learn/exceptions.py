@@ -31,7 +31,8 @@ _MOST_BLAME = 0.75
 _RARE_COLUMN_ERRORS = 1.5
 # Failures lean towards the rows of such a column if chance does that less often than this.
 _GATHERED_LEVEL = 0.3
-_RARE_SHARE = 0.2
+# Failures often fall into the rows of a column that fills more than this share, so there it takes more.
+_RARE_SHARE, _COMMON_GATHERED_LEVEL = 0.2, 0.01
 
 
 def exception_groups(sums: Sequence[Sum], columns: Sequence[Column]) -> list[RowGroup]:
@@ -106,9 +107,8 @@ class _Record:
                     (n_broken - n_failing) / max(len(summed) - length, 1), n_outside / (length - 1)
                 )
                 expected = _RARE_COLUMN_ERRORS * per_column + n_outside * share / (1 - share)
-                is_gathered = len(inside) > 1 and is_excess(len(inside), n_failing * share, _GATHERED_LEVEL)
-                # A few failures all fall into some column's rows by chance, unless those are really rare.
-                is_gathered &= len(inside) > _FEW_FAILURES or share <= _RARE_SHARE
+                level = _GATHERED_LEVEL if share <= _RARE_SHARE else _COMMON_GATHERED_LEVEL
+                is_gathered = len(inside) > 1 and is_excess(len(inside), n_failing * share, level)
                 if is_gathered and is_excess(len(inside), expected):
                     yield self._group(index, inside)
 
