@@ -45,7 +45,7 @@ def all_pairs_row(engine: FPSim2Engine, n_molecules: int) -> Row:
     engine.storage.popcnt_bins = engine.storage.calc_popcnt_bins(engine.fps)
     patterns = as_patterns(engine.fps)
     seconds, graph = best_time(
-        lambda: am.Memory(patterns).neighbors(None, min_score=0.7, n_threads=1).to_sparse(), repeats=1
+        lambda: am.Memory(patterns).neighbors(None, min_score=0.7, n_threads=1).to_sparse()
     )
     began = time.perf_counter()
     theirs = engine.symmetric_distance_matrix(0.7 - JUST_BELOW)
