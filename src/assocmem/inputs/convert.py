@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from assocmem.core.arrays import SparseArray, is_sparse
 from assocmem.core.coded_words import HASH_BITS, is_bit_vector
 from assocmem.core.messages import listed
 from assocmem.core.names import Feature, Id, Vocabulary
-from assocmem.core.patterns import Frame, Patterns, SparseArray, changed, is_sparse
+from assocmem.core.patterns import Frame, Patterns, changed
 from assocmem.inputs.batches import Batch, PatternStream
 from assocmem.inputs.cells import CellTable
 from assocmem.inputs.content import Request

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from assocmem.core.arrays import is_sparse
 from assocmem.core.names import Feature, Id, Vocabulary
-from assocmem.core.patterns import Patterns, changed, is_sparse, probability_cells
+from assocmem.core.patterns import Patterns, changed, probability_cells
 from assocmem.inputs.codec import Codec
 from assocmem.inputs.content import Request
 from assocmem.inputs.convert import PatternsLike, as_patterns, frame_batch, renamed

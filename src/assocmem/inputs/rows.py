@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from assocmem.core import coded_words
+from assocmem.core.arrays import bits_from_array, is_masked, unmasked
 from assocmem.core.bits import PackedBits
 from assocmem.core.names import Feature, Vocabulary
-from assocmem.core.patterns import Patterns, bits_from_array, is_masked, unmasked
+from assocmem.core.patterns import Patterns
 from assocmem.inputs.batches import Batch
 from assocmem.inputs.molecules import FINGERPRINT_ADVICE
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from assocmem.core.arrays import bits_from_array, is_integer_bits
 from assocmem.core.bits import Bits, PackedBits, SparseBits
 from assocmem.core.names import IdArray, Vocabulary, as_ids
-from assocmem.core.patterns import Patterns, bits_from_array, is_integer_bits
+from assocmem.core.patterns import Patterns
 
 Shortcut = tuple[Bits, IdArray | None]
 

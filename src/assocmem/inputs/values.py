@@ -10,9 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from assocmem.core.arrays import is_masked, unmasked
 from assocmem.core.messages import counted, listed, quoted
 from assocmem.core.names import Id, Vocabulary
-from assocmem.core.patterns import Frame, is_masked, unmasked
+from assocmem.core.patterns import Frame
 from assocmem.inputs.cells import CellTable, Floats, Origin
 from assocmem.inputs.column_names import are_bare
 from assocmem.inputs.content import Request

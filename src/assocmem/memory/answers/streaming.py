@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from assocmem.core.arrays import is_sparse
 from assocmem.core.messages import counted, tallied
-from assocmem.core.patterns import is_sparse
 from assocmem.core.results import FOUND, Status
 from assocmem.core.rules import Rule
 from assocmem.files.source import FilePath
