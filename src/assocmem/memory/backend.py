@@ -262,6 +262,13 @@ def empty_heaps(n_cues: int, k: int, limit: float = ANY_COST) -> Records:
     return heaps
 
 
+def reopen_heaps(entries: Records) -> None:
+    """Turn the sorted lists of a `TopK` back into heaps, in place. With the worst first, a list is a heap."""
+    k = entries.shape[1] - 1
+    if k > 1:
+        entries[:, :k] = entries[:, k - 1 :: -1]
+
+
 def check_hits(n_hits: int) -> None:
     if n_hits > MAX_HITS:
         raise ValueError(

@@ -10,7 +10,7 @@ from assocmem.core.names import IdColumn
 from assocmem.core.rules import Formula, Matcher, Rule
 from assocmem.inputs.cues import Cues, count_known, take_cues
 from assocmem.kernels.scan_layout import NO_ROW, Records
-from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty_heaps
+from assocmem.memory.backend import Counts, Floats, Matches, Search, TopK, empty_heaps, reopen_heaps
 from assocmem.memory.counting.choice import ROWS_PER_SAMPLED, suits_rows, suits_sampling
 from assocmem.memory.counting.codebook import find_in_codebook, suits_codebook
 from assocmem.memory.counting.hashes import hash_scan
@@ -130,8 +130,7 @@ class CountScorer(Scorer):
             if not indexed:
                 return TopK(best)
             search = Search(*search[:4], indexed, search.n_threads)  # A third of the time of `_replace`.
-            if k > 1:
-                best[:, :k] = best[:, k - 1 :: -1]  # With the worst first, a sorted list is a heap.
+            reopen_heaps(best)
         return find_best(contents, cues.bits, search, best)
 
     def _top_by_rows(self, cues: Cues, search: Search, k: int) -> TopK:

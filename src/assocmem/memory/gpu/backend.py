@@ -20,7 +20,17 @@ from assocmem.kernels.gpu_costs import cost_candidates, find_least_overlaps, off
 from assocmem.kernels.gpu_overlaps import CUE_PADDING, TILE_ROWS
 from assocmem.kernels.scan_layout import Records
 from assocmem.kernels.scan_results import sort_heaps
-from assocmem.memory.backend import Backend, Counts, Floats, Matches, Search, TopK, check_hits, empty_heaps
+from assocmem.memory.backend import (
+    Backend,
+    Counts,
+    Floats,
+    Matches,
+    Search,
+    TopK,
+    check_hits,
+    empty_heaps,
+    reopen_heaps,
+)
 from assocmem.memory.counting.kernel_arguments import as_terms, cue_sizes
 from assocmem.memory.cpu import CPU, counts_overlaps
 from assocmem.memory.gpu.check import check_against_cpu
@@ -94,7 +104,7 @@ class GpuBackend(Backend):
             return CPU.top_k(contents, cues, search, k)
         if others:
             heaps = CPU.top_k(contents, cues, search._replace(segments=others), k).entries
-            heaps[:, :k] = heaps[:, k - 1 :: -1]  # With the worst first, a sorted list is a heap.
+            reopen_heaps(heaps)
         else:
             heaps = empty_heaps(len(cues), k, search.limit)
         most_hits, is_flooded = _MOST_HITS + _MOST_HITS_PER_PLACE * k, np.zeros(len(cues), np.bool)
